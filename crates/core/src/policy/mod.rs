@@ -1,0 +1,172 @@
+//! The policy as it is stored: every OU path and set name already pinned to an id.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ids::{AccountId, OuId, Region, SetId},
+    org::Tree,
+    stack_set::SetRef,
+    vocabulary::{Allowance, Kind, Mode, OnRemoval},
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Policy {
+    pub management_account: AccountId,
+    /// The OUs as they were named at the push, for messages and to notice renames.
+    pub tree: Tree,
+    pub protected: Selector,
+    pub ignore: Vec<Ignore>,
+    pub limits: Limits,
+    pub stack_sets: BTreeMap<SetId, SetPolicy>,
+}
+
+/// Accounts named outright, or by an OU above them.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selector {
+    pub accounts: BTreeSet<AccountId>,
+    pub ous: BTreeSet<OuId>,
+}
+
+impl Selector {
+    pub fn is_empty(&self) -> bool {
+        self.accounts.is_empty() && self.ous.is_empty()
+    }
+
+    pub fn selects(&self, account: &AccountId, ancestry: &[OuId]) -> bool {
+        self.accounts.contains(account) || ancestry.iter().any(|ou| self.ous.contains(ou))
+    }
+}
+
+/// Matches a finding when each part that is not empty matches it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ignore {
+    pub stack_sets: BTreeSet<SetId>,
+    pub places: Selector,
+    pub kinds: BTreeSet<Kind>,
+    pub reason: Option<String>,
+    /// The first instant at which the entry no longer applies.
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub removal_accounts_per_day: u32,
+    pub grace: SignedDuration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { removal_accounts_per_day: 5, grace: SignedDuration::from_mins(10) }
+    }
+}
+
+/// One set's rules, with `defaults` merged in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SetPolicy {
+    pub set: SetRef,
+    pub mode: Mode,
+    pub targets: Targets,
+    pub exclude: Selector,
+    pub on_removal: OnRemoval,
+    pub parameters: Vec<OverrideRule>,
+    pub required_tags: BTreeMap<String, String>,
+    pub allow: BTreeSet<Allowance>,
+    pub depends_on: BTreeSet<SetId>,
+    pub operation: Preferences,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Targets {
+    /// The policy does not say where the set belongs, so scope findings are only reported.
+    Unstated,
+    /// Wherever the set itself is aimed.
+    Live,
+    /// `targets: none` is this with no places.
+    Declared { places: Selector, regions: BTreeSet<Region> },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OverrideRule {
+    /// Empty means every account.
+    pub places: Selector,
+    /// Empty means every region.
+    pub regions: BTreeSet<Region>,
+    pub values: BTreeMap<String, String>,
+}
+
+/// Passed to StackSets with each operation. What is None keeps AWS's default.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preferences {
+    pub max_concurrent: Option<Amount>,
+    pub failure_tolerance: Option<Amount>,
+    pub parallel_regions: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Amount {
+    Count(u16),
+    Percent(u8),
+}
+
+impl SetPolicy {
+    /// How a set that the policy does not name is treated: observed, never written to.
+    pub fn unmanaged(set: SetRef) -> Self {
+        Self {
+            set,
+            mode: Mode::Report,
+            targets: Targets::Unstated,
+            exclude: Selector::default(),
+            on_removal: OnRemoval::Delete,
+            parameters: Vec::new(),
+            required_tags: BTreeMap::new(),
+            allow: BTreeSet::new(),
+            depends_on: BTreeSet::new(),
+            operation: Preferences::default(),
+        }
+    }
+
+    /// The overrides declared for one instance. Later rules win.
+    pub fn overrides(&self, account: &AccountId, ancestry: &[OuId], region: &Region) -> BTreeMap<String, String> {
+        self.parameters
+            .iter()
+            .filter(|rule| rule.places.is_empty() || rule.places.selects(account, ancestry))
+            .filter(|rule| rule.regions.is_empty() || rule.regions.contains(region))
+            .flat_map(|rule| rule.values.clone())
+            .collect()
+    }
+}
+
+impl Policy {
+    /// The entry that silences a finding. `place` is None for a set's own findings.
+    pub fn ignoring(
+        &self,
+        set: &SetId,
+        place: Option<(&AccountId, &[OuId])>,
+        kind: Kind,
+        now: Timestamp,
+    ) -> Option<&Ignore> {
+        self.ignore.iter().find(|entry| {
+            entry.until.is_none_or(|until| now < until)
+                && (entry.stack_sets.is_empty() || entry.stack_sets.contains(set))
+                && (entry.kinds.is_empty() || entry.kinds.contains(&kind))
+                && (entry.places.is_empty()
+                    || place.is_some_and(|(account, ancestry)| entry.places.selects(account, ancestry)))
+        })
+    }
+
+    /// Whether `set` needs `other`, directly or through further sets. A push refuses cycles.
+    pub fn depends(&self, set: &SetId, other: &SetId) -> bool {
+        let mut seen = BTreeSet::new();
+        let mut unvisited = vec![set];
+        while let Some(next) = unvisited.pop() {
+            let needs = self.stack_sets.get(next).into_iter().flat_map(|rules| &rules.depends_on);
+            unvisited.extend(needs.filter(|need| seen.insert(*need)));
+        }
+        seen.contains(other)
+    }
+}

@@ -1,0 +1,67 @@
+//! A stack in a member account, as read from AWS.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{ids::StackId, stack_set::Values};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stack {
+    pub id: StackId,
+    pub status: String,
+    pub parameters: Values,
+    pub capabilities: Vec<String>,
+    pub exports: Vec<String>,
+    pub termination_protection: bool,
+    /// The last update, or else the creation.
+    pub changed: Timestamp,
+}
+
+impl Stack {
+    pub fn in_progress(&self) -> bool {
+        self.status.ends_with("_IN_PROGRESS")
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Resource {
+    pub logical_id: String,
+    pub type_name: String,
+    pub physical_id: Option<String>,
+}
+
+/// Leaves out the physical id, which is often built from a parameter value.
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.logical_id, self.type_name)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Drift {
+    pub deleted: Vec<Resource>,
+    pub modified: Vec<Resource>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ChangeAction {
+    Add,
+    Modify,
+    Remove,
+    /// Only CloudFormation's record changes, not the resource.
+    Sync,
+    Other,
+}
+
+/// One line of a change set.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub resource: Resource,
+    pub action: ChangeAction,
+    /// Replacement is certain or possible.
+    pub may_replace: bool,
+    pub was_deleted: bool,
+    pub was_modified: bool,
+}

@@ -1,0 +1,92 @@
+//! A StackSet and its instances, as read from AWS.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{AccountId, Digest, OperationId, OuId, Region, SetId, StackId};
+
+/// Parameter values or tags, by key.
+pub type Values = BTreeMap<String, String>;
+
+/// How AWS shows a NoEcho value.
+pub fn is_mask(value: &str) -> bool {
+    value.len() > 1 && value.bytes().all(|b| b == b'*')
+}
+
+/// What every call about a set needs.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SetRef {
+    pub id: SetId,
+    /// Reached with `CallAs=DELEGATED_ADMIN`.
+    pub delegated: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StackSet {
+    pub set: SetRef,
+    pub service_managed: bool,
+    pub auto_deployment: bool,
+    pub description: Option<String>,
+    pub template_body: String,
+    pub parameters: Values,
+    pub tags: Values,
+    pub capabilities: Vec<String>,
+    /// None on service-managed sets, where AWS fills these in.
+    pub administration_role: Option<String>,
+    pub execution_role: Option<String>,
+    /// The OUs that the set is aimed at, with their regions.
+    pub targets: BTreeMap<OuId, BTreeSet<Region>>,
+}
+
+impl StackSet {
+    /// Changes whenever what the set would deploy changes.
+    pub fn definition(&self) -> Digest {
+        Digest::of(&(&self.template_body, &self.parameters, &self.tags))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum InstanceState {
+    Current,
+    Pending,
+    Running,
+    Failed,
+    Cancelled,
+    /// An operation passed over it because the account was suspended.
+    Skipped,
+    Inoperable,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instance {
+    pub account: AccountId,
+    pub region: Region,
+    /// The OU named when it was deployed, which is how StackSets addresses it. None if self-managed.
+    pub ou: Option<OuId>,
+    pub stack: Option<StackId>,
+    pub state: InstanceState,
+    pub reason: Option<Box<str>>,
+    pub last_operation_ours: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OperationState {
+    /// Queued, running or stopping.
+    Unsettled,
+    Succeeded,
+    Failed,
+    Stopped,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Operation {
+    pub id: OperationId,
+    pub is_update: bool,
+    pub state: OperationState,
+    pub created: Timestamp,
+    pub reason: Option<String>,
+}
