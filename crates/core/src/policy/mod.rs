@@ -1,10 +1,33 @@
 //! The policy as it is stored: every OU path and set name already pinned to an id.
+//!
+//! A file becomes a [`Policy`] in three steps: [`decode`], [`read`] and [`Draft::pin`].
+
+mod directory;
+mod document;
+mod draft;
+mod pin;
+mod problem;
+mod regions;
+mod scalars;
+mod schema;
+mod shape;
+mod text;
+mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub use self::{
+    directory::{Directory, SetFacts},
+    document::read,
+    draft::Draft,
+    pin::Pinned,
+    problem::{Problem, Problems},
+    schema::json_schema,
+    text::{MAX_BYTES, decode},
+};
 use crate::{
     ids::{AccountId, OuId, Region, SetId},
     org::Tree,
@@ -131,7 +154,12 @@ impl SetPolicy {
     }
 
     /// The overrides declared for one instance. Later rules win.
-    pub fn overrides(&self, account: &AccountId, ancestry: &[OuId], region: &Region) -> BTreeMap<String, String> {
+    pub fn overrides(
+        &self,
+        account: &AccountId,
+        ancestry: &[OuId],
+        region: &Region,
+    ) -> BTreeMap<String, String> {
         self.parameters
             .iter()
             .filter(|rule| rule.places.is_empty() || rule.places.selects(account, ancestry))
