@@ -1,5 +1,7 @@
 //! From a file's bytes to text that is safe to parse.
 
+use serde::de::IgnoredAny;
+
 use super::problem::{Position, Problem, Problems};
 
 /// The size of the largest policy file.
@@ -22,7 +24,29 @@ pub(super) fn normalize(text: &str) -> Result<String, Problem> {
     check_size(text.len())?;
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     check_no_nul(&text)?;
-    Ok(text)
+    let is_json = serde_json::from_str::<IgnoredAny>(&text).is_ok();
+    Ok(if is_json { join_surrogates(&text) } else { text })
+}
+
+/// JSON may escape one character as two, such as `\ud83e\uddf9`, which the YAML parser refuses.
+fn join_surrogates(json: &str) -> String {
+    let (mut joined, mut rest) = (String::new(), json);
+    while let Some(start) = rest.find('\\') {
+        let (before, escape) = rest.split_at(start);
+        joined.push_str(before);
+        match escape.get(..12).and_then(|pair| serde_json::from_str::<char>(&format!("\"{pair}\"")).ok()) {
+            Some(character) => {
+                joined.push(character);
+                rest = &escape[12..];
+            }
+            // Valid JSON has an ASCII character after each backslash, and that may be another backslash.
+            None => {
+                joined.push_str(&escape[..2]);
+                rest = &escape[2..];
+            }
+        }
+    }
+    joined + rest
 }
 
 fn check_size(bytes: usize) -> Result<(), Problem> {

@@ -176,10 +176,10 @@ fn position(marker: &Marker) -> Position {
     Position { line: marker.line().max(1), column: marker.col() + 1 }
 }
 
-/// The parser says where it gave up, which is often a line past the cause.
+/// The parser says where it gave up, which is often a line away from the cause.
 fn explain(error: &ScanError, text: &str) -> Problem {
     let at = position(error.marker());
-    let nearby = (1..).zip(text.lines()).take(at.line).skip(at.line.saturating_sub(2));
+    let nearby = (1..).zip(text.lines()).take(at.line + 1).skip(at.line.saturating_sub(2));
     for (line, content) in nearby {
         if let Some((before, message)) = common_slip(content) {
             return Position { line, ..Position::after(before) }.problem(message);

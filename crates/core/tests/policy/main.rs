@@ -1,0 +1,8 @@
+//! The policy reader, from a file's bytes to the pinned policy.
+
+mod fixture;
+mod meaning;
+mod properties;
+mod refusals;
+mod schema;
+mod spelling;
