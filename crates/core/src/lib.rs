@@ -3,9 +3,12 @@
 //!
 //! This crate is internal to stackmend. Its API can change in any release.
 
+pub mod events;
 pub mod ids;
 pub mod org;
 pub mod policy;
+pub mod resource_types;
 pub mod stack;
 pub mod stack_set;
+pub mod template;
 pub mod vocabulary;

@@ -1,0 +1,53 @@
+//! Events about stacks and StackSets.
+
+use super::{Cue, Envelope, Malformed, caller};
+use crate::ids::OperationId;
+
+pub(super) fn call(event: Envelope, name: &str) -> Result<Option<Cue>, Malformed> {
+    let was_no_op =
+        event.text("errorMessage").is_some_and(|text| text.contains("No updates are to be performed"));
+    Ok(match name {
+        "UpdateStack" if was_no_op => {
+            let (account, region) = event.origin()?;
+            Some(Cue::NoOp { account, region })
+        }
+        _ if event.failed() => None,
+        "DeleteStack" if !caller::is_cloudformation(event) => {
+            let (account, region) = event.origin()?;
+            let stack = event.required("requestParameters.stackName")?.to_owned();
+            Some(Cue::StackDeleted { account, region, stack, actor: caller::actor(event) })
+        }
+        "UpdateStackSet" => set_update(event)?,
+        _ => None,
+    })
+}
+
+fn set_update(event: Envelope) -> Result<Option<Cue>, Malformed> {
+    if is_ours(
+        event.text("requestParameters.operationId").or_else(|| event.text("responseElements.operationId")),
+    ) {
+        return Ok(None);
+    }
+    // The caller may give a name, an id or an ARN.
+    let id = without_arn(event.required("requestParameters.stackSetName")?);
+    let name = id.split_once(':').map_or(id, |(name, _)| name);
+    let set = name.parse().map_err(|_| Malformed::lacking("detail.requestParameters.stackSetName"))?;
+    Ok(Some(Cue::SetUpdated { set, actor: caller::actor(event) }))
+}
+
+pub(super) fn operation_status(event: Envelope) -> Result<Option<Cue>, Malformed> {
+    let ended = matches!(event.required("status-details.status")?, "SUCCEEDED" | "FAILED" | "STOPPED");
+    if !ended || is_ours(event.text("stack-set-operation-id")) {
+        return Ok(None);
+    }
+    let set = without_arn(event.required("stack-set-arn")?).parse();
+    Ok(Some(Cue::OperationEnded { set: set.map_err(|_| Malformed::lacking("detail.stack-set-arn"))? }))
+}
+
+fn without_arn(set: &str) -> &str {
+    set.split_once(":stackset/").map_or(set, |(_, id)| id)
+}
+
+fn is_ours(operation: Option<&str>) -> bool {
+    operation.and_then(|id| id.parse::<OperationId>().ok()).is_some_and(|id| id.is_ours())
+}

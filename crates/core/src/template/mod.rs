@@ -1,0 +1,151 @@
+//! CloudFormation templates: what they declare, and what an update would do to a stack's resources.
+
+mod evaluate;
+mod names;
+mod node;
+mod parse;
+mod risk;
+mod uses;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+pub use names::Claim;
+pub use risk::at_risk;
+
+use self::{node::Node, uses::Use};
+use crate::{
+    ids::Digest,
+    stack::Resource,
+    stack_set::{Values, is_mask},
+};
+
+/// Never quotes the template, which may hold secrets.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum TemplateError {
+    #[error("the template is neither JSON nor YAML (line {line})")]
+    Syntax { line: usize },
+    #[error("the template is nested too deeply")]
+    TooDeep,
+    #[error("the template's aliases expand too far")]
+    TooLarge,
+    #[error("the template {0}")]
+    Shape(&'static str),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Parameter {
+    /// As typed: `1.10` stays `1.10`.
+    pub default: Option<String>,
+    pub no_echo: bool,
+    /// The value is a key in Parameter Store, looked up afresh by every update.
+    pub from_ssm: bool,
+}
+
+#[derive(Clone)]
+pub struct Template {
+    root: Node,
+    digest: Digest,
+    parameters: BTreeMap<String, Parameter>,
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Template({})", self.digest)
+    }
+}
+
+impl Template {
+    pub fn parse(body: &str) -> Result<Template, TemplateError> {
+        let root = parse::tree(body)?;
+        if !matches!(root["Resources"], Node::Map(_)) {
+            return Err(TemplateError::Shape("has no Resources section"));
+        }
+        // Keys such as `Fn::ForEach::Queues` are a macro's, and declare nothing until it has run.
+        if root["Resources"]
+            .entries()
+            .any(|(id, body)| !id.starts_with("Fn::") && body["Type"].text().is_none())
+        {
+            return Err(TemplateError::Shape("has a resource with no Type"));
+        }
+        let parameters =
+            root["Parameters"].entries().map(|(key, body)| (key.to_owned(), parameter(body))).collect();
+        Ok(Template { digest: Digest::of(&root), root, parameters })
+    }
+
+    /// Equal for one template however it is written: JSON or YAML, short or long intrinsics, any key order.
+    pub fn digest(&self) -> &Digest {
+        &self.digest
+    }
+
+    pub fn parameters(&self) -> &BTreeMap<String, Parameter> {
+        &self.parameters
+    }
+
+    /// Every declared resource, whatever its condition.
+    pub fn resources(&self) -> Vec<Resource> {
+        self.declared()
+            .map(|(id, type_name, _)| Resource {
+                logical_id: id.to_owned(),
+                type_name: type_name.to_owned(),
+                physical_id: None,
+            })
+            .collect()
+    }
+
+    /// Through `Ref`, `GetAtt` or `Sub`, directly or by way of other resources.
+    pub fn refers_to(&self, resource: &str, other: &str) -> bool {
+        let mut reached = BTreeSet::new();
+        let mut pending = vec![resource];
+        while let Some(id) = pending.pop() {
+            for used in uses::of(self.resource(id)) {
+                if let Use::Ref(name) | Use::Attribute(name, _) = used
+                    && *self.resource(name) != Node::Null
+                    && reached.insert(name)
+                {
+                    pending.push(name);
+                }
+            }
+        }
+        reached.contains(other)
+    }
+
+    /// Its `DeletionPolicy` may keep it when the stack goes.
+    pub fn is_retained(&self, resource: &str) -> bool {
+        match &self.resource(resource)["DeletionPolicy"] {
+            Node::Null => false,
+            policy => !matches!(policy.text(), Some("Delete" | "Snapshot")),
+        }
+    }
+
+    fn resource(&self, id: &str) -> &Node {
+        &self.root["Resources"][id]
+    }
+
+    /// Each resource's logical id, type and body.
+    fn declared(&self) -> impl Iterator<Item = (&str, &str, &Node)> {
+        self.root["Resources"].entries().filter_map(|(id, body)| Some((id, body["Type"].text()?, body)))
+    }
+
+    /// What a `Ref` to the parameter yields, where that can be seen from outside the stack.
+    fn visible_value<'a>(&'a self, key: &str, values: &'a Values) -> Option<&'a str> {
+        let parameter =
+            self.parameters.get(key).filter(|parameter| !parameter.no_echo && !parameter.from_ssm)?;
+        let value = values.get(key).or(parameter.default.as_ref())?;
+        (!is_mask(value) && !uses::has_dynamic_reference(value)).then_some(value)
+    }
+}
+
+fn parameter(body: &Node) -> Parameter {
+    let default = match &body["Default"] {
+        Node::List(items) => Some(items.iter().filter_map(Node::text).collect::<Vec<_>>().join(",")),
+        other => other.text().map(str::to_owned),
+    };
+    Parameter {
+        default,
+        no_echo: body["NoEcho"].text().and_then(node::as_flag).unwrap_or(false),
+        from_ssm: body["Type"].text().is_some_and(|name| name.starts_with("AWS::SSM::Parameter::Value")),
+    }
+}

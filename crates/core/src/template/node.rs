@@ -1,0 +1,92 @@
+//! A template's content, with the differences between JSON and YAML taken out.
+
+use std::{collections::BTreeMap, ops::Index};
+
+use serde::Serialize;
+
+/// Numbers and booleans are text, as CloudFormation takes `5` and `"5"` alike. Intrinsics are in long form.
+#[derive(Clone, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub(super) enum Node {
+    Null,
+    Text(String),
+    List(Vec<Node>),
+    Map(BTreeMap<String, Node>),
+}
+
+impl Node {
+    /// Builds a map, giving `Fn::GetAtt` one spelling: a resource and an attribute.
+    pub fn map(mut entries: BTreeMap<String, Node>) -> Node {
+        if let Some(argument) = entries.get_mut("Fn::GetAtt") {
+            let dotted = match &*argument {
+                Node::List(parts) => {
+                    parts.iter().map(Node::text).collect::<Option<Vec<_>>>().map(|all| all.join("."))
+                }
+                other => other.text().map(str::to_owned),
+            };
+            if let Some(dotted) = dotted {
+                *argument =
+                    Node::List(dotted.splitn(2, '.').map(|part| Node::Text(part.to_owned())).collect());
+            }
+        }
+        Node::Map(entries)
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Node::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn items(&self) -> &[Node] {
+        match self {
+            Node::List(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
+        let entries = match self {
+            Node::Map(entries) => Some(entries),
+            _ => None,
+        };
+        entries.into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+    }
+
+    /// The name and argument, if this is a call of an intrinsic function.
+    pub fn call(&self) -> Option<(&str, &Node)> {
+        let mut entries = self.entries();
+        let (name, argument) = entries.next().filter(|_| entries.next().is_none())?;
+        // An IAM statement has a `Condition` too, but never a textual one.
+        let is_function =
+            name == "Ref" || name.starts_with("Fn::") || (name == "Condition" && argument.text().is_some());
+        is_function.then_some((name, argument))
+    }
+
+    pub fn contains_key(&self, wanted: &str) -> bool {
+        self.entries().any(|(key, value)| key == wanted || value.contains_key(wanted))
+            || self.items().iter().any(|item| item.contains_key(wanted))
+    }
+}
+
+/// Whatever is absent reads as `Null`.
+impl Index<&str> for Node {
+    type Output = Node;
+
+    fn index(&self, key: &str) -> &Node {
+        match self {
+            Node::Map(entries) => entries.get(key).unwrap_or(&Node::Null),
+            _ => &Node::Null,
+        }
+    }
+}
+
+/// CloudFormation reads YAML 1.1, which has several words for each boolean.
+pub(super) fn as_flag(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}

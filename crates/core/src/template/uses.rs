@@ -1,0 +1,109 @@
+//! What a piece of a template depends on.
+
+use super::node::Node;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use<'a> {
+    /// A parameter, pseudo parameter or resource.
+    Ref(&'a str),
+    /// A resource and one of its attributes, which is empty if it is computed.
+    Attribute(&'a str, &'a str),
+    Condition(&'a str),
+    /// None if the mapping's name is computed.
+    Mapping(Option<&'a str>),
+    /// Something outside the template, such as a dynamic reference or a macro.
+    Unseen,
+}
+
+/// Functions whose result follows from their arguments. An export cannot change while it is imported.
+const PURE: [&str; 13] = [
+    "Fn::And",
+    "Fn::Base64",
+    "Fn::Cidr",
+    "Fn::Equals",
+    "Fn::GetAZs",
+    "Fn::ImportValue",
+    "Fn::Join",
+    "Fn::Length",
+    "Fn::Not",
+    "Fn::Or",
+    "Fn::Select",
+    "Fn::Split",
+    "Fn::ToJsonString",
+];
+
+pub(super) fn of(node: &Node) -> Vec<Use<'_>> {
+    let mut found = Vec::new();
+    collect(node, &mut found);
+    found
+}
+
+pub(super) fn has_dynamic_reference(text: &str) -> bool {
+    text.contains("{{resolve:")
+}
+
+fn collect<'a>(node: &'a Node, found: &mut Vec<Use<'a>>) {
+    if node.text().is_some_and(has_dynamic_reference) {
+        found.push(Use::Unseen);
+    }
+    if let Some((function, argument)) = node.call() {
+        let nth = |index: usize| argument.items().get(index).and_then(Node::text);
+        match function {
+            "Ref" => found.push(argument.text().map_or(Use::Unseen, Use::Ref)),
+            "Condition" => found.extend(argument.text().map(Use::Condition)),
+            "Fn::GetAtt" => {
+                found.push(nth(0).map_or(Use::Unseen, |id| Use::Attribute(id, nth(1).unwrap_or(""))))
+            }
+            "Fn::If" => found.push(nth(0).map_or(Use::Unseen, Use::Condition)),
+            "Fn::FindInMap" => found.push(Use::Mapping(nth(0))),
+            "Fn::Sub" => match Substitution::of(argument) {
+                Some(substitution) => found.extend(substitution.uses()),
+                None => found.push(Use::Unseen),
+            },
+            _ if PURE.contains(&function) => {}
+            _ => found.push(Use::Unseen),
+        }
+    }
+    for child in node.items().iter().chain(node.entries().map(|(_, value)| value)) {
+        collect(child, found);
+    }
+}
+
+/// The argument of `Fn::Sub`.
+pub(super) struct Substitution<'a> {
+    pub pieces: Vec<Piece<'a>>,
+    pub variables: &'a Node,
+}
+
+pub(super) enum Piece<'a> {
+    Literal(&'a str),
+    Variable(&'a str),
+}
+
+impl<'a> Substitution<'a> {
+    pub fn of(argument: &'a Node) -> Option<Self> {
+        let mut rest = argument.items().first().unwrap_or(argument).text()?;
+        let mut pieces = Vec::new();
+        while let Some((literal, opened)) = rest.split_once("${") {
+            pieces.push(Piece::Literal(literal));
+            let variable = if opened.starts_with('!') { None } else { opened.split_once('}') };
+            let (piece, after) = match variable {
+                Some((name, after)) => (Piece::Variable(name.trim()), after),
+                None => (Piece::Literal("${"), opened.strip_prefix('!').unwrap_or(opened)),
+            };
+            pieces.push(piece);
+            rest = after;
+        }
+        pieces.push(Piece::Literal(rest));
+        Some(Self { pieces, variables: argument.items().get(1).unwrap_or(&Node::Null) })
+    }
+
+    fn uses(&self) -> impl Iterator<Item = Use<'a>> {
+        self.pieces.iter().filter_map(|piece| match *piece {
+            Piece::Variable(name) if self.variables[name] == Node::Null => Some(
+                name.split_once('.').map_or(Use::Ref(name), |(id, attribute)| Use::Attribute(id, attribute)),
+            ),
+            _ => None,
+        })
+    }
+}
