@@ -5,6 +5,8 @@ mod cloudformation;
 mod deletions;
 mod matching;
 mod organizations;
+#[cfg(test)]
+mod tests;
 
 use std::str::FromStr;
 

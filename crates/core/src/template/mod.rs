@@ -5,6 +5,8 @@ mod names;
 mod node;
 mod parse;
 mod risk;
+#[cfg(test)]
+mod tests;
 mod uses;
 
 use std::{

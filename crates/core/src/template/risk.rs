@@ -96,6 +96,7 @@ impl<'a> ResourceInputs<'a> {
 struct Update<'a> {
     before: (&'a Template, &'a Values),
     after: (&'a Template, &'a Values),
+    mappings: BTreeSet<&'a str>,
     conditions: BTreeSet<&'a str>,
     replaced: BTreeSet<&'a str>,
     modified: BTreeSet<&'a str>,
@@ -118,6 +119,7 @@ impl<'a> Update<'a> {
         let mut update = Self {
             before,
             after,
+            mappings: changed_mappings(&before.0.root["Mappings"], &after.0.root["Mappings"]),
             conditions: BTreeSet::new(),
             replaced: BTreeSet::new(),
             modified: BTreeSet::new(),
@@ -141,7 +143,6 @@ impl<'a> Update<'a> {
     }
 
     fn may_differ(&self, used: Use) -> bool {
-        let (old, new) = (&self.before.0.root, &self.after.0.root);
         match used {
             Use::Ref(name) if name.starts_with("AWS::") => false,
             Use::Ref(name) if self.after.0.parameters.contains_key(name) => self.parameter_may_differ(name),
@@ -150,8 +151,8 @@ impl<'a> Update<'a> {
                 self.may_be_another(id) || (self.modified.contains(id) && !is_identity_attribute(attribute))
             }
             Use::Condition(name) => self.conditions.contains(name),
-            Use::Mapping(Some(name)) => old["Mappings"][name] != new["Mappings"][name],
-            Use::Mapping(None) => old["Mappings"] != new["Mappings"],
+            Use::Mapping(Some(name)) => self.mappings.contains(name),
+            Use::Mapping(None) => !self.mappings.is_empty(),
             Use::Unseen => true,
         }
     }
@@ -169,4 +170,11 @@ impl<'a> Update<'a> {
     fn may_be_another(&self, id: &str) -> bool {
         self.replaced.contains(id) || *self.after.0.resource(id) == Node::Null
     }
+}
+
+fn changed_mappings<'a>(before: &'a Node, after: &'a Node) -> BTreeSet<&'a str> {
+    let names = before.entries().chain(after.entries()).map(|(name, _)| name);
+    names
+        .filter(|name| before[name] != after[name] || uses::of(&after[name]).contains(&Use::Unseen))
+        .collect()
 }

@@ -1,0 +1,112 @@
+use super::{template, values};
+use crate::{
+    stack::Resource,
+    template::{Claim, Template},
+};
+
+fn with_queue(body: &str) -> Template {
+    template(&format!(
+        "
+Parameters:
+  Stage: {{Type: String, Default: dev}}
+  Parts: {{Type: CommaDelimitedList, Default: 'a, b'}}
+  Token: {{Type: String, NoEcho: true, Default: secret}}
+Mappings: {{Names: {{prod: {{Queue: mapped}}}}}}
+Conditions:
+  Prod: !Equals [!Ref Stage, prod]
+  Dev: !Not [!Condition Prod]
+  Hidden: !Equals [!Ref Token, x]
+  HiddenDev: !And [!Condition Hidden, !Condition Dev]
+  Circular: !Or [!Condition Circular, !Condition Circular]
+Resources:
+  Named: {{Type: AWS::Lambda::Function, Properties: {{FunctionName: worker}}}}
+  Unnamed: {{Type: AWS::Lambda::Function}}
+  Queue: {{Type: AWS::SQS::Queue, {body}}}"
+    ))
+}
+
+fn queue_claim(template: &Template) -> Option<String> {
+    let (account, region) = ("222222222222".parse().unwrap(), "eu-west-1".parse().unwrap());
+    let claims = template.claims(&values(&[("Stage", "prod")]), &account, &region);
+    claims.into_iter().find(|claim| claim.logical_id == "Queue").map(|claim| claim.name)
+}
+
+#[test]
+fn a_name_is_fixed_unless_it_differs_by_stack_and_claimed_if_it_can_be_worked_out() {
+    for (name, fixed, claim) in [
+        ("audit", true, Some("audit")),
+        ("!Ref Stage", true, Some("prod")),
+        (
+            "!Sub '${AWS::Partition}-${AWS::AccountId}-${AWS::Region}'",
+            true,
+            Some("aws-222222222222-eu-west-1"),
+        ),
+        ("!Sub ['${A}-${!B}', {A: !Ref Stage}]", true, Some("prod-${B}")),
+        ("!Join ['-', [audit, !Ref Stage]]", true, Some("audit-prod")),
+        ("!Join ['-', !Ref Parts]", true, Some("a-b")),
+        ("!Select [1, !Split ['-', !Ref 'AWS::Region']]", true, Some("west")),
+        ("!FindInMap [Names, !Ref Stage, Queue]", true, Some("mapped")),
+        ("!If [Prod, audit, !Ref 'AWS::StackName']", true, Some("audit")),
+        ("!If [Dev, audit, !Ref 'AWS::NoValue']", true, None),
+        ("!Sub '${Named}-failures'", true, Some("worker-failures")),
+        ("!Ref Token", true, None),
+        ("'{{resolve:ssm:/name}}'", true, None),
+        ("!Sub '${Unnamed}-failures'", false, None),
+        ("!Sub '${AWS::StackName}-audit'", false, None),
+        ("!Select [2, !Split [/, !Ref 'AWS::StackId']]", false, None),
+        ("!Ref 'AWS::NoValue'", false, None),
+        ("null", false, None),
+    ] {
+        let template = with_queue(&format!("Properties: {{QueueName: {name}}}"));
+        assert_eq!(
+            (template.has_fixed_name("Queue"), queue_claim(&template).as_deref()),
+            (fixed, claim),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn only_a_condition_known_to_be_false_withdraws_a_claim() {
+    for (condition, claimed) in
+        [("Prod", true), ("Dev", false), ("Hidden", true), ("HiddenDev", false), ("Circular", true)]
+    {
+        let template = with_queue(&format!("Condition: {condition}, Properties: {{QueueName: audit}}"));
+        assert_eq!(queue_claim(&template).is_some(), claimed, "{condition}");
+    }
+}
+
+#[test]
+fn an_inline_policy_has_no_name_of_its_own() {
+    let template = template("Resources: {A: {Type: AWS::IAM::Policy, Properties: {PolicyName: read}}}");
+    assert!(!template.has_fixed_name("A"));
+}
+
+#[test]
+fn a_claim_collides_with_the_same_name_in_the_same_namespace() {
+    const URL: &str = "https://sqs.eu-west-1.amazonaws.com/222222222222/audit";
+    for (claimed, held, id, here, elsewhere) in [
+        ("SQS::Queue", "SQS::Queue", URL, true, false),
+        ("SNS::Topic", "SNS::Topic", "arn:aws:sns:eu-west-1:222222222222:audit", true, false),
+        ("SNS::Topic", "SNS::Topic", "arn:aws:sns:eu-west-1:222222222222:old-audit", false, false),
+        ("SNS::Topic", "SQS::Queue", URL, false, false),
+        ("IAM::Role", "IAM::Role", "Audit", true, true),
+        ("IAM::ManagedPolicy", "IAM::ManagedPolicy", "arn:aws:iam::222222222222:policy/a/audit", true, true),
+        ("S3::Bucket", "S3::Bucket", "audit", true, true),
+        ("DynamoDB::GlobalTable", "DynamoDB::Table", "audit", true, false),
+        ("SSM::Parameter", "SSM::Parameter", "/app/audit", false, false),
+    ] {
+        let claim =
+            Claim { logical_id: "A".into(), type_name: format!("AWS::{claimed}"), name: "audit".into() };
+        let held = Resource {
+            logical_id: "B".into(),
+            type_name: format!("AWS::{held}"),
+            physical_id: Some(id.into()),
+        };
+        assert_eq!(
+            (claim.collides_with(&held, true), claim.collides_with(&held, false)),
+            (here, elsewhere),
+            "{id}"
+        );
+    }
+}
