@@ -1,1 +1,74 @@
-fn main() {}
+//! `cargo xtask`: installs the pinned tools and launches the checks and the local cloud.
+
+mod checks;
+mod shell;
+mod tools;
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use shell::{cargo, run};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Run every check and test
+    Test {
+        /// Skip the checks, and run only the tests whose names contain one of these
+        filters: Vec<String>,
+    },
+    /// Break a simulated organization in three ways and watch the pipeline mend it
+    Demo,
+    /// Leave the local cloud running, with its variables in target/local/env
+    Up {
+        /// Use this server for Organizations and CloudFormation in place of the simulator
+        #[arg(long, value_name = "URL")]
+        org_endpoint: Option<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    std::env::set_current_dir(shell::workspace_root())?;
+    match task {
+        Task::Test { filters } => test(&filters),
+        Task::Demo => local_cloud(&["demo"]),
+        Task::Up { org_endpoint: None } => local_cloud(&["up"]),
+        Task::Up { org_endpoint: Some(url) } => local_cloud(&["up", "--org-endpoint", &url]),
+    }
+}
+
+fn test(filters: &[String]) -> Result<()> {
+    // `cargo test` alone would not build the Lambda binaries that the deployed scenarios run.
+    install_and_build("--all-targets")?;
+    if filters.is_empty() {
+        checks::all()?;
+    }
+    let mut tests = cargo(&["test", "--workspace", "--no-fail-fast", "--"]);
+    if std::env::var_os("RUST_TEST_THREADS").is_none() {
+        // Deployed scenarios mostly wait on rate limits, so more of them fit than there are cores.
+        let cores = std::thread::available_parallelism()?.get();
+        tests.env("RUST_TEST_THREADS", (2 * cores).to_string());
+    }
+    run(tests.args(filters))
+}
+
+/// Replaces this process, so that signals reach the owner of the servers.
+fn local_cloud(arguments: &[&str]) -> Result<()> {
+    install_and_build("--bins")?;
+    let binary = shell::target_dir()?.join("debug/local-cloud");
+    Err(Command::new(&binary).args(arguments).exec())
+        .with_context(|| format!("cannot start {}", binary.display()))
+}
+
+/// Builds the whole workspace, since each narrower selection would compile the SDK again.
+fn install_and_build(targets: &str) -> Result<()> {
+    std::thread::scope(|scope| {
+        let install = scope.spawn(tools::install);
+        run(&mut cargo(&["build", "--workspace", targets]))?;
+        install.join().expect("the installer does not panic")
+    })
+}

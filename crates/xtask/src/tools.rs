@@ -1,0 +1,57 @@
+//! The pinned Python and Node tools, installed under `target/tools`.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::shell::{run, target_dir};
+
+const REQUIREMENTS: &str = "crates/xtask/tools/requirements.txt";
+const PACKAGE: &str = "crates/xtask/tools/package.json";
+const PACKAGE_LOCK: &str = "crates/xtask/tools/package-lock.json";
+
+pub fn python_tool(name: &str) -> Result<PathBuf> {
+    Ok(target_dir()?.join("tools/venv/bin").join(name))
+}
+
+pub fn node_tool(name: &str) -> Result<PathBuf> {
+    Ok(target_dir()?.join("tools/node/node_modules/.bin").join(name))
+}
+
+pub fn install() -> Result<()> {
+    let tools = target_dir()?.join("tools");
+    fs::create_dir_all(&tools)?;
+    let one_installer_at_a_time = File::create(tools.join("lock"))?;
+    one_installer_at_a_time.lock()?;
+
+    install_if_changed(&tools.join("venv"), REQUIREMENTS, |venv| {
+        run(Command::new("python3").args(["-m", "venv"]).arg(venv))?;
+        run(Command::new(python_tool("pip")?)
+            .args(["install", "--quiet", "--disable-pip-version-check"])
+            .args(["--requirement", REQUIREMENTS]))
+    })?;
+    install_if_changed(&tools.join("node"), PACKAGE_LOCK, |folder| {
+        fs::copy(PACKAGE, folder.join("package.json"))?;
+        fs::copy(PACKAGE_LOCK, folder.join("package-lock.json"))?;
+        run(Command::new("npm")
+            .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"])
+            .current_dir(folder))
+    })
+}
+
+/// The copy of the pins is written last, so an interrupted install starts afresh.
+fn install_if_changed(folder: &Path, pins: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let wanted = fs::read(pins)?;
+    let installed = folder.join("installed");
+    if fs::read(&installed).is_ok_and(|have| have == wanted) {
+        return Ok(());
+    }
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::create_dir(folder)?;
+    install(folder)?;
+    Ok(fs::write(installed, wanted)?)
+}
