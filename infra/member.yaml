@@ -1,0 +1,207 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: stackmend's roles and event forwarding for one member account and region.
+
+Parameters:
+  HubAccountId:
+    Type: String
+    AllowedPattern: "[0-9]{12}"
+  HubRegion:
+    Type: String
+    AllowedPattern: "[a-z0-9-]+"
+  Name:
+    Type: String
+    Default: stackmend
+    Description: The hub's Name parameter.
+    AllowedPattern: "[a-z][a-z0-9-]{2,29}"
+  IamRegion:
+    Type: String
+    Default: us-east-1
+    Description: Where IAM's events appear in this partition. Roles are global, so only this region's stack has them.
+  CreateRepairRole:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Create the role that restore-resource and sync-stack need.
+  RepairBoundary:
+    Type: String
+    Default: ""
+    Description: Name of a managed policy in this account to bound the repair role with.
+  OperatorPrincipals:
+    Type: String
+    Default: ""
+    Description: Comma-separated ARNs of roles in the hub account that may also use the read role. Wildcards work.
+
+Conditions:
+  HoldsRoles: !Equals [!Ref AWS::Region, !Ref IamRegion]
+  HoldsRepairRole: !And [!Condition HoldsRoles, !Equals [!Ref CreateRepairRole, "true"]]
+  HasBoundary: !Not [!Equals [!Ref RepairBoundary, ""]]
+  HasOperators: !Not [!Equals [!Ref OperatorPrincipals, ""]]
+
+Resources:
+  # Both roles name the hub's roles in a condition. As principals they would be stored by internal
+  # id, and the trust would break when the hub is deployed anew.
+
+  ReadRole:
+    Type: AWS::IAM::Role
+    Condition: HoldsRoles
+    Properties:
+      RoleName: !Sub ${Name}-read-${HubRegion}
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${HubAccountId}:root"}
+            Action: sts:AssumeRole
+            Condition:
+              ArnEquals:
+                aws:PrincipalArn:
+                  - !Sub arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}-hub-intake-${HubRegion}
+                  - !Sub arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}-hub-plan-${HubRegion}
+                  - !Sub arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}-hub-repair-${HubRegion}
+          - !If
+            - HasOperators
+            - Effect: Allow
+              Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${HubAccountId}:root"}
+              Action: sts:AssumeRole
+              Condition:
+                ArnLike: {aws:PrincipalArn: !Split [",", !Ref OperatorPrincipals]}
+            - !Ref AWS::NoValue
+      # Drift detection reads each resource with the caller's rights. The Deny below keeps those
+      # rights from the hub itself.
+      ManagedPolicyArns: [!Sub "arn:${AWS::Partition}:iam::aws:policy/ReadOnlyAccess"]
+      Policies:
+        - PolicyName: read
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  - cloudformation:BatchDescribeTypeConfigurations
+                  - cloudformation:DescribeStackDriftDetectionStatus
+                  - cloudformation:DescribeStackResourceDrifts
+                  - cloudformation:DescribeStacks
+                  - cloudformation:DetectStackDrift
+                  - cloudformation:DetectStackResourceDrift
+                  - cloudformation:GetTemplate
+                  - cloudformation:ListImports
+                  - cloudformation:ListStackResources
+                  # IAM asks for this when DescribeStacks names no stack.
+                  - cloudformation:ListStacks
+                Resource: "*"
+              - Sid: AllElseOnlyThroughCloudFormation
+                Effect: Deny
+                NotAction:
+                  - cloudformation:BatchDescribeTypeConfigurations
+                  - cloudformation:DescribeStackDriftDetectionStatus
+                  - cloudformation:DescribeStackResourceDrifts
+                  - cloudformation:DescribeStacks
+                  - cloudformation:DetectStackDrift
+                  - cloudformation:DetectStackResourceDrift
+                  - cloudformation:GetTemplate
+                  - cloudformation:ListImports
+                  - cloudformation:ListStackResources
+                  - cloudformation:ListStacks
+                Resource: "*"
+                Condition:
+                  ForAllValues:StringNotEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
+
+  RepairRole:
+    Type: AWS::IAM::Role
+    Condition: HoldsRepairRole
+    Properties:
+      RoleName: !Sub ${Name}-repair-${HubRegion}
+      PermissionsBoundary: !If
+        - HasBoundary
+        - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${RepairBoundary}
+        - !Ref AWS::NoValue
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${HubAccountId}:root"}
+            Action: sts:AssumeRole
+            Condition:
+              ArnEquals:
+                aws:PrincipalArn: !Sub arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}-hub-repair-${HubRegion}
+      Policies:
+        - PolicyName: repair
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: OurChangeSetsOnMemberStacks
+                Effect: Allow
+                Action:
+                  - cloudformation:CreateChangeSet
+                  - cloudformation:DeleteChangeSet
+                  - cloudformation:DescribeChangeSet
+                  - cloudformation:ExecuteChangeSet
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
+                Condition:
+                  StringLike: {cloudformation:ChangeSetName: [stackmend-*, "arn:*:changeSet/stackmend-*"]}
+              # A member stack may hold any type, so only RepairBoundary can narrow this.
+              - Sid: ResourcesOnlyThroughCloudFormation
+                Effect: Allow
+                NotAction: [account:*, organizations:*, sts:*]
+                Resource: "*"
+                Condition:
+                  ForAnyValue:StringEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
+
+  ForwardRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: forward
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: events:PutEvents
+                Resource: !Sub arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}
+
+  NoOpUpdates:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Tells stackmend of stack updates that changed nothing
+      EventPattern:
+        source: [aws.cloudformation]
+        detail-type: [AWS API Call via CloudTrail]
+        detail:
+          eventName: [UpdateStack]
+          errorMessage: [{prefix: No updates are to be performed}]
+      Targets:
+        - Id: hub
+          Arn: !Sub arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}
+          RoleArn: !GetAtt ForwardRole.Arn
+
+  Deletions:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Tells stackmend of deletions that CloudFormation did not make
+      # Pairing each source with its calls would pass the limit of 2,048 characters. The few stray
+      # pairs that this lets through are dropped at intake.
+      EventPattern:
+        source: [
+          aws.cloudformation, aws.cloudtrail, aws.config, aws.dynamodb, aws.ec2, aws.ecr, aws.ecs,
+          aws.elasticloadbalancing, aws.events, aws.guardduty, aws.iam, aws.kinesis, aws.kms, aws.lambda,
+          aws.logs, aws.monitoring, aws.rds, aws.s3, aws.secretsmanager, aws.sns, aws.sqs, aws.ssm, aws.states]
+        detail-type: [AWS API Call via CloudTrail]
+        detail:
+          errorCode: [{exists: false}]
+          userIdentity:
+            invokedBy: [{exists: false}, {anything-but: cloudformation.amazonaws.com}]
+          eventName: [
+            DeleteAlarms, DeleteAlias, DeleteBucket, DeleteBucketPolicy, DeleteCluster, DeleteConfigRule,
+            DeleteDBInstance, DeleteDetector, DeleteFlowLogs, DeleteGroup, DeleteInstanceProfile,
+            DeleteInternetGateway, DeleteLoadBalancer, DeleteLogGroup, DeleteNatGateway, DeleteParameter,
+            DeleteParameters, DeletePolicy, DeleteQueue, DeleteRepository, DeleteRole, DeleteRolePolicy,
+            DeleteRouteTable, DeleteRule, DeleteSecret, DeleteSecurityGroup, DeleteStack, DeleteStateMachine,
+            DeleteStream, DeleteSubnet, DeleteTable, DeleteTopic, DeleteTrail, DeleteUser, DeleteVolume,
+            DeleteVpc, ReleaseAddress, ScheduleKeyDeletion, TerminateInstances, Unsubscribe,
+            {prefix: DeleteFunction20}, {prefix: RemovePermission20}] # Lambda appends its API version
+      Targets:
+        - Id: hub
+          Arn: !Sub arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}
+          RoleArn: !GetAtt ForwardRole.Arn

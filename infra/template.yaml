@@ -1,0 +1,541 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: stackmend hub. Deploy it in the account and region that hold your StackSets.
+
+Parameters:
+  OrganizationId:
+    Type: String
+    Description: Only accounts of this organization may send events to the bus.
+    AllowedPattern: o-[a-z0-9]{10,32}
+  Name:
+    Type: String
+    Default: stackmend
+    Description: The start of every resource name.
+    AllowedPattern: "[a-z][a-z0-9-]{2,29}"
+  MemberTargets:
+    Type: String
+    Default: ""
+    Description: Comma-separated root or OU ids to roll member.yaml out to. Leave empty to deploy it yourself.
+    AllowedPattern: ((r|ou)-[a-z0-9-]+(,(r|ou)-[a-z0-9-]+)*)?
+  MemberRegions:
+    Type: String
+    Default: ""
+    Description: >-
+      Comma-separated regions whose events are forwarded; by default this one. The region of IAM's
+      events, us-east-1 in the commercial partition, is always added.
+    AllowedPattern: ([a-z0-9-]+(,[a-z0-9-]+)*)?
+  DelegatedAdministrator:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether this is a delegated administrator for StackSets. Only the rollout of member.yaml needs it.
+  MemberRepairRole:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Give member accounts the role that restore-resource and sync-stack need.
+  MemberRepairBoundary:
+    Type: String
+    Default: ""
+    Description: Name of a managed policy, present in each member account, to bound the repair role with.
+  OperatorPrincipals:
+    Type: String
+    Default: ""
+    Description: Comma-separated ARNs of roles in this account that may also use the member read role. Wildcards work.
+  RateSharePercent:
+    Type: Number
+    Default: 50
+    MinValue: 1
+    MaxValue: 100
+    Description: How much of each AWS rate quota all functions together may use.
+  Sweeps:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Run the hourly and daily sweeps, which make up for lost events.
+  ChatNotifications:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Also publish to a second topic, in the format of Amazon Q Developer in chat applications.
+
+Mappings:
+  Partitions:
+    aws: {IamRegion: us-east-1}
+    aws-cn: {IamRegion: cn-north-1}
+    aws-us-gov: {IamRegion: us-gov-west-1}
+
+Conditions:
+  RollsOut: !Not [!Equals [!Ref MemberTargets, ""]]
+  HasMemberRegions: !Not [!Equals [!Ref MemberRegions, ""]]
+  IsDelegated: !Equals [!Ref DelegatedAdministrator, "true"]
+  HasSweeps: !Equals [!Ref Sweeps, "true"]
+  HasChat: !Equals [!Ref ChatNotifications, "true"]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    MemorySize: 256
+    Environment:
+      Variables:
+        STACKMEND_NAME: !Ref Name
+        STACKMEND_ACCOUNT: !Ref AWS::AccountId
+        STACKMEND_PARTITION: !Ref AWS::Partition
+        STACKMEND_RATE_SHARE: !Ref RateSharePercent
+        STACKMEND_CHAT: !Ref ChatNotifications
+
+Resources:
+  # State and messages
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    # Coverage and history cannot be read back from AWS, so they outlive the stack.
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Ref Name
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+
+  Topic:
+    Type: AWS::SNS::Topic
+    Properties:
+      TopicName: !Ref Name
+
+  ChatTopic:
+    Type: AWS::SNS::Topic
+    Condition: HasChat
+    Properties:
+      TopicName: !Sub ${Name}-chat
+
+  # Events
+
+  Bus:
+    Type: AWS::Events::EventBus
+    Properties:
+      Name: !Ref Name
+      Policy:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: OrganizationOnly
+            Effect: Allow
+            Principal: "*"
+            Action: events:PutEvents
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${Name}
+            Condition:
+              StringEquals: {aws:PrincipalOrgID: !Ref OrganizationId}
+
+  ForwardedEvents:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: What the member and management accounts forward
+      EventBusName: !Ref Bus
+      EventPattern:
+        # PutEvents refuses these sources, so nobody can make such an event up.
+        source: [{prefix: aws.}]
+        detail-type:
+          - AWS API Call via CloudTrail
+          - AWS Service Event via CloudTrail
+          - CloudFormation StackSet Operation Status Change
+      Targets:
+        - {Id: queue, Arn: !GetAtt Queue.Arn}
+
+  StackSetEvents:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Updates and finished operations of this account's StackSets
+      EventPattern:
+        source: [aws.cloudformation]
+        detail-type: [AWS API Call via CloudTrail, CloudFormation StackSet Operation Status Change]
+        detail:
+          $or:
+            - {eventName: [UpdateStackSet], errorCode: [{exists: false}]}
+            - {status-details: {status: [SUCCEEDED, FAILED, STOPPED]}}
+      Targets:
+        - {Id: queue, Arn: !GetAtt Queue.Arn}
+
+  Queue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${Name}-events
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 360
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 3}
+
+  DeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${Name}-dead-letters
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  QueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref Queue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt Queue.Arn
+            Condition:
+              ArnEquals: {aws:SourceArn: [!GetAtt ForwardedEvents.Arn, !GetAtt StackSetEvents.Arn]}
+
+  # Functions
+
+  IntakeFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: intake}}
+    Properties:
+      FunctionName: !Sub ${Name}-intake
+      CodeUri: ..
+      Timeout: 300
+      Role: !GetAtt IntakeRole.Arn
+      LoggingConfig: {LogGroup: !Ref Logs}
+
+  IntakeSource:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      EventSourceArn: !GetAtt Queue.Arn
+      FunctionName: !Ref IntakeFunction
+      BatchSize: 200
+      MaximumBatchingWindowInSeconds: 2
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      # Batches merge into the same pending items, so more pollers would only collide.
+      ScalingConfig: {MaximumConcurrency: 2}
+
+  PlanFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: plan}}
+    Properties:
+      FunctionName: !Sub ${Name}-plan
+      CodeUri: ..
+      Timeout: 900
+      Role: !GetAtt PlanRole.Arn
+      LoggingConfig: {LogGroup: !Ref Logs}
+
+  RepairFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: repair}}
+    Properties:
+      FunctionName: !Sub ${Name}-repair
+      CodeUri: ..
+      Timeout: 900
+      Role: !GetAtt RepairRole.Arn
+      LoggingConfig: {LogGroup: !Ref Logs}
+
+  NotifyFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: notify}}
+    Properties:
+      FunctionName: !Sub ${Name}-notify
+      CodeUri: ..
+      Timeout: 300
+      Role: !GetAtt NotifyRole.Arn
+      LoggingConfig: {LogGroup: !Ref Logs}
+
+  # One group for all four, so that one query follows a run.
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Name}
+      RetentionInDays: 90
+
+  # Permissions. Role names end in the region so that two hubs can share an account, and
+  # member.yaml trusts these roles by name.
+
+  CommonPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: The table and the log group
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - dynamodb:GetItem
+              - dynamodb:Query
+              - dynamodb:PutItem
+              - dynamodb:DeleteItem
+              - dynamodb:ConditionCheckItem
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt Logs.Arn
+
+  ObservePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Reads the organization, its StackSets and their member stacks
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - organizations:DescribeAccount
+              - organizations:DescribeOrganization
+              - organizations:ListAccounts
+              - organizations:ListAccountsForParent
+              - organizations:ListDelegatedAdministrators
+              - organizations:ListOrganizationalUnitsForParent
+              - organizations:ListParents
+              - organizations:ListRoots
+              - cloudformation:ListStackSets
+            Resource: "*"
+          - Effect: Allow
+            Action:
+              - cloudformation:DescribeStackInstance
+              - cloudformation:DescribeStackSet
+              - cloudformation:ListStackInstances
+              - cloudformation:ListStackSetAutoDeploymentTargets
+              - cloudformation:ListStackSetOperations
+            # Any account: a delegated administrator's sets belong to the management account.
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:*:stackset/*
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Resource: !Sub arn:${AWS::Partition}:iam::*:role/${Name}-read-${AWS::Region}
+
+  IntakeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: !Sub ${Name}-hub-intake-${AWS::Region}
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: intake
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt Queue.Arn
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Ref Reconcile
+              - Effect: Allow
+                Action: sts:AssumeRole
+                Resource: !Sub arn:${AWS::Partition}:iam::*:role/${Name}-read-${AWS::Region}
+
+  PlanRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: !Sub ${Name}-hub-plan-${AWS::Region}
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref CommonPolicy, !Ref ObservePolicy]
+
+  RepairRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: !Sub ${Name}-hub-repair-${AWS::Region}
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref CommonPolicy, !Ref ObservePolicy]
+      Policies:
+        - PolicyName: repair
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  - cloudformation:CreateStackInstances
+                  - cloudformation:DeleteStackInstances
+                  - cloudformation:DescribeStackSetOperation
+                  - cloudformation:StopStackSetOperation
+                  - cloudformation:UpdateStackInstances
+                  - cloudformation:UpdateStackSet
+                Resource:
+                  - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:*:stackset/*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stackset-target/*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:type/resource/*
+              - Sid: NeverControlTower
+                Effect: Deny
+                Action: [cloudformation:Create*, cloudformation:Delete*, cloudformation:Stop*, cloudformation:Update*]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stackset/AWSControlTower*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stackset/CustomControlTower-*
+              # UpdateStackSet must send a self-managed set's administration role again.
+              - Effect: Allow
+                Action: iam:PassRole
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                Condition:
+                  StringEquals: {iam:PassedToService: cloudformation.amazonaws.com}
+              - Effect: Allow
+                Action: sts:AssumeRole
+                Resource: !Sub arn:${AWS::Partition}:iam::*:role/${Name}-repair-${AWS::Region}
+
+  NotifyRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: !Sub ${Name}-hub-notify-${AWS::Region}
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: notify
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: sns:Publish
+                Resource: !If [HasChat, [!Ref Topic, !Ref ChatTopic], [!Ref Topic]]
+              - Effect: Allow
+                Action: events:PutEvents
+                Resource: !GetAtt Bus.Arn
+
+  StateMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: states.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: invoke
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: [!GetAtt PlanFunction.Arn, !GetAtt RepairFunction.Arn, !GetAtt NotifyFunction.Arn]
+
+  SweepRole:
+    Type: AWS::IAM::Role
+    Condition: HasSweeps
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: start
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement: [{Effect: Allow, Action: states:StartExecution, Resource: !Ref Reconcile}]
+
+  # State machines. Approving has its own, so that it is its own IAM permission.
+
+  Reconcile:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${Name}-reconcile
+      DefinitionUri: ../statemachines/reconcile.asl.json
+      Role: !GetAtt StateMachineRole.Arn
+      DefinitionSubstitutions:
+        Entry: reconcile
+        PlanFunctionArn: !GetAtt PlanFunction.Arn
+        RepairFunctionArn: !GetAtt RepairFunction.Arn
+        NotifyFunctionArn: !GetAtt NotifyFunction.Arn
+
+  Approve:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${Name}-approve
+      DefinitionUri: ../statemachines/reconcile.asl.json
+      Role: !GetAtt StateMachineRole.Arn
+      DefinitionSubstitutions:
+        Entry: approve
+        PlanFunctionArn: !GetAtt PlanFunction.Arn
+        RepairFunctionArn: !GetAtt RepairFunction.Arn
+        NotifyFunctionArn: !GetAtt NotifyFunction.Arn
+
+  # Sweeps, in UTC, at minutes that keep them apart
+
+  SweepInstances:
+    Type: AWS::Events::Rule
+    Condition: HasSweeps
+    Properties:
+      ScheduleExpression: cron(7 * * * ? *)
+      Targets:
+        - {Id: sweep, Arn: !Ref Reconcile, RoleArn: !GetAtt SweepRole.Arn, Input: '{"trigger":"sweep-instances"}'}
+
+  SweepStacks:
+    Type: AWS::Events::Rule
+    Condition: HasSweeps
+    Properties:
+      ScheduleExpression: cron(22 2 * * ? *)
+      Targets:
+        - {Id: sweep, Arn: !Ref Reconcile, RoleArn: !GetAtt SweepRole.Arn, Input: '{"trigger":"sweep-stacks"}'}
+
+  SweepDrift:
+    Type: AWS::Events::Rule
+    Condition: HasSweeps
+    Properties:
+      Description: Covers a seventh of the accounts each day
+      ScheduleExpression: cron(22 4 * * ? *)
+      Targets:
+        - {Id: sweep, Arn: !Ref Reconcile, RoleArn: !GetAtt SweepRole.Arn, Input: '{"trigger":"sweep-drift"}'}
+
+  # Member accounts
+
+  Members:
+    Type: AWS::CloudFormation::StackSet
+    Condition: RollsOut
+    DependsOn: Bus
+    Properties:
+      StackSetName: !Sub ${Name}-member-${AWS::Region}
+      Description: stackmend's roles and event forwarding
+      TemplateURL: member.yaml
+      PermissionModel: SERVICE_MANAGED
+      CallAs: !If [IsDelegated, DELEGATED_ADMIN, SELF]
+      Capabilities: [CAPABILITY_NAMED_IAM]
+      AutoDeployment: {Enabled: true, RetainStacksOnAccountRemoval: false}
+      ManagedExecution: {Active: true}
+      # One account that refuses the stack must not roll the hub back; findings will name it.
+      OperationPreferences:
+        RegionConcurrencyType: PARALLEL
+        MaxConcurrentPercentage: 100
+        FailureTolerancePercentage: 100
+      Parameters:
+        - {ParameterKey: Name, ParameterValue: !Ref Name}
+        - {ParameterKey: HubAccountId, ParameterValue: !Ref AWS::AccountId}
+        - {ParameterKey: HubRegion, ParameterValue: !Ref AWS::Region}
+        - {ParameterKey: IamRegion, ParameterValue: !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]}
+        - {ParameterKey: CreateRepairRole, ParameterValue: !Ref MemberRepairRole}
+        - {ParameterKey: RepairBoundary, ParameterValue: !Ref MemberRepairBoundary}
+        - {ParameterKey: OperatorPrincipals, ParameterValue: !Ref OperatorPrincipals}
+      StackInstancesGroup:
+        - DeploymentTargets:
+            OrganizationalUnitIds: !Split [",", !Ref MemberTargets]
+          # A region may be named only once, so IAM's is cut out of the chosen ones and put first.
+          Regions: !Split
+            - ","
+            - !Sub
+              - ${First}${Rest}
+              - First: !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]
+                Rest:
+                  !Join ["", !Split [",us-east-1",
+                  !Join ["", !Split [",cn-north-1",
+                  !Join ["", !Split [",us-gov-west-1",
+                  !If [HasMemberRegions, !Sub ",${MemberRegions}", !Sub ",${AWS::Region}"]]]]]]]
+
+Outputs:
+  TopicArn:
+    Description: Subscribe to this for reports.
+    Value: !Ref Topic
+  ChatTopicArn:
+    Condition: HasChat
+    Description: Connect this to a chat channel.
+    Value: !Ref ChatTopic
+  BusArn:
+    Description: Outcome events appear here, with source stackmend.
+    Value: !GetAtt Bus.Arn
+  ReconcileArn:
+    Description: Start this with {} to reconcile everything.
+    Value: !Ref Reconcile
+  ApproveArn:
+    Description: Whoever may start this may approve held repairs.
+    Value: !Ref Approve
