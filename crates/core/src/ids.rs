@@ -58,7 +58,8 @@ fn is_name(text: &str, longest: usize) -> bool {
     (1..=longest).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
 }
 
-id!(AccountId, "an account id (12 digits)", |text| text.len() == 12 && text.bytes().all(|b| b.is_ascii_digit()));
+id!(AccountId, "an account id (12 digits)", |text| text.len() == 12
+    && text.bytes().all(|b| b.is_ascii_digit()));
 id!(
     /// An organizational unit, or the root.
     OuId,

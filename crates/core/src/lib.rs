@@ -3,12 +3,31 @@
 //!
 //! This crate is internal to stackmend. Its API can change in any release.
 
+pub mod approval;
+pub mod check;
+pub mod clue;
+pub mod diagnose;
 pub mod events;
+pub mod facts;
+pub mod finding;
+pub mod follow_up;
+pub mod hold;
 pub mod ids;
+pub mod input;
+pub mod inspect;
+pub mod memory;
+pub mod message;
 pub mod org;
+pub mod outcome;
+pub mod plan;
 pub mod policy;
+pub mod report;
+pub mod request;
 pub mod resource_types;
+pub mod scope;
 pub mod stack;
 pub mod stack_set;
 pub mod template;
+pub mod text;
+pub mod verify;
 pub mod vocabulary;

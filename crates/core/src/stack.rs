@@ -23,6 +23,13 @@ impl Stack {
     pub fn in_progress(&self) -> bool {
         self.status.ends_with("_IN_PROGRESS")
     }
+
+    /// Drift detection refuses a stack that was never created in full.
+    pub fn can_drift(&self) -> bool {
+        self.status == "CREATE_COMPLETE"
+            || self.status.starts_with("UPDATE_")
+            || self.status.starts_with("IMPORT_")
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -10,9 +10,19 @@ use crate::ids::{AccountId, Digest, OperationId, OuId, Region, SetId, StackId};
 /// Parameter values or tags, by key.
 pub type Values = BTreeMap<String, String>;
 
+/// Values to send, by key. None keeps the value that is there, which may be unreadable.
+pub type Overrides = BTreeMap<String, Option<String>>;
+
 /// How AWS shows a NoEcho value.
 pub fn is_mask(value: &str) -> bool {
     value.len() > 1 && value.bytes().all(|b| b == b'*')
+}
+
+/// Where an instance is, or should be.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub account: AccountId,
+    pub region: Region,
 }
 
 /// What every call about a set needs.
@@ -69,7 +79,7 @@ pub struct Instance {
     pub stack: Option<StackId>,
     pub state: InstanceState,
     pub reason: Option<Box<str>>,
-    pub last_operation_ours: bool,
+    pub last_operation: Option<OperationId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -47,6 +47,17 @@ words! {
     OnRemoval { Delete, Retain }
 }
 
+impl Kind {
+    /// The least depth at which this kind can be seen.
+    pub fn depth(self) -> Depth {
+        match self {
+            Self::ResourceDeleted => Depth::Drift,
+            Self::StackDeleted | Self::Masked | Self::Stale => Depth::Stacks,
+            _ => Depth::Instances,
+        }
+    }
+}
+
 impl Repair {
     /// The entry of `allow` without which this repair needs approval.
     pub fn allowance(self) -> Option<Allowance> {

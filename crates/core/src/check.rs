@@ -1,0 +1,190 @@
+//! The last word before a write. It judges the request from what was read, and uses none of the
+//! planner's reasoning, so that one mistake there is not enough to do harm.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    facts::{Facts, Read},
+    finding::Finding,
+    ids::{AccountId, Digest, OuId},
+    memory::InstanceRecord,
+    org::{Account, AccountState},
+    policy::{SetPolicy, Targets},
+    request::{Request, Verb},
+    resource_types::is_stateless,
+    stack_set::{Instance, InstanceState, Overrides, Place, StackSet, is_mask},
+    vocabulary::{Allowance, Mode, Repair},
+};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("stackmend refused its own request, because {0}. Nothing was sent. This is a bug; please report it")]
+pub struct Refusal(pub &'static str);
+
+/// What was read just before the request.
+pub struct Witness<'a> {
+    pub set: &'a StackSet,
+    pub rules: &'a SetPolicy,
+    pub policy_version: u64,
+    pub instances: &'a [Instance],
+    pub accounts: &'a BTreeMap<AccountId, Read<Account>>,
+    pub records: &'a BTreeMap<Place, InstanceRecord>,
+    pub facts: &'a Facts,
+}
+
+fn require(holds: bool, otherwise: &'static str) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(Refusal(otherwise)) }
+}
+
+impl Witness<'_> {
+    pub fn check(&self, request: &Request, batch: &[&Finding]) -> Result<(), Refusal> {
+        require(self.rules.mode != Mode::Report, "the set is in report mode")?;
+        require(!self.set.set.id.belongs_to_control_tower(), "Control Tower owns the set")?;
+        match request {
+            Request::Instances { verb, ou, accounts, regions } => {
+                let named: BTreeSet<_> =
+                    accounts.iter().flat_map(|a| regions.iter().map(move |r| Some((a, r)))).collect();
+                let planned =
+                    batch.iter().map(|finding| finding.key.place.as_ref().map(|p| (&p.account, &p.region)));
+                require(
+                    !named.is_empty() && named == planned.collect(),
+                    "it names other places than the plan",
+                )?;
+                require(
+                    ou.is_some() == self.set.service_managed,
+                    "its OU does not fit the permission model",
+                )?;
+                batch.iter().try_for_each(|finding| self.check_instance(verb, ou.as_ref(), finding))
+            }
+            Request::DropTarget { ou, .. } => {
+                let outside = |instance: &Instance| {
+                    let elsewhere = matches!(self.accounts.get(&instance.account), Some(Ok(a)) if !a.ancestry.contains(ou));
+                    elsewhere && instance.ou.as_ref() != Some(ou)
+                };
+                require(self.instances.iter().all(outside), "dropping the target could reach an instance")
+            }
+            Request::TagSet { tags } => {
+                require(
+                    self.set.tags.iter().all(|(key, value)| tags.get(key) == Some(value)),
+                    "it would change a tag",
+                )?;
+                let current = self.instances.iter().all(|instance| instance.state == InstanceState::Current);
+                require(current, "it would push a rollout")
+            }
+            Request::ChangeSets => {
+                batch.iter().filter_map(|finding| finding.action.as_ref()).try_for_each(|action| {
+                    let instance = self
+                        .instances
+                        .iter()
+                        .find(|instance| instance.stack.is_some() && instance.stack == action.stack);
+                    let reached = instance
+                        .is_some_and(|i| matches!(i.state, InstanceState::Current | InstanceState::Failed));
+                    require(reached, "the stack is not that of an instance which the rollout has reached")?;
+                    no_masks(action.overrides.as_ref())
+                })
+            }
+        }
+    }
+
+    fn check_instance(&self, verb: &Verb, ou: Option<&OuId>, finding: &Finding) -> Result<(), Refusal> {
+        let place = finding.key.place.as_ref().ok_or(Refusal("an action has no place"))?;
+        let Some(Ok(account)) = self.accounts.get(&place.account) else {
+            return Err(Refusal("an account was not read"));
+        };
+        let instance = self.instances.iter().find(|i| i.account == place.account && i.region == place.region);
+        match (verb, instance) {
+            (Verb::Create(overrides), None) => {
+                let declared = |ou: &OuId| match &self.rules.targets {
+                    Targets::Declared { places, .. } => places.ous.contains(ou),
+                    Targets::Live => self.set.targets.contains_key(ou),
+                    Targets::Unstated => false,
+                };
+                require(
+                    ou.is_none_or(|ou| declared(ou) && account.ancestry.contains(ou)),
+                    "it creates under an undeclared OU",
+                )?;
+                no_masks(overrides.as_ref())
+            }
+            (Verb::Create(_), Some(_)) => Err(Refusal("the instance exists already")),
+            (_, None) => Err(Refusal("the instance does not exist")),
+            (_, Some(instance)) if instance.ou.as_ref() != ou => {
+                Err(Refusal("it does not name the instance's recorded OU"))
+            }
+            (Verb::Update(overrides), Some(instance)) => {
+                self.check_update(overrides.as_ref(), finding, place, instance)
+            }
+            (Verb::Delete { retain_stacks }, Some(instance)) => {
+                require(
+                    finding.approver.is_some() || self.has_cause(finding, place, account, instance),
+                    "the removal has no recorded cause",
+                )?;
+                if *retain_stacks { Ok(()) } else { self.check_destruction(finding, instance) }
+            }
+        }
+    }
+
+    fn has_cause(&self, finding: &Finding, place: &Place, account: &Account, instance: &Instance) -> bool {
+        let Some(coverage) = self.records.get(place).and_then(|record| record.coverage.as_ref()) else {
+            return false;
+        };
+        if finding.repair() == Some(Repair::RebuildInstance) {
+            return self.rules.allow.contains(&Allowance::RebuildInstance);
+        }
+        matches!(account.state, AccountState::Closed | AccountState::Left)
+            || instance.state == InstanceState::Inoperable
+            || coverage.ancestry != account.ancestry
+            || coverage.policy_version < self.policy_version
+    }
+
+    fn check_destruction(&self, finding: &Finding, instance: &Instance) -> Result<(), Refusal> {
+        let read = instance.stack.as_ref().and_then(|stack| self.facts.resources.get(stack));
+        let Some(Ok(resources)) = read else { return Err(Refusal("the stack's resources were not read")) };
+        let shown =
+            finding.action.as_ref().filter(|_| finding.approver.is_some()).map(|action| &action.destroys);
+        let may_go = |resource| shown.is_some_and(|shown| shown.contains(resource));
+        let harmless = resources.iter().all(|resource| is_stateless(&resource.type_name) || may_go(resource));
+        require(harmless || self.rules.allow.contains(&Allowance::DeleteData), "it would destroy data")
+    }
+
+    fn check_update(
+        &self,
+        sent: Option<&Overrides>,
+        finding: &Finding,
+        place: &Place,
+        instance: &Instance,
+    ) -> Result<(), Refusal> {
+        let approved = finding.approver.is_some();
+        let ours_cancelled = instance.state == InstanceState::Cancelled
+            && instance.last_operation.as_ref().is_some_and(|op| op.is_ours());
+        let reached =
+            matches!(instance.state, InstanceState::Current | InstanceState::Failed) || ours_cancelled;
+        require(approved || reached, "it would push a rollout")?;
+        let risks_data = finding.action.as_ref().is_some_and(|action| !action.destroys.is_empty());
+        require(
+            approved || !risks_data || self.rules.allow.contains(&Allowance::DeleteData),
+            "it could replace data",
+        )?;
+        no_masks(sent)?;
+
+        let Some(sent) = sent else { return Ok(()) };
+        let Some(Ok(present)) = self.facts.overrides.get(&(self.set.set.clone(), place.clone())) else {
+            return Err(Refusal("the instance's overrides were not read"));
+        };
+        let owned = self.records.get(place).map(|record| &record.owned);
+        let survives = |(key, value): (&String, &String)| {
+            let ours = owned
+                .and_then(|owned| owned.get(key))
+                .is_some_and(|ours| is_mask(value) || *ours == Digest::of(value));
+            let kept = sent.get(key).is_some_and(|new| new.as_ref().is_none_or(|new| new == value));
+            ours || kept || !self.set.template_body.contains(key.as_str())
+        };
+        let may_clear = approved || self.rules.allow.contains(&Allowance::ClearOverride);
+        require(may_clear || present.iter().all(survives), "it would drop someone else's override")
+    }
+}
+
+fn no_masks(overrides: Option<&Overrides>) -> Result<(), Refusal> {
+    require(
+        !overrides.into_iter().flat_map(Overrides::values).flatten().any(|value| is_mask(value)),
+        "it would write a NoEcho mask",
+    )
+}

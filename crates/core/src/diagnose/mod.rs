@@ -1,0 +1,193 @@
+//! Diagnosis: from what was read to findings, each with its repair and the holds that concern it alone.
+//!
+//! Planning, the re-plan before a write and verification all call the same two functions, so they cannot
+//! disagree about what a fault is.
+
+mod content;
+mod ladder;
+mod overrides;
+mod placement;
+mod preflight;
+mod proposal;
+mod set;
+mod state;
+mod view;
+
+pub use set::{SetAssessment, SetCase};
+pub use view::SetView;
+
+use crate::{
+    clue::{Clue, Subject},
+    facts::{Facts, Probe, Read, Stop},
+    finding::{Finding, FindingKey},
+    hold::Hold,
+    memory::{AccountRecord, InstanceRecord},
+    org::{Account, AccountState},
+    stack_set::{Instance, InstanceState, Place, Values},
+    text,
+    vocabulary::{Depth, Kind},
+};
+
+/// How one instance is examined.
+#[derive(Debug, Clone, Copy)]
+pub struct Look {
+    pub depth: Depth,
+    /// Whether a pre-flight may read the member account. If not, the set's template stands in for the
+    /// stack, which is good enough for a report and never for a write.
+    pub preflight: bool,
+    /// Ignore what earlier runs found in order.
+    pub fresh: bool,
+}
+
+/// One account and region of one set, with or without an instance.
+pub struct Case<'a> {
+    pub view: &'a SetView,
+    pub place: &'a Place,
+    pub account: &'a Read<Account>,
+    pub account_record: &'a AccountRecord,
+    pub instance: Option<&'a Instance>,
+    pub record: &'a InstanceRecord,
+    pub look: Look,
+}
+
+#[derive(Debug)]
+pub struct Assessment {
+    pub findings: Vec<Finding>,
+    /// What to remember from now on.
+    pub record: InstanceRecord,
+    /// The depth down to which a finding that is not listed is known to be gone.
+    pub examined: Option<Depth>,
+}
+
+/// An examination under way.
+struct Exam<'a> {
+    view: &'a SetView,
+    place: &'a Place,
+    account: &'a Account,
+    account_record: &'a AccountRecord,
+    facts: &'a Facts,
+    look: Look,
+    record: InstanceRecord,
+    findings: Vec<Finding>,
+}
+
+impl Case<'_> {
+    /// Fails with the next fact to read.
+    pub fn assess(&self, facts: &Facts) -> Result<Assessment, Probe> {
+        let (view, place) = (self.view, self.place);
+        let account = match self.account {
+            Ok(account) if account.state != AccountState::Dormant => account,
+            Ok(_) => {
+                let examined = Some(Depth::Drift);
+                return Ok(Assessment { findings: Vec::new(), record: self.record.clone(), examined });
+            }
+            Err(gap) => {
+                let mut unknown =
+                    Finding::unknown(view.id().clone(), Some(place.clone()), Depth::Instances, gap.clone());
+                view.silence(&mut unknown, self.account_record.ancestry.as_deref().unwrap_or_default());
+                return Ok(Assessment {
+                    findings: vec![unknown],
+                    record: self.record.clone(),
+                    examined: None,
+                });
+            }
+        };
+        // Stacks are in flux while the set is busy.
+        let depth = if view.busy { Depth::Instances } else { self.look.depth };
+        let mut exam = Exam {
+            view,
+            place,
+            account,
+            account_record: self.account_record,
+            facts,
+            look: Look { depth, ..self.look },
+            record: self.record.clone(),
+            findings: Vec::new(),
+        };
+        let examined = exam.run(self.instance)?;
+        let Exam { mut record, mut findings, .. } = exam;
+        let examined = examined.filter(|_| !view.busy);
+
+        findings.sort_by_key(|finding| finding.key.kind);
+        findings.iter_mut().for_each(|finding| view.silence(finding, &account.ancestry));
+        record.trails.retain(|kind, trail| {
+            if examined >= Some(kind.depth()) && findings.iter().all(|finding| finding.key.kind != *kind) {
+                trail.close(view.now);
+            }
+            !trail.attempts.is_empty()
+        });
+        Ok(Assessment { findings, record, examined })
+    }
+}
+
+type Step<'a> = fn(&mut Exam<'a>, &Instance) -> Result<(), Stop>;
+
+impl<'a> Exam<'a> {
+    /// Returns the depth that was examined in full.
+    fn run(&mut self, instance: Option<&Instance>) -> Result<Option<Depth>, Probe> {
+        let in_scope = match self.examine_placement(instance) {
+            Ok(in_scope) => in_scope,
+            Err(stop) => return self.stopped(stop, Depth::Instances).map(|()| None),
+        };
+        // With nothing in scope here, there is nothing for a deeper look to find.
+        let Some(instance) = instance.filter(|_| in_scope) else { return Ok(Some(Depth::Drift)) };
+
+        let steps: [(Depth, Step); 4] = [
+            (Depth::Instances, Self::examine_state),
+            (Depth::Instances, Self::examine_overrides),
+            (Depth::Stacks, Self::examine_stack),
+            (Depth::Drift, Self::examine_resources),
+        ];
+        for (depth, step) in
+            steps.into_iter().filter(|(depth, _)| *depth <= self.look.depth).collect::<Vec<_>>()
+        {
+            if let Err(stop) = step(self, instance) {
+                self.stopped(stop, depth)?;
+                return Ok([Depth::Stacks, Depth::Instances].into_iter().find(|done| *done < depth));
+            }
+        }
+        // Its stack is not the set's current definition, and is not expected to be.
+        let behind = instance.state != InstanceState::Current;
+        Ok(Some(if behind { self.look.depth.max(Depth::Stacks) } else { self.look.depth }))
+    }
+
+    fn stopped(&mut self, stop: Stop, depth: Depth) -> Result<(), Probe> {
+        match stop {
+            Stop::Need(probe) => Err(probe),
+            Stop::Unknown(gap) => {
+                self.findings.push(Finding::unknown(
+                    self.view.id().clone(),
+                    Some(self.place.clone()),
+                    depth,
+                    gap,
+                ));
+                Ok(())
+            }
+        }
+    }
+
+    fn finding(&self, kind: Kind, summary: String, evidence: &impl serde::Serialize) -> Finding {
+        let key =
+            FindingKey { set: self.view.id().clone(), place: Some(self.place.clone()), kind, target: None };
+        Finding::new(key, summary, evidence)
+    }
+
+    fn held(mut finding: Finding, hold: Option<Hold>) -> Finding {
+        hold.into_iter().for_each(|hold| finding.hold(hold));
+        finding
+    }
+
+    fn account_clues(&self) -> Result<&'a [Clue], Stop> {
+        self.facts.clues(Subject::Account(self.place.account.clone()))
+    }
+
+    fn present_overrides(&self) -> Result<&'a Values, Stop> {
+        self.facts.overrides(&self.view.set.set, self.place)
+    }
+
+    /// Hides every parameter value that is known for this instance.
+    fn redact(&self, foreign: &str) -> String {
+        let present = self.present_overrides().into_iter().flat_map(Values::values);
+        text::redact(foreign, self.view.values().chain(present.map(String::as_str)))
+    }
+}

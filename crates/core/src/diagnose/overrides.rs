@@ -1,0 +1,106 @@
+//! Parameter overrides: the declared ones, ours, and other people's.
+
+use std::collections::BTreeMap;
+
+use super::Exam;
+use crate::{
+    facts::Stop,
+    hold::Hold,
+    ids::Digest,
+    stack_set::{Instance, InstanceState, Overrides, Values, is_mask},
+    text::list,
+    vocabulary::{Allowance, Kind, Repair},
+};
+
+impl Exam<'_> {
+    /// Leaves out keys that the template has lost since the push: AWS would refuse them.
+    pub(super) fn declared_overrides(&self) -> Result<Values, Stop> {
+        let mut declared =
+            self.view.rules.overrides(&self.place.account, &self.account.ancestry, &self.place.region);
+        if !declared.is_empty() {
+            let parameters = self.view.template()?.parameters();
+            declared.retain(|key, _| parameters.contains_key(key));
+        }
+        Ok(declared)
+    }
+
+    pub(super) fn ownership(declared: &Values) -> BTreeMap<String, Digest> {
+        declared.iter().map(|(key, value)| (key.clone(), Digest::of(value))).collect()
+    }
+
+    /// An override that we set stops being ours when someone changes its value.
+    fn is_ours(&self, key: &str, value: &str) -> bool {
+        self.record.owned.get(key).is_some_and(|ours| is_mask(value) || *ours == Digest::of(&value))
+    }
+
+    /// The overrides that are neither ours nor declared.
+    pub(super) fn foreign_overrides(&self) -> Result<Values, Stop> {
+        let (declared, parameters) = (self.declared_overrides()?, self.view.template()?.parameters());
+        let mut foreign = self.present_overrides()?.clone();
+        foreign.retain(|key, value| {
+            parameters.contains_key(key) && !declared.contains_key(key) && !self.is_ours(key, value)
+        });
+        Ok(foreign)
+    }
+
+    /// The declared overrides, with other people's kept as they are.
+    pub(super) fn overrides_to_send(&self) -> Result<Overrides, Stop> {
+        let kept = self.foreign_overrides()?.into_keys().map(|key| (key, None));
+        Ok(kept
+            .chain(self.declared_overrides()?.into_iter().map(|(key, value)| (key, Some(value))))
+            .collect())
+    }
+
+    pub(super) fn examine_overrides(&mut self, instance: &Instance) -> Result<(), Stop> {
+        let declared = self.declared_overrides()?;
+        let nothing_to_keep = declared.is_empty() && self.record.owned.is_empty();
+        let managed =
+            self.view.policy.as_ref().is_some_and(|policy| policy.stack_sets.contains_key(self.view.id()));
+        if nothing_to_keep || !managed || instance.state != InstanceState::Current {
+            return Ok(());
+        }
+        // Overrides change only through operations, so they need no second read until there is one.
+        let checked = instance.last_operation.as_ref().map(|operation| Digest::of(&(operation, &declared)));
+        if !self.look.fresh && checked.is_some() && checked == self.record.overrides_checked {
+            return Ok(());
+        }
+
+        let present = self.present_overrides()?;
+        let holds = |key: &String, value: &String| match present.get(key) {
+            Some(shown) if is_mask(shown) => self.record.owned.get(key) == Some(&Digest::of(value)),
+            shown => shown == Some(value),
+        };
+        let (right, wrong): (Values, Values) =
+            declared.clone().into_iter().partition(|(key, value)| holds(key, value));
+        let lapsed: Vec<_> = present
+            .iter()
+            .filter(|(key, value)| !declared.contains_key(*key) && self.is_ours(key, value))
+            .map(|(key, _)| key)
+            .collect();
+        if wrong.is_empty() && lapsed.is_empty() {
+            if !self.view.busy {
+                self.record.owned = Self::ownership(&declared);
+                self.record.overrides_checked = checked;
+            }
+            return Ok(());
+        }
+        self.record.owned.extend(Self::ownership(&right));
+        self.record.overrides_checked = None;
+
+        let mut faults = Vec::new();
+        if !wrong.is_empty() {
+            faults.push(format!("The declared override of {} is not in place.", list(wrong.keys())));
+        }
+        if !lapsed.is_empty() {
+            faults.push(format!("stackmend's override of {} no longer applies.", list(&lapsed)));
+        }
+        let mut finding = self.finding(Kind::OverrideDrift, faults.join(" "), &(&wrong, &lapsed));
+        let replaces_foreign =
+            wrong.keys().any(|key| present.get(key).is_some_and(|value| !self.is_ours(key, value)));
+        if replaces_foreign && !self.view.rules.allow.contains(&Allowance::ClearOverride) {
+            finding.summary.push_str(" Someone else's override stands there.");
+            finding.hold(Hold::NeedsApproval(Allowance::ClearOverride));
+        }
+        self.report(finding, instance, &[Repair::UpdateInstance])
+    }
+}

@@ -1,0 +1,80 @@
+//! What StackSets itself says about an instance.
+
+use super::Exam;
+use crate::{
+    facts::Stop,
+    hold::Hold,
+    outcome::FailureClass,
+    stack_set::{Instance, InstanceState},
+    text::list,
+    vocabulary::{Kind, Repair},
+};
+
+impl Exam<'_> {
+    pub(super) fn examine_state(&mut self, instance: &Instance) -> Result<(), Stop> {
+        let ours = instance.last_operation.as_ref().is_some_and(|operation| operation.is_ours());
+        match instance.state {
+            InstanceState::Current | InstanceState::Inoperable => Ok(()),
+            InstanceState::Failed => self.failed(instance),
+            _ if self.view.busy => Ok(()),
+            // We meant to reach it, so trying again pushes nobody else's rollout.
+            InstanceState::Cancelled if ours => {
+                let summary = "stackmend's last operation ended before it reached the instance.".into();
+                let finding = self.finding(Kind::Failed, summary, &self.view.definition);
+                self.report(finding, instance, &[Repair::UpdateInstance])
+            }
+            state => {
+                let summary = match state {
+                    InstanceState::Cancelled => "A rollout was cancelled before it reached the instance.",
+                    InstanceState::Skipped => {
+                        "A rollout skipped the instance while the account was suspended."
+                    }
+                    _ => "A rollout has not reached the instance, and nothing is running.",
+                };
+                let finding = self.finding(Kind::Outdated, summary.into(), &self.view.definition);
+                self.report(Self::held(finding, Some(Hold::Rollout)), instance, &[Repair::UpdateInstance])
+            }
+        }
+    }
+
+    /// The reason that StackSets gives, as a sentence without parameter values.
+    pub(super) fn status_reason(&self, instance: &Instance) -> Result<String, Stop> {
+        let Some(reason) = &instance.reason else { return Ok("AWS gives no reason.".into()) };
+        // The reason may quote an override, and only what has been read can be hidden.
+        self.present_overrides()?;
+        Ok(format!("{}.", self.redact(reason).trim_end_matches('.')))
+    }
+
+    fn failed(&mut self, instance: &Instance) -> Result<(), Stop> {
+        let class = FailureClass::of(instance.reason.as_deref().unwrap_or_default());
+        let remedy = match class {
+            FailureClass::Passing | FailureClass::Lasting => String::new(),
+            FailureClass::RegionDisabled => {
+                " Enable the region in the account, or exclude the account.".into()
+            }
+            FailureClass::AccountUnreachable => {
+                " Check the account's execution role and account gate.".into()
+            }
+            FailureClass::Internal => self.suspects()?,
+        };
+        let summary = format!("The last operation failed: {}{remedy}", self.status_reason(instance)?);
+        let finding = self.finding(Kind::Failed, summary, &(&self.view.definition, class));
+        let hold = (class != FailureClass::Passing).then_some(Hold::CauseRemains);
+        let repair = match class {
+            FailureClass::Internal if instance.stack.is_some() => Repair::RebuildInstance,
+            _ => Repair::UpdateInstance,
+        };
+        self.report(Self::held(finding, hold), instance, &[repair])
+    }
+
+    fn suspects(&self) -> Result<String, Stop> {
+        let suspects: Vec<_> = (self.account_clues()?.iter())
+            .filter_map(|clue| Some(format!("{} on {}", clue.describe(), self.redact(clue.suspect_name()?))))
+            .collect();
+        let lead = " Something behind a custom resource or private type may be gone, which drift detection cannot see.";
+        Ok(match suspects.is_empty() {
+            true => format!("{lead} No outside deletion is on record in this account."),
+            false => format!("{lead} Suspects: {}.", list(suspects)),
+        })
+    }
+}

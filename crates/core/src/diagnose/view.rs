@@ -1,0 +1,165 @@
+//! One set, with the rules and the memory that apply to it.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+
+use crate::{
+    facts::{Gap, Read, Stop, Trouble},
+    finding::Finding,
+    hold::Hold,
+    ids::{AccountId, Digest, OuId, Region, SetId},
+    memory::{DAY, Pause, SetRecord},
+    org::Tree,
+    policy::{Policy, SetPolicy, Targets},
+    stack_set::{StackSet, Values},
+    template::Template,
+    vocabulary::Mode,
+};
+
+pub struct SetView {
+    pub set: StackSet,
+    pub rules: SetPolicy,
+    pub policy: Option<Arc<Policy>>,
+    pub policy_version: u64,
+    pub management_account: AccountId,
+    pub record: SetRecord,
+    /// An operation is queued or running.
+    pub busy: bool,
+    pub pause: Pause,
+    pub now: Timestamp,
+    pub definition: Digest,
+    template: Read<Template>,
+}
+
+impl SetView {
+    pub fn new(
+        set: StackSet,
+        policy: Option<(Arc<Policy>, u64)>,
+        management_account: AccountId,
+        now: Timestamp,
+    ) -> Self {
+        let (policy, policy_version) = policy.unzip();
+        let rules = policy.as_ref().and_then(|policy| policy.stack_sets.get(&set.set.id)).cloned();
+        let template = Template::parse(&set.template_body).map_err(|error| Gap {
+            call: "cloudformation:DescribeStackSet".into(),
+            trouble: Trouble::Refused,
+            detail: error.to_string(),
+        });
+        Self {
+            rules: rules.unwrap_or_else(|| SetPolicy::unmanaged(set.set.clone())),
+            definition: set.definition(),
+            set,
+            policy,
+            policy_version: policy_version.unwrap_or_default(),
+            management_account,
+            record: SetRecord::default(),
+            busy: false,
+            pause: Pause::default(),
+            now,
+            template,
+        }
+    }
+
+    pub fn id(&self) -> &SetId {
+        &self.set.set.id
+    }
+
+    pub fn template(&self) -> Result<&Template, Stop> {
+        Ok(self.template.as_ref()?)
+    }
+
+    /// The regions in which an account so placed should have an instance. None where nothing says.
+    pub fn wanted_regions(&self, account: &AccountId, ancestry: &[OuId]) -> Option<BTreeSet<Region>> {
+        let unreachable = self.set.service_managed && *account == self.management_account;
+        if unreachable || self.rules.exclude.selects(account, ancestry) {
+            return Some(BTreeSet::new());
+        }
+        match &self.rules.targets {
+            Targets::Declared { places, regions } if places.selects(account, ancestry) => {
+                Some(regions.clone())
+            }
+            Targets::Declared { .. } => Some(BTreeSet::new()),
+            Targets::Live | Targets::Unstated if self.set.service_managed => {
+                Some(ancestry.iter().filter_map(|ou| self.set.targets.get(ou)).flatten().cloned().collect())
+            }
+            Targets::Live | Targets::Unstated => None,
+        }
+    }
+
+    /// Whether the policy puts the set in this OU.
+    pub fn covers_target(&self, ou: &OuId, tree: &Tree) -> bool {
+        match &self.rules.targets {
+            Targets::Declared { places, .. } => {
+                places.ous.contains(ou) || tree.ancestry(ou).iter().any(|above| places.ous.contains(above))
+            }
+            Targets::Live => self.set.targets.contains_key(ou),
+            Targets::Unstated => false,
+        }
+    }
+
+    /// The record, brought up to date with what this view shows.
+    pub fn remembered(&self, tree: &Tree, saw_no_op: bool) -> SetRecord {
+        let mut record = self.record.clone();
+        if !self.busy {
+            let covered = self.set.targets.keys().filter(|ou| self.covers_target(ou, tree));
+            record.targets.extend(covered.map(|ou| (ou.clone(), true)));
+            // A target that is covered and gone stays on record: someone else removed it.
+            record.targets.retain(|ou, _| self.set.targets.contains_key(ou) || self.covers_target(ou, tree));
+        }
+        record.live_since =
+            (self.rules.targets == Targets::Live).then(|| record.live_since.unwrap_or(self.now));
+        if record.definition.as_ref().is_none_or(|(definition, _)| *definition != self.definition) {
+            record.definition = Some((self.definition.clone(), self.now));
+        }
+        if saw_no_op && record.last_no_op.is_none_or(|last| self.now.duration_since(last) > DAY / 24) {
+            record.last_no_op = Some(self.now);
+        }
+        record
+    }
+
+    /// What the set gives each parameter: its own value, or else the template's default.
+    pub fn base_values(&self) -> Result<Values, Stop> {
+        let parameters = self.template()?.parameters().iter();
+        let value = |key: &String, default: &Option<String>| {
+            self.set.parameters.get(key).or(default.as_ref()).cloned()
+        };
+        Ok(parameters
+            .filter_map(|(key, parameter)| Some((key.clone(), value(key, &parameter.default)?)))
+            .collect())
+    }
+
+    /// Every parameter value that the set or its policy holds, for redaction.
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        let declared = self.rules.parameters.iter().flat_map(|rule| rule.values.values());
+        let defaults =
+            self.template.iter().flat_map(Template::parameters).filter_map(|(_, p)| p.default.as_ref());
+        self.set.parameters.values().chain(declared).chain(defaults).map(String::as_str)
+    }
+
+    pub(super) fn silence(&self, finding: &mut Finding, ancestry: &[OuId]) {
+        let place = finding.key.account().map(|account| (account, ancestry));
+        let entry = self
+            .policy
+            .as_ref()
+            .and_then(|policy| policy.ignoring(self.id(), place, finding.key.kind, self.now));
+        if let Some(entry) = entry {
+            finding.hold(Hold::Ignored(entry.reason.clone()));
+        }
+    }
+
+    /// The holds that apply to any action on this set.
+    pub(super) fn hold_by_standing(&self, finding: &mut Finding) {
+        let allowance = finding.repair().and_then(|repair| repair.allowance());
+        let holds = [
+            self.id().belongs_to_control_tower().then_some(Hold::ControlTower),
+            (self.rules.mode == Mode::Report).then_some(Hold::ReportMode),
+            (self.rules.mode == Mode::Approve).then_some(Hold::ApproveMode),
+            allowance.filter(|allowance| !self.rules.allow.contains(allowance)).map(Hold::NeedsApproval),
+            (self.rules.mode != Mode::Report && self.pause.covers(finding.key.account()))
+                .then_some(Hold::Paused),
+            self.busy.then_some(Hold::Busy),
+        ];
+        holds.into_iter().flatten().for_each(|hold| finding.hold(hold));
+    }
+}

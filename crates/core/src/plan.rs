@@ -1,0 +1,182 @@
+//! The guards that need the whole picture: the removal cap, the canary, and the order of work.
+//!
+//! What is runnable afterwards is one wave. The rest of the run is planned again when that wave is
+//! verified, so a later wave never rests on an earlier one that failed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use crate::{
+    approval::Approval,
+    finding::Finding,
+    hold::{Hold, HoldCode, Lift},
+    ids::AccountId,
+    memory::{DAY, Removals},
+    policy::Policy,
+    vocabulary::{Kind, Repair},
+};
+
+pub struct Planner<'a> {
+    pub policy: &'a Policy,
+    /// Open findings that this pass did not look at.
+    pub elsewhere: &'a [Finding],
+    pub approval: Option<&'a Approval>,
+    pub now: Timestamp,
+}
+
+type ByAccount<'a> = BTreeMap<&'a AccountId, Vec<&'a Finding>>;
+
+impl Planner<'_> {
+    /// Adds the holds, and returns `removals` with this wave reserved in it.
+    pub fn plan(&self, findings: &mut [Finding], removals: &Removals) -> Removals {
+        self.release_canaries(findings);
+        if let Some(approval) = self.approval {
+            for finding in findings.iter_mut() {
+                let unasked = finding.action.as_ref().is_some_and(|action| !action.completes_rebuild);
+                if !approval.apply(finding) && unasked {
+                    finding.hold(Hold::NotInPlan);
+                }
+            }
+        }
+        let mut removals = removals.clone();
+        removals.accounts.retain(|_, at| self.now.duration_since(*at) < DAY);
+        self.apply_cap(findings, &removals);
+        self.hold_for_prerequisites(findings);
+        Self::queue(findings);
+
+        let wave = findings.iter().filter(|finding| finding.is_runnable()).filter_map(losing_account);
+        removals.accounts.extend(wave.map(|account| (account.clone(), self.now)));
+        removals
+    }
+
+    fn by_account<'a>(&'a self, findings: &'a [Finding]) -> ByAccount<'a> {
+        let mut by_account = ByAccount::new();
+        for finding in findings.iter().chain(self.elsewhere).filter(|finding| !finding.is_ignored()) {
+            if let Some(account) = finding.key.account() {
+                by_account.entry(account).or_default().push(finding);
+            }
+        }
+        by_account
+    }
+
+    /// A change that stopped at its first account goes on once that account is in order.
+    fn release_canaries(&self, findings: &mut [Finding]) {
+        let by_account = self.by_account(findings);
+        let recovered = |finding: &Finding| {
+            let unwell = |other: &&Finding| {
+                other.key.set == finding.key.set
+                    && [finding.key.kind, Kind::Failed, Kind::Inoperable, Kind::Unknown]
+                        .contains(&other.key.kind)
+            };
+            let is_well = |account| !by_account.get(account).is_some_and(|open| open.iter().any(unwell));
+            finding.holds.iter().any(|hold| matches!(hold, Hold::Canary(account) if is_well(account)))
+        };
+        let released: Vec<_> = findings.iter().map(recovered).collect();
+        for (finding, _) in findings.iter_mut().zip(released).filter(|(_, released)| *released) {
+            finding.lift(HoldCode::Canary);
+        }
+    }
+
+    /// Past the cap every pending removal is held, so that it is not spent on an arbitrary few.
+    fn apply_cap(&self, findings: &mut [Finding], removals: &Removals) {
+        let pending = findings.iter().chain(self.elsewhere).filter(|finding| goes_unasked(finding));
+        let accounts =
+            pending.filter_map(losing_account).chain(removals.accounts.keys()).collect::<BTreeSet<_>>().len();
+        let limit = self.policy.limits.removal_accounts_per_day;
+        if accounts > limit as usize {
+            for finding in findings
+                .iter_mut()
+                .filter(|finding| goes_unasked(finding) && losing_account(finding).is_some())
+            {
+                finding.hold(Hold::Cap { accounts, limit });
+            }
+        }
+    }
+
+    fn hold_for_prerequisites(&self, findings: &mut [Finding]) {
+        let by_account = self.by_account(findings);
+        let holds_of = |finding: &Finding| -> Vec<Hold> {
+            let neighbours =
+                finding.key.account().and_then(|account| by_account.get(account)).into_iter().flatten();
+            neighbours
+                .filter(|other| other.key.set != finding.key.set)
+                .filter_map(|other| self.waits_for(finding, other))
+                .collect()
+        };
+        let holds: Vec<_> = findings.iter().map(holds_of).collect();
+        for (finding, holds) in findings.iter_mut().zip(holds) {
+            holds.into_iter().for_each(|hold| finding.hold(hold));
+        }
+    }
+
+    fn waits_for(&self, finding: &Finding, other: &Finding) -> Option<Hold> {
+        let (action, set) = (finding.action.as_ref()?, other.key.set.name().to_owned());
+        let on_its_way = other.action.is_some() && other.holds.iter().all(Hold::is_quiet);
+        let hold = match (action.repair, other.key.kind) {
+            (Repair::DeleteInstance, Kind::Orphaned)
+                if self.policy.depends(&other.key.set, &finding.key.set) =>
+            {
+                Hold::Dependency(set)
+            }
+            (Repair::CreateInstance, Kind::Missing | Kind::Failed)
+                if self.policy.depends(&finding.key.set, &other.key.set) =>
+            {
+                Hold::Dependency(set)
+            }
+            (Repair::CreateInstance, Kind::Orphaned) => {
+                let same_region = other.key.place == finding.key.place;
+                let taken = &other.action.as_ref()?.destroys;
+                let claim = action
+                    .claims
+                    .iter()
+                    .find(|claim| taken.iter().any(|held| claim.collides_with(held, same_region)))?;
+                Hold::NameCollision { resource: format!("{} ({})", claim.logical_id, claim.type_name), set }
+            }
+            _ => return None,
+        };
+        Some(if on_its_way { Hold::Queued } else { hold })
+    }
+
+    /// In each account removals go before all else. An instance gets one repair at a time, and none
+    /// while its whole set is being updated.
+    fn queue(findings: &mut [Finding]) {
+        let is_removal = |finding: &Finding| {
+            matches!(finding.repair(), Some(Repair::DeleteInstance | Repair::DetachInstance))
+        };
+        let runnable = || findings.iter().filter(|finding| finding.is_runnable());
+        let removing: BTreeSet<_> =
+            runnable().filter(|f| is_removal(f)).filter_map(|f| f.key.account().cloned()).collect();
+        let tagging: BTreeSet<_> =
+            runnable().filter(|f| f.key.kind == Kind::Untagged).map(|f| f.key.set.clone()).collect();
+
+        findings.sort_by(|a, b| a.key.cmp(&b.key));
+        let mut taken = BTreeSet::new();
+        for finding in findings.iter_mut().filter(|finding| finding.is_runnable()) {
+            let Some(place) = &finding.key.place else { continue };
+            if removing.contains(&place.account) && !is_removal(finding)
+                || tagging.contains(&finding.key.set)
+                || !taken.insert((finding.key.set.clone(), place.clone()))
+            {
+                finding.hold(Hold::Queued);
+            }
+        }
+    }
+}
+
+/// The account that would lose a stack without anyone's approval.
+pub fn losing_account(finding: &Finding) -> Option<&AccountId> {
+    finding
+        .key
+        .account()
+        .filter(|_| finding.approver.is_none() && finding.action.as_ref().is_some_and(|a| a.deletes_stack))
+}
+
+/// Whether it would run sooner or later with nobody asked, if the cap let it.
+fn goes_unasked(finding: &Finding) -> bool {
+    let passes = |hold: &Hold| {
+        matches!(hold.lift(), Lift::Time | Lift::OtherWork)
+            || matches!(hold, Hold::Cap { .. } | Hold::Canary(_))
+    };
+    finding.holds.iter().all(passes)
+}

@@ -1,0 +1,165 @@
+//! What a run found and did, gathered over its rounds.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    finding::{Finding, FindingKey},
+    hold::HoldCode,
+    ids::{AccountId, OuId, Region},
+    outcome::{Outcome, Settled},
+    stack::Resource,
+    vocabulary::{Kind, Repair},
+};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// Still there when last looked at.
+    pub open: Vec<Finding>,
+    pub settled: Vec<Settled>,
+    /// About the policy as a whole. None if the run did not look.
+    pub notices: Option<Vec<String>>,
+    /// Sets that were busy when last looked at, and so were not judged.
+    pub busy: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Status {
+    Failed,
+    Held,
+    Reported,
+    Repaired,
+    Healthy,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    pub findings: usize,
+    pub repairs: usize,
+    pub holds: usize,
+    pub failures: usize,
+}
+
+impl Report {
+    pub fn observe(&mut self, found: &[Finding], closed: &BTreeSet<FindingKey>) {
+        let seen: BTreeSet<_> = found.iter().map(|finding| &finding.key).collect();
+        self.open.retain(|finding| !seen.contains(&finding.key) && !closed.contains(&finding.key));
+        self.open.extend_from_slice(found);
+    }
+
+    pub fn settle(&mut self, settled: &[Settled]) {
+        let gone: BTreeSet<_> =
+            settled.iter().filter(|s| s.outcome.succeeded()).map(|s| &s.finding.key).collect();
+        self.open.retain(|finding| !gone.contains(&finding.key));
+        let tried = settled.iter().filter(|s| !matches!(s.outcome, Outcome::Dropped | Outcome::Stopped(_)));
+        self.settled.extend(tried.cloned());
+    }
+
+    pub fn repairs(&self) -> impl Iterator<Item = &Settled> {
+        self.settled.iter().filter(|settled| matches!(settled.outcome, Outcome::Repaired(_)))
+    }
+
+    /// The failed attempts that no later repair made good.
+    pub fn failures(&self) -> Vec<&Settled> {
+        let mut mended = BTreeSet::new();
+        let mut failures = Vec::new();
+        for settled in self.settled.iter().rev() {
+            let FindingKey { set, place, target, .. } = &settled.finding.key;
+            if matches!(settled.outcome, Outcome::Repaired(_)) {
+                mended.insert((set, place, target));
+            } else if settled.outcome.failed() && !mended.contains(&(set, place, target)) {
+                failures.insert(0, settled);
+            }
+        }
+        failures
+    }
+
+    pub fn counts(&self) -> Counts {
+        let keys = self
+            .open
+            .iter()
+            .chain(self.settled.iter().map(|settled| &settled.finding))
+            .map(|finding| &finding.key);
+        Counts {
+            findings: keys.collect::<BTreeSet<_>>().len(),
+            repairs: self.repairs().count(),
+            holds: self.open.iter().filter(|finding| !finding.holds.is_empty()).count(),
+            failures: self.failures().len(),
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.busy == 0 && self.open.iter().all(|finding| finding.is_ignored() || finding.unread().is_none())
+    }
+
+    pub fn status(&self) -> Status {
+        let open = || self.open.iter().filter(|finding| !finding.is_ignored());
+        if !self.failures().is_empty() {
+            Status::Failed
+        } else if open().any(|finding| !finding.holds.is_empty() && !finding.is_held_by(HoldCode::ReportMode))
+        {
+            Status::Held
+        } else if open().next().is_some() {
+            Status::Reported
+        } else if self.repairs().next().is_some() {
+            Status::Repaired
+        } else {
+            Status::Healthy
+        }
+    }
+}
+
+/// A finding as JSON output and events show it. Programs rely on these fields, and no parameter value is
+/// among them.
+#[derive(Debug, Serialize)]
+pub struct FindingView<'a> {
+    pub kind: Kind,
+    pub stack_set: &'a str,
+    pub account: Option<&'a AccountId>,
+    pub region: Option<&'a Region>,
+    pub target: Option<&'a OuId>,
+    pub summary: &'a str,
+    pub cause: Option<&'a str>,
+    pub action: Option<Repair>,
+    pub held: Option<HoldCode>,
+    pub holds: Vec<HoldView>,
+    pub destroys: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct HoldView {
+    pub code: HoldCode,
+    pub reason: String,
+}
+
+impl<'a> From<&'a Finding> for FindingView<'a> {
+    fn from(finding: &'a Finding) -> Self {
+        let FindingKey { set, place, kind, target } = &finding.key;
+        Self {
+            kind: *kind,
+            stack_set: set.name(),
+            account: finding.key.account(),
+            region: place.as_ref().map(|place| &place.region),
+            target: target.as_ref(),
+            summary: &finding.summary,
+            cause: finding.cause.as_deref(),
+            action: finding.repair(),
+            // Waiting for its turn within a run does not keep an action from being taken.
+            held: finding.holds.iter().map(|hold| hold.code()).find(|code| *code != HoldCode::Queued),
+            holds: finding
+                .holds
+                .iter()
+                .map(|hold| HoldView { code: hold.code(), reason: hold.to_string() })
+                .collect(),
+            destroys: finding
+                .action
+                .iter()
+                .flat_map(|action| &action.destroys)
+                .map(Resource::to_string)
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Where a run looks, and how deep.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ids::{AccountId, Digest, OuId, Region, StackId},
+    memory::InstanceRecords,
+    org::{Account, AccountState},
+    policy::{SetPolicy, Targets},
+    stack_set::{Place, SetRef},
+    vocabulary::Depth,
+};
+
+/// A filter that is None lets everything through. An instance must pass all four.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    pub sets: Option<BTreeSet<SetRef>>,
+    pub accounts: Option<BTreeSet<AccountId>>,
+    pub ous: Option<BTreeSet<OuId>>,
+    pub regions: Option<BTreeSet<Region>>,
+    pub depth: Depth,
+    /// Looked at to depth `stacks` at least.
+    pub suspect_places: BTreeSet<Place>,
+    /// Looked at to depth `drift`.
+    pub suspect_stacks: BTreeSet<StackId>,
+    /// The one account in seven whose turn it is in the rolling drift sweep.
+    pub drift_day: Option<u64>,
+    /// Skip the sets for which the accounts' placement changes nothing.
+    pub moved_sets_only: bool,
+    /// A set's stored listing may stand in while it has had no operation since.
+    pub reuse_listings: bool,
+    /// An event pointed here, so a set's own faults are of interest although the accounts are few.
+    pub from_event: bool,
+    pub saw_no_op: bool,
+}
+
+pub fn passes<T: Ord>(filter: &Option<BTreeSet<T>>, value: &T) -> bool {
+    filter.as_ref().is_none_or(|filter| filter.contains(value))
+}
+
+impl Scope {
+    pub fn everything(depth: Depth) -> Self {
+        Self {
+            sets: None,
+            accounts: None,
+            ous: None,
+            regions: None,
+            depth,
+            suspect_places: BTreeSet::new(),
+            suspect_stacks: BTreeSet::new(),
+            drift_day: None,
+            moved_sets_only: false,
+            reuse_listings: false,
+            from_event: false,
+            saw_no_op: false,
+        }
+    }
+
+    pub fn rolling_drift(now: Timestamp) -> Self {
+        let day = now.as_second().unsigned_abs() / 86_400;
+        Self { drift_day: Some(day % 7), reuse_listings: true, ..Self::everything(Depth::Instances) }
+    }
+
+    /// Whether a set's own findings belong to it.
+    pub fn spans_sets(&self) -> bool {
+        self.accounts.is_none() && self.regions.is_none()
+    }
+
+    pub fn reaches(&self, ancestry: &[OuId]) -> bool {
+        self.ous.as_ref().is_none_or(|ous| ancestry.iter().any(|ou| ous.contains(ou)))
+    }
+
+    pub fn depth_at(&self, place: &Place, stack: Option<&StackId>) -> Depth {
+        let its_day = |day| place.account.as_str().bytes().map(u64::from).sum::<u64>() % 7 == day;
+        if stack.is_some_and(|stack| self.suspect_stacks.contains(stack))
+            || self.drift_day.is_some_and(its_day)
+        {
+            Depth::Drift
+        } else if self.suspect_places.contains(place) {
+            self.depth.max(Depth::Stacks)
+        } else {
+            self.depth
+        }
+    }
+}
+
+/// Whether the set may need work in this account, judged from the records alone.
+pub fn placement_matters(rules: &SetPolicy, account: &Account, records: &InstanceRecords) -> bool {
+    let Targets::Declared { places, regions } = &rules.targets else { return true };
+    let (id, ancestry) = (&account.id, &account.ancestry);
+    let wanted = account.state == AccountState::Active
+        && places.selects(id, ancestry)
+        && !rules.exclude.selects(id, ancestry);
+    let covered = || records.regions.iter().filter(|(_, record)| record.coverage.is_some());
+    let same_regions = covered().map(|(region, _)| region).eq(regions.iter().filter(|_| wanted));
+    let same_overrides = covered().all(|(region, record)| {
+        let declared = rules.overrides(id, ancestry, region);
+        declared.into_iter().map(|(key, value)| (key, Digest::of(&value))).eq(record.owned.clone())
+    });
+    !(same_regions && same_overrides)
+}
