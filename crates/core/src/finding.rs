@@ -139,6 +139,12 @@ impl Finding {
         Self { depth, gap: Some(gap), ..finding }
     }
 
+    /// Equal to what the store gives back.
+    pub fn as_stored(&self) -> Self {
+        let action = self.action.clone().map(|action| Action { claims: Vec::new(), ..action });
+        Self { action, ..self.clone() }
+    }
+
     pub fn repair(&self) -> Option<Repair> {
         self.action.as_ref().map(|action| action.repair)
     }

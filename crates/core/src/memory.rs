@@ -10,11 +10,15 @@ use crate::{
     ids::{AccountId, Digest, OperationId, OuId, Region, StackId},
     org::{Account, Ancestry},
     outcome::Outcome,
-    stack_set::Values,
+    stack_set::{Instance, Values},
     vocabulary::{Kind, Repair},
 };
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
+
+fn is_member_stack_name(name: &str) -> bool {
+    name.starts_with("StackSet-")
+}
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -41,6 +45,20 @@ pub struct Arrival {
 }
 
 impl AccountRecord {
+    pub fn note_instances(&mut self, instances: &[Instance]) {
+        self.regions.extend(instances.iter().map(|instance| instance.region.clone()));
+        let stacks = instances.iter().filter_map(|instance| instance.stack.as_ref());
+        self.imported_stacks
+            .extend(stacks.filter(|stack| !is_member_stack_name(stack.stack_name())).cloned());
+    }
+
+    /// Whether the stack of that name or id may belong to a StackSet.
+    pub fn is_member_stack(&self, stack: &str) -> bool {
+        let name = stack.split('/').nth(1).unwrap_or(stack);
+        is_member_stack_name(name)
+            || self.imported_stacks.iter().any(|imported| imported.stack_name() == name)
+    }
+
     /// `roll_is_known` says that all accounts have been seen before, so that an unseen one is new.
     pub fn observe(&mut self, account: &Account, roll_is_known: bool, now: Timestamp) {
         let from = self.ancestry.replace(account.ancestry.clone());

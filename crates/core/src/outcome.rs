@@ -64,7 +64,13 @@ impl FailureClass {
             (RegionDisabled, &["region is disabled", "not enabled"]),
             (
                 AccountUnreachable,
-                &["role with trust relationship", "suspended", "account gate", "accountgate"],
+                &[
+                    "role with trust relationship",
+                    "suspended",
+                    "account gate",
+                    "accountgate",
+                    "repair role could not be assumed",
+                ],
             ),
             (
                 Passing,

@@ -38,6 +38,8 @@ pub struct StackSet {
     pub set: SetRef,
     pub service_managed: bool,
     pub auto_deployment: bool,
+    /// A request to the busy set is queued, not refused.
+    pub managed_execution: bool,
     pub description: Option<String>,
     pub template_body: String,
     pub parameters: Values,

@@ -39,6 +39,10 @@ pub struct SetAssessment {
 }
 
 impl SetView {
+    pub fn is_stale_target(&self, ou: &OuId, tree: &Tree) -> bool {
+        matches!(self.rules.targets, Targets::Declared { .. }) && !self.covers_target(ou, tree)
+    }
+
     fn absent_tags(&self) -> Values {
         let mut tags = self.rules.required_tags.clone();
         tags.retain(|key, _| !self.set.tags.contains_key(key));
@@ -71,7 +75,7 @@ impl SetCase<'_> {
         let mut record = view.record.clone();
         let mut trails = std::mem::take(&mut record.trails);
         let mut findings = Vec::new();
-        let stale_targets = view.set.targets.keys().filter(|ou| self.is_stale(ou));
+        let stale_targets = view.set.targets.keys().filter(|ou| view.is_stale_target(ou, self.tree));
         for (mut finding, repair) in (stale_targets.map(|ou| (self.stale_target(ou), Repair::DropTarget)))
             .chain(self.untagged().map(|finding| (finding, Repair::TagSet)))
         {
@@ -97,10 +101,6 @@ impl SetCase<'_> {
 
     fn key(&self, kind: Kind, target: Option<&OuId>) -> FindingKey {
         FindingKey { set: self.view.id().clone(), place: None, kind, target: target.cloned() }
-    }
-
-    fn is_stale(&self, ou: &OuId) -> bool {
-        matches!(self.view.rules.targets, Targets::Declared { .. }) && !self.view.covers_target(ou, self.tree)
     }
 
     fn stale_target(&self, ou: &OuId) -> Finding {

@@ -1,0 +1,178 @@
+//! Change sets on member stacks, through the opt-in repair role. Their names make them safe to repeat.
+
+use aws_sdk_cloudformation::{
+    Client,
+    types::{self as api, Capability, ChangeSetType, DeploymentMode},
+};
+use stackmend_core::{
+    finding::Action,
+    ids::{OperationId, StackId},
+    stack::{Change, ChangeAction, Stack},
+    stack_set::{Overrides, Place, StackSet},
+    vocabulary::Repair,
+};
+
+use super::{Aws, CallError, members::resource, operations::parameters};
+
+/// The most that CloudFormation takes without S3.
+const LARGEST_INLINE_TEMPLATE: usize = 51_200;
+
+#[derive(Debug)]
+pub enum ChangeSet {
+    Absent,
+    /// Being created or executed.
+    Working,
+    Ready(Vec<Change>),
+    /// It would change nothing.
+    Empty,
+    /// It could not be created, or the stack has changed under it.
+    Unusable(String),
+    Executed,
+    RolledBack,
+}
+
+fn change_from(change: &api::ResourceChange) -> Change {
+    let drift = change.resource_drift_status().map(|status| status.as_str());
+    Change {
+        resource: resource(
+            change.logical_resource_id(),
+            change.resource_type(),
+            change.physical_resource_id(),
+        ),
+        action: match change.action().map(|action| action.as_str()) {
+            Some("Add") => ChangeAction::Add,
+            Some("Modify") => ChangeAction::Modify,
+            Some("Remove") => ChangeAction::Remove,
+            Some("SyncWithActual") => ChangeAction::Sync,
+            _ => ChangeAction::Other,
+        },
+        may_replace: change.replacement().is_some_and(|replacement| *replacement != api::Replacement::False),
+        was_deleted: drift == Some("DELETED"),
+        was_modified: drift == Some("MODIFIED"),
+    }
+}
+
+impl Aws {
+    async fn repairer(&self, place: &Place) -> Result<Client, CallError> {
+        self.member(place, &self.settings.member_role("repair")).await
+    }
+
+    /// Sends neither tags nor a role, so that the stack keeps its own.
+    pub async fn create_change_set(
+        &self,
+        set: &StackSet,
+        place: &Place,
+        stack: &Stack,
+        action: &Action,
+        name: &OperationId,
+    ) -> Result<(), CallError> {
+        let restores = action.repair == Repair::RestoreResource;
+        let as_they_are: Overrides = stack.parameters.keys().map(|key| (key.clone(), None)).collect();
+        let body = (!restores && set.template_body.len() <= LARGEST_INLINE_TEMPLATE)
+            .then(|| set.template_body.clone());
+        let capabilities: std::collections::BTreeSet<_> =
+            stack.capabilities.iter().chain(&set.capabilities).collect();
+        let request = (self.repairer(place).await?.create_change_set())
+            .stack_name(stack.id.as_str())
+            .change_set_name(name.as_str())
+            .client_token(name.as_str())
+            .change_set_type(ChangeSetType::Update)
+            .set_deployment_mode(restores.then_some(DeploymentMode::RevertDrift))
+            .set_use_previous_template(body.is_none().then_some(true))
+            .set_template_body(body)
+            .set_parameters(Some(parameters(action.overrides.as_ref().unwrap_or(&as_they_are))))
+            .set_capabilities(Some(
+                capabilities.into_iter().map(|name| Capability::from(name.as_str())).collect(),
+            ));
+        match self.call("cloudformation:CreateChangeSet", Some(place), || request.clone().send()).await {
+            Err(error) if error.is("AlreadyExistsException") => Ok(()),
+            reply => reply.map(drop),
+        }
+    }
+
+    pub async fn change_set(
+        &self,
+        place: &Place,
+        stack: &StackId,
+        name: &OperationId,
+    ) -> Result<ChangeSet, CallError> {
+        let request = self
+            .repairer(place)
+            .await?
+            .describe_change_set()
+            .stack_name(stack.as_str())
+            .change_set_name(name.as_str());
+        let (mut changes, mut token) = (Vec::new(), None);
+        let reply = loop {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let reply = match self.call("cloudformation:DescribeChangeSet", Some(place), send).await {
+                Err(error) if error.is("ChangeSetNotFound") || error.says("does not exist") => {
+                    return Ok(ChangeSet::Absent);
+                }
+                reply => reply?,
+            };
+            changes.extend(
+                reply.changes().iter().filter_map(|change| change.resource_change()).map(change_from),
+            );
+            token = reply.next_token.clone().filter(|token| !token.is_empty());
+            if token.is_none() {
+                break reply;
+            }
+        };
+        let reason = reply.status_reason().unwrap_or("AWS gives no reason");
+        let empty =
+            reason.contains("didn't contain changes") || reason.contains("No updates are to be performed");
+        Ok(
+            match (
+                reply.status().map(|status| status.as_str()),
+                reply.execution_status().map(|status| status.as_str()),
+            ) {
+                (Some("FAILED"), _) if empty => ChangeSet::Empty,
+                (Some("FAILED"), _) => ChangeSet::Unusable(reason.into()),
+                (_, Some("EXECUTE_COMPLETE")) => ChangeSet::Executed,
+                (_, Some("EXECUTE_FAILED")) => ChangeSet::RolledBack,
+                (_, Some("OBSOLETE")) => {
+                    ChangeSet::Unusable("the stack was updated in the meantime; try again".into())
+                }
+                (Some("CREATE_COMPLETE"), Some("AVAILABLE")) => ChangeSet::Ready(changes),
+                (Some("DELETE_COMPLETE"), _) => ChangeSet::Absent,
+                _ => ChangeSet::Working,
+            },
+        )
+    }
+
+    pub async fn execute_change_set(
+        &self,
+        place: &Place,
+        stack: &StackId,
+        name: &OperationId,
+    ) -> Result<(), CallError> {
+        let request = (self.repairer(place).await?.execute_change_set())
+            .stack_name(stack.as_str())
+            .change_set_name(name.as_str())
+            .client_request_token(name.as_str())
+            .disable_rollback(false);
+        match self.call("cloudformation:ExecuteChangeSet", Some(place), || request.clone().send()).await {
+            // An earlier attempt got through. The next look at the change set shows how it stands.
+            Err(error) if error.is("InvalidChangeSetStatus") || error.is("TokenAlreadyExistsException") => {
+                Ok(())
+            }
+            reply => reply.map(drop),
+        }
+    }
+
+    pub async fn delete_change_set(
+        &self,
+        place: &Place,
+        stack: &StackId,
+        name: &OperationId,
+    ) -> Result<(), CallError> {
+        let request = self
+            .repairer(place)
+            .await?
+            .delete_change_set()
+            .stack_name(stack.as_str())
+            .change_set_name(name.as_str());
+        self.call("cloudformation:DeleteChangeSet", Some(place), || request.clone().send()).await.map(drop)
+    }
+}

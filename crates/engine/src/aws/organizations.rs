@@ -1,0 +1,187 @@
+//! Reads the organization.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aws_sdk_organizations::types as api;
+use serde::{Deserialize, Serialize};
+use stackmend_core::{
+    ids::{AccountId, OuId},
+    org::{Account, AccountState, Ancestry, Ou, Tree},
+};
+
+use super::{Aws, CallError, all_pages, required};
+
+/// OUs nest five deep, under the root.
+const DEEPEST: usize = 6;
+
+/// The accounts that a listing showed. One that is not here has not left until a direct read says so.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Roll {
+    pub tree: Tree,
+    pub accounts: BTreeMap<AccountId, Account>,
+}
+
+#[allow(deprecated, reason = "Status is read only where a reply has no State")]
+fn account_from(
+    action: &'static str,
+    account: &api::Account,
+    ancestry: Ancestry,
+) -> Result<Account, CallError> {
+    let state = match account
+        .state()
+        .map(|state| state.as_str())
+        .or(account.status().map(|status| status.as_str()))
+    {
+        Some("ACTIVE") => AccountState::Active,
+        Some("CLOSED") => AccountState::Closed,
+        _ => AccountState::Dormant,
+    };
+    Ok(Account {
+        id: required(action, "account id", account.id())?,
+        name: account.name().unwrap_or_default().into(),
+        state,
+        ancestry,
+    })
+}
+
+/// From a path such as `o-x/r-x/ou-x/123456789012/`.
+fn ancestry_in(account: &api::Account) -> Option<Ancestry> {
+    let ancestry: Ancestry =
+        account.paths().first()?.split('/').filter_map(|part| part.parse().ok()).collect();
+    ancestry.first()?.as_str().starts_with("r-").then_some(ancestry)
+}
+
+impl Aws {
+    pub async fn management_account(&self) -> Result<AccountId, CallError> {
+        const ACTION: &str = "organizations:DescribeOrganization";
+        let reply = self.call(ACTION, None, || self.organizations.describe_organization().send()).await?;
+        required(
+            ACTION,
+            "management account",
+            reply.organization().and_then(|organization| organization.master_account_id()),
+        )
+    }
+
+    pub async fn tree(&self) -> Result<Tree, CallError> {
+        let roots =
+            all_pages!(self, "organizations:ListRoots", None, self.organizations.list_roots(), roots)?;
+        let root: OuId =
+            required("organizations:ListRoots", "root", roots.first().and_then(|root| root.id()))?;
+        let mut tree = Tree([(root.clone(), Ou { name: "Root".into(), parent: None })].into());
+        let mut unlisted = vec![root];
+        while let Some(parent) = unlisted.pop() {
+            let request =
+                self.organizations.list_organizational_units_for_parent().parent_id(parent.as_str());
+            for child in all_pages!(
+                self,
+                "organizations:ListOrganizationalUnitsForParent",
+                None,
+                request,
+                organizational_units
+            )? {
+                let id: OuId =
+                    required("organizations:ListOrganizationalUnitsForParent", "OU id", child.id())?;
+                if tree
+                    .0
+                    .insert(
+                        id.clone(),
+                        Ou { name: child.name.unwrap_or_default(), parent: Some(parent.clone()) },
+                    )
+                    .is_none()
+                {
+                    unlisted.push(id);
+                }
+            }
+        }
+        Ok(tree)
+    }
+
+    pub async fn roll(&self) -> Result<Roll, CallError> {
+        let tree = self.tree().await?;
+        let listed = all_pages!(
+            self,
+            "organizations:ListAccounts",
+            None,
+            self.organizations.list_accounts(),
+            accounts
+        )?;
+        let mut by_walk = BTreeMap::new();
+        if listed.iter().any(|account| ancestry_in(account).is_none()) {
+            by_walk = self.ancestries_by_walking(&tree).await?;
+        }
+        let mut accounts = BTreeMap::new();
+        for listed in &listed {
+            let id = required("organizations:ListAccounts", "account id", listed.id())?;
+            let account = match ancestry_in(listed).or_else(|| by_walk.remove(&id)) {
+                Some(ancestry) => account_from("organizations:ListAccounts", listed, ancestry)?,
+                None => self.account(&id).await?,
+            };
+            accounts.insert(id, account);
+        }
+        Ok(Roll { tree, accounts })
+    }
+
+    /// An account that moves during the walk is seen twice or not at all, and is left out.
+    async fn ancestries_by_walking(&self, tree: &Tree) -> Result<BTreeMap<AccountId, Ancestry>, CallError> {
+        let (mut ancestries, mut seen_twice) = (BTreeMap::new(), BTreeSet::new());
+        for ou in tree.0.keys() {
+            let request = self.organizations.list_accounts_for_parent().parent_id(ou.as_str());
+            for account in all_pages!(self, "organizations:ListAccountsForParent", None, request, accounts)? {
+                let id: AccountId =
+                    required("organizations:ListAccountsForParent", "account id", account.id())?;
+                if ancestries.insert(id.clone(), tree.ancestry(ou)).is_some() {
+                    seen_twice.insert(id);
+                }
+            }
+        }
+        ancestries.retain(|id, _| !seen_twice.contains(id));
+        Ok(ancestries)
+    }
+
+    /// The direct read, and the only thing that can say that an account has left.
+    pub async fn account(&self, id: &AccountId) -> Result<Account, CallError> {
+        const ACTION: &str = "organizations:DescribeAccount";
+        let account = match self
+            .call(ACTION, None, || self.organizations.describe_account().account_id(id.as_str()).send())
+            .await
+        {
+            Ok(reply) => {
+                reply.account.ok_or_else(|| CallError::strange(ACTION, "the reply has no account".into()))?
+            }
+            Err(error) if error.is("AccountNotFoundException") => {
+                return Ok(Account {
+                    id: id.clone(),
+                    name: String::new(),
+                    state: AccountState::Left,
+                    ancestry: Vec::new(),
+                });
+            }
+            Err(error) => return Err(error),
+        };
+        let ancestry = match ancestry_in(&account) {
+            Some(ancestry) => ancestry,
+            None => self.ancestry_by_parents(id).await?,
+        };
+        account_from(ACTION, &account, ancestry)
+    }
+
+    async fn ancestry_by_parents(&self, account: &AccountId) -> Result<Ancestry, CallError> {
+        const ACTION: &str = "organizations:ListParents";
+        let mut ancestry = Ancestry::new();
+        for _ in 0..DEEPEST {
+            let child = ancestry.first().map_or(account.as_str(), OuId::as_str);
+            let parents = all_pages!(
+                self,
+                "organizations:ListParents",
+                None,
+                self.organizations.list_parents().child_id(child),
+                parents
+            )?;
+            ancestry.insert(0, required(ACTION, "parent", parents.first().and_then(|parent| parent.id()))?);
+            if ancestry[0].as_str().starts_with("r-") {
+                return Ok(ancestry);
+            }
+        }
+        Err(CallError::strange(ACTION, "the parents do not lead to a root".into()))
+    }
+}

@@ -1,0 +1,144 @@
+//! An event's run leaves its mailbox open until it is time to act, so that a burst of events is one run.
+
+use jiff::SignedDuration;
+use stackmend_core::{
+    scope::Scope,
+    stack_set::{OperationState, SetRef},
+    vocabulary::Depth,
+};
+
+use crate::{
+    Engine, Error,
+    observe::{Context, place_account},
+    store::{Cues, Gathering, Lane, Mailbox, Run, Stored, Tries},
+};
+
+/// How long a run may keep the next one of its lane waiting. What arrives meanwhile is batched.
+const TURN: SignedDuration = SignedDuration::from_mins(3);
+const LONGEST_NAP: SignedDuration = SignedDuration::from_secs(60);
+/// A stream of events that never ends is acted on after this long, plus the grace period.
+const LONGEST_GATHERING: SignedDuration = SignedDuration::from_mins(45);
+
+/// Returns how long to wait, or None once the run has its scope or has been replaced.
+pub async fn gather(
+    engine: &Engine,
+    context: &Context,
+    run: &mut Stored<Run>,
+    lane: Lane,
+    mut gathering: Gathering,
+) -> Result<Option<SignedDuration>, Error> {
+    let (store, mut tries) = (&engine.store, Tries::default());
+    loop {
+        let mut mailbox = store.load::<Mailbox>(lane.key()).await?;
+        if mailbox.trigger.as_ref().is_none_or(|(trigger, _)| *trigger != gathering.trigger) {
+            run.gathering = None;
+            return Ok(None);
+        }
+        let grace = context.policy().map_or(SignedDuration::ZERO, |policy| policy.limits.grace);
+        let patient = engine.now().duration_since(run.started) < LONGEST_GATHERING + grace;
+        let wait = match lane {
+            Lane::Move if grace.is_positive() => {
+                grace_left(engine, context, &mailbox, &mut gathering, grace).await?
+            }
+            Lane::NoOp => {
+                update_is_running(engine, context, &mut gathering).await?.then_some(LONGEST_NAP / 3)
+            }
+            _ => None,
+        };
+        let predecessor =
+            mailbox.working.as_ref().filter(|(_, until)| engine.now() < *until).map(|_| LONGEST_NAP / 6);
+        if let Some(wait) = wait.filter(|_| patient).or(predecessor) {
+            let (now, trigger) = (engine.now(), gathering.trigger.clone());
+            let show_life = |mailbox: &mut Mailbox| {
+                mailbox
+                    .trigger
+                    .iter_mut()
+                    .filter(|(id, alive)| *id == trigger && now.duration_since(*alive) > LONGEST_NAP)
+                    .for_each(|(_, alive)| *alive = now);
+            };
+            store.update(lane.key(), show_life).await?;
+            run.gathering = Some(gathering);
+            // Long grace periods take longer naps, to stay within the execution's history.
+            return Ok(Some(wait.min(LONGEST_NAP.max(grace / 96))));
+        }
+
+        let scope = scope_of(engine, context, lane, std::mem::take(&mut mailbox.cues)).await?;
+        mailbox.trigger = None;
+        mailbox.working = Some((run.id.clone(), engine.now() + TURN));
+        run.gathering = None;
+        run.next = Some((store.pack_for_run(&scope).await?, engine.now()));
+        if tries.landed(store, store.save_with(run, vec![store.put(&mailbox)]).await).await? {
+            return Ok(None);
+        }
+        run.next = None;
+    }
+}
+
+/// Reads where the newly named accounts stand, which starts their grace. Waiting for the last of them
+/// lets the cap judge a reorganisation whole.
+async fn grace_left(
+    engine: &Engine,
+    context: &Context,
+    mailbox: &Mailbox,
+    gathering: &mut Gathering,
+    grace: SignedDuration,
+) -> Result<Option<SignedDuration>, Error> {
+    for (id, _) in mailbox.cues.accounts.iter().filter(|(_, merge)| **merge > gathering.merges_seen) {
+        let mut record = engine.store.account_record(id).await?;
+        let before = record.value.clone();
+        // If this fails, the survey reads it again and reports the gap.
+        if place_account(engine, context, id, None, &mut record).await.is_ok() && record.value != before {
+            engine.store.save(&mut record).await?;
+        }
+        gathering.grace_ends =
+            gathering.grace_ends.max(record.arrival.as_ref().map(|arrival| arrival.at + grace));
+    }
+    gathering.merges_seen = mailbox.merges;
+    Ok(gathering.grace_ends.map(|end| end.duration_since(engine.now())).filter(SignedDuration::is_positive))
+}
+
+/// One update of a set makes a no-op event for each instance, for as long as it runs.
+async fn update_is_running(
+    engine: &Engine,
+    context: &Context,
+    gathering: &mut Gathering,
+) -> Result<bool, Error> {
+    let updating = async |set: &SetRef| {
+        let operations = engine.aws.operations(set).await.unwrap_or_default();
+        operations.iter().any(|operation| operation.is_update && operation.state == OperationState::Unsettled)
+    };
+    if let Some(set) = &gathering.awaited {
+        return Ok(updating(set).await);
+    }
+    for set in context.sets(engine).await? {
+        if updating(&set).await {
+            gathering.awaited = Some(set);
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+async fn scope_of(engine: &Engine, context: &Context, lane: Lane, cues: Cues) -> Result<Scope, Error> {
+    let depth = match lane {
+        Lane::NoOp if cues.overflowed => Depth::Stacks,
+        Lane::Deletion if cues.overflowed => Depth::Drift,
+        _ => Depth::Instances,
+    };
+    let mut scope = Scope {
+        suspect_places: cues.places,
+        suspect_stacks: cues.stacks,
+        reuse_listings: true,
+        from_event: true,
+        ..Scope::everything(depth)
+    };
+    if lane == Lane::Operation {
+        scope.sets =
+            Some(context.sets(engine).await?.into_iter().filter(|set| cues.sets.contains(&set.id)).collect());
+    } else if !cues.all_accounts {
+        scope.accounts = Some(cues.accounts.into_keys().collect());
+        scope.moved_sets_only = lane == Lane::Move;
+    }
+    scope.saw_no_op = lane == Lane::NoOp;
+    Ok(scope)
+}

@@ -1,0 +1,97 @@
+//! Which resources belong to StackSets in an account and region. Most deletions concern none of them,
+//! and are dropped at the cost of one call for a whole batch.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use stackmend_core::{
+    events::Deletion, ids::StackId, memory::AccountRecord, stack::Resource, stack_set::Place,
+};
+
+use crate::{
+    Engine, Error,
+    store::{Blob, Record, Stored},
+    table::Key,
+};
+
+/// Each stack's resources, and the update time at which they were listed.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Index(BTreeMap<StackId, (Option<Timestamp>, Vec<Resource>)>);
+
+#[derive(Serialize, Deserialize)]
+struct KeptIndex {
+    index: Blob<Index>,
+}
+
+impl Record for KeptIndex {
+    const KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(30 * 24));
+}
+
+impl Index {
+    pub fn owner_of(&self, deletion: &Deletion) -> Option<StackId> {
+        let owns = |resources: &[Resource]| resources.iter().any(|resource| deletion.matches(resource));
+        self.0.iter().find(|(_, (_, resources))| owns(resources)).map(|(stack, _)| stack.clone())
+    }
+
+    async fn refresh(engine: &Engine, place: &Place, record: &AccountRecord) -> Result<Self, Error> {
+        let key = Key::new("index", format!("{}#{}", place.account, place.region));
+        let kept = engine.store.find::<KeptIndex>(&key).await?;
+        let known = match &kept {
+            Some(kept) => engine.store.unpack_if_kept(&kept.index).await?.unwrap_or_default(),
+            None => Self::default(),
+        };
+        let mut index = Self::default();
+        for stack in engine
+            .aws
+            .stacks(place)
+            .await?
+            .into_iter()
+            .filter(|stack| record.is_member_stack(stack.id.as_str()))
+        {
+            let changed = Some(stack.changed).filter(|_| !stack.in_progress());
+            let resources = match known.0.get(&stack.id) {
+                Some((listed_at, resources)) if changed.is_some() && *listed_at == changed => {
+                    resources.clone()
+                }
+                _ => engine.aws.resources(place, &stack.id).await?,
+            };
+            index.0.insert(stack.id, (changed, resources));
+        }
+        if index != known {
+            let value = KeptIndex { index: engine.store.pack(&index, KeptIndex::KEPT_FOR).await? };
+            match engine
+                .store
+                .save(&mut Stored { key, revision: kept.map_or(0, |kept| kept.revision), value })
+                .await
+            {
+                Err(someone_was_quicker) if someone_was_quicker.is_conflict() => {}
+                saved => saved?,
+            }
+        }
+        Ok(index)
+    }
+}
+
+/// The indexes that one batch has refreshed.
+#[derive(Default)]
+pub struct Indexes(BTreeMap<Place, Option<Index>>);
+
+impl Indexes {
+    /// None where the account cannot be read, and trying again would not help.
+    pub async fn of(
+        &mut self,
+        engine: &Engine,
+        place: &Place,
+        record: &AccountRecord,
+    ) -> Result<Option<&Index>, Error> {
+        if !self.0.contains_key(place) {
+            let index = match Index::refresh(engine, place, record).await {
+                Err(Error::Aws(error)) if !error.may_pass() => None,
+                index => Some(index?),
+            };
+            self.0.insert(place.clone(), index);
+        }
+        Ok(self.0[place].as_ref())
+    }
+}

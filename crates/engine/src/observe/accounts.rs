@@ -1,0 +1,181 @@
+//! Examines one account across all the sets of a survey.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stackmend_core::{
+    diagnose::{Case, Look, SetView},
+    facts::{Facts, Gap, Read},
+    finding::{Finding, FindingKey},
+    hold::{Hold, Lift},
+    ids::{AccountId, Region},
+    memory::AccountRecord,
+    org::Account,
+    scope::{Scope, passes},
+    stack_set::{Instance, Place},
+    vocabulary::Depth,
+};
+
+use super::{Context, Purpose, assess};
+use crate::{
+    Engine, Error,
+    store::{AccountFile, OpenFinding, Tries},
+};
+
+/// Notes where the account stands. `earlier` is a read from before `record` was loaded, which another run
+/// may have overtaken: it is believed only if it shows no move.
+pub async fn place_account(
+    engine: &Engine,
+    context: &Context,
+    id: &AccountId,
+    earlier: Option<&Read<Account>>,
+    record: &mut AccountRecord,
+) -> Read<Account> {
+    let account = match earlier {
+        Some(Ok(account)) if record.ancestry.as_ref().is_none_or(|known| *known == account.ancestry) => {
+            account.clone()
+        }
+        Some(Err(gap)) => return Err(gap.clone()),
+        _ => engine.aws.account(id).await?,
+    };
+    // An id that never belonged to the organization, as in a forged event, leaves no trace.
+    if record.ancestry.is_some() || !account.ancestry.is_empty() {
+        record.observe(&account, context.roll_is_known, engine.now());
+    }
+    Ok(account)
+}
+
+pub struct Visit<'a> {
+    pub engine: &'a Engine,
+    pub context: &'a Context,
+    pub scope: &'a Scope,
+    pub purpose: Purpose,
+    pub id: &'a AccountId,
+    pub earlier: Option<&'a Read<Account>>,
+    /// Each set with its instances in this account.
+    pub sets: Vec<(&'a SetView, &'a [Instance])>,
+    pub open: &'a [OpenFinding],
+}
+
+pub struct Visited {
+    pub account: Read<Account>,
+    pub findings: Vec<Finding>,
+    pub closed: Vec<FindingKey>,
+}
+
+impl Visit<'_> {
+    pub async fn run(&self) -> Result<Visited, Error> {
+        let (store, mut tries, mut facts) = (&self.engine.store, Tries::default(), Facts::default());
+        loop {
+            let mut file = store.account_file(self.id).await?;
+            let account =
+                place_account(self.engine, self.context, self.id, self.earlier, &mut file.account).await;
+            let visited = self.examine(account, &mut file, &mut facts).await?;
+            if !self.purpose.remembers || tries.landed(store, store.save_account_file(file).await).await? {
+                return Ok(visited);
+            }
+        }
+    }
+
+    async fn examine(
+        &self,
+        account: Read<Account>,
+        file: &mut AccountFile,
+        facts: &mut Facts,
+    ) -> Result<Visited, Error> {
+        let (mut findings, mut closed) = (Vec::new(), Vec::new());
+        let ancestry = account
+            .as_ref()
+            .map(|account| account.ancestry.clone())
+            .ok()
+            .or(file.account.ancestry.clone())
+            .unwrap_or_default();
+        if !self.scope.reaches(&ancestry) {
+            return Ok(Visited { account, findings, closed });
+        }
+        self.read_stacks_in_bulk(facts).await;
+        for (view, instances) in &self.sets {
+            file.account.note_instances(instances);
+            let open = || self.open.iter().filter(|open| open.finding.key.set == *view.id());
+            let mut regions = view.wanted_regions(self.id, &ancestry).unwrap_or_default();
+            regions.extend(instances.iter().map(|instance| instance.region.clone()));
+            regions.extend(
+                file.records(view.id()).into_iter().flat_map(|records| records.regions.keys().cloned()),
+            );
+            regions.extend(open().filter_map(|open| Some(open.finding.key.place.as_ref()?.region.clone())));
+
+            for region in regions.into_iter().filter(|region| passes(&self.scope.regions, region)) {
+                let instance = instances.iter().find(|instance| instance.region == region);
+                let place = Place { account: self.id.clone(), region };
+                let open = || open().filter(|open| open.finding.key.place.as_ref() == Some(&place));
+                let due = open()
+                    .filter(|open| self.purpose.revisits && self.is_due(open))
+                    .map(|open| open.finding.depth);
+                let depth = due
+                    .fold(self.scope.depth_at(&place, instance.and_then(|i| i.stack.as_ref())), Depth::max);
+                let record = file.record(view.id(), &place.region);
+                let look = Look {
+                    depth,
+                    preflight: self.purpose.preflight || depth > Depth::Instances,
+                    fresh: false,
+                };
+                let case = Case {
+                    view,
+                    place: &place,
+                    account: &account,
+                    account_record: &file.account,
+                    instance,
+                    record: &record,
+                    look,
+                };
+                let assessment = assess(self.engine, &case, facts).await?;
+
+                let gone = |known: &&Finding| {
+                    assessment.examined >= Some(known.depth)
+                        && assessment.findings.iter().all(|f| f.key != known.key)
+                };
+                closed.extend(open().map(|open| &open.finding).filter(gone).map(|known| known.key.clone()));
+                findings.extend(assessment.findings);
+                file.remember(view.id(), &place.region, assessment.record);
+            }
+        }
+        Ok(Visited { account, findings, closed })
+    }
+
+    /// Whether a finding that only a deeper look can see may now be repaired, or read.
+    fn is_due(&self, open: &OpenFinding) -> bool {
+        let finding = &open.finding;
+        let lapsed = |hold: &Hold| match hold {
+            Hold::Unread(gap) => gap.may_pass(),
+            Hold::Paused => !self.context.pause.covers(Some(self.id)),
+            Hold::Queued | Hold::NotInPlan => true,
+            _ => hold.lift() == Lift::Time,
+        };
+        let passing = finding.gap.as_ref().map_or(finding.action.is_some(), Gap::may_pass)
+            && finding.holds.iter().all(lapsed);
+        passing || open.policy_version != self.context.policy_version()
+    }
+
+    /// One listing shows the parameters of all stacks in a region. A stack that it lacks is read directly.
+    async fn read_stacks_in_bulk(&self, facts: &mut Facts) {
+        let mut wanted: BTreeMap<&Region, BTreeSet<_>> = BTreeMap::new();
+        for instance in self.sets.iter().filter(|(view, _)| !view.busy).flat_map(|(_, instances)| *instances)
+        {
+            let place = Place { account: self.id.clone(), region: instance.region.clone() };
+            let deep = passes(&self.scope.regions, &place.region)
+                && self.scope.depth_at(&place, None) >= Depth::Stacks;
+            if let Some(stack) =
+                instance.stack.as_ref().filter(|stack| deep && !facts.stacks.contains_key(stack))
+            {
+                wanted.entry(&instance.region).or_default().insert(stack);
+            }
+        }
+        for (region, ids) in wanted.into_iter().filter(|(_, ids)| ids.len() > 1) {
+            match self.engine.aws.stacks(&Place { account: self.id.clone(), region: region.clone() }).await {
+                Ok(stacks) => facts.stacks.extend(
+                    stacks.into_iter().filter(|s| ids.contains(&s.id)).map(|s| (s.id.clone(), Ok(Some(s)))),
+                ),
+                Err(error) => facts.stacks.extend(ids.into_iter().map(|id| (id.clone(), Err(error.gap())))),
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Reads one set's definition and operations.
+
+use serde::{Deserialize, Serialize};
+use stackmend_core::{
+    diagnose::SetView,
+    ids::Digest,
+    policy::Targets,
+    stack_set::{Operation, OperationState, SetRef, StackSet},
+};
+
+use super::Context;
+use crate::{Engine, Error, aws::CallError};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReadSet {
+    pub set: StackSet,
+    /// Newest first.
+    pub operations: Vec<Operation>,
+}
+
+/// Stays the same while a set has no new operation. None while one is under way.
+pub(super) fn quiet_since(operations: &[Operation]) -> Option<Digest> {
+    (!ReadSet::any_unsettled(operations))
+        .then(|| Digest::of(&operations.iter().take(5).map(|operation| &operation.id).collect::<Vec<_>>()))
+}
+
+impl ReadSet {
+    /// None if the set is gone. The operations are read first, so that one which starts during the other
+    /// reads shows as a change.
+    pub async fn read(engine: &Engine, context: &Context, set: &SetRef) -> Result<Option<Self>, CallError> {
+        match engine.aws.operations(set).await {
+            Err(error) if error.is("StackSetNotFoundException") => Ok(None),
+            operations => Self::read_definition(engine, context, set, operations?).await,
+        }
+    }
+
+    pub async fn read_definition(
+        engine: &Engine,
+        context: &Context,
+        set: &SetRef,
+        operations: Vec<Operation>,
+    ) -> Result<Option<Self>, CallError> {
+        let Some(mut set) = engine.aws.set(set).await? else { return Ok(None) };
+        let targets = context
+            .policy()
+            .and_then(|policy| policy.stack_sets.get(&set.set.id))
+            .map(|rules| &rules.targets);
+        let declared =
+            |ou| matches!(targets, Some(Targets::Declared { places, .. }) if places.ous.contains(ou));
+        if !set.targets.keys().all(declared) {
+            engine.aws.read_target_regions(&mut set).await?;
+        }
+        Ok(Some(Self { set, operations }))
+    }
+
+    pub fn is_busy(&self) -> bool {
+        Self::any_unsettled(&self.operations)
+    }
+
+    pub fn any_unsettled(operations: &[Operation]) -> bool {
+        operations.iter().any(|operation| operation.state == OperationState::Unsettled)
+    }
+
+    pub async fn view(&self, engine: &Engine, context: &Context) -> Result<SetView, Error> {
+        let policy = context.policy.as_ref().map(|current| (current.policy.clone(), current.version));
+        let mut view =
+            SetView::new(self.set.clone(), policy, context.management_account.clone(), engine.now());
+        view.record = engine.store.set_record(&self.set.set.id).await?;
+        view.busy = self.is_busy();
+        view.pause = context.pause.clone();
+        Ok(view)
+    }
+}

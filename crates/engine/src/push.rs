@@ -1,0 +1,103 @@
+//! Pushing a policy: pin it, record what is in scope, store it.
+
+use std::sync::Arc;
+
+use stackmend_core::{
+    policy::{self, Directory, Draft, Policy, Problem, SetFacts},
+    scope::Scope,
+    template::Template,
+    vocabulary::Depth,
+};
+
+use crate::{
+    Engine, Error,
+    observe::{Context, Purpose, Survey},
+    store::CurrentPolicy,
+};
+
+/// A policy that has been checked against the organization, and not yet stored.
+pub struct Proposal {
+    pub source: String,
+    pub policy: Arc<Policy>,
+    pub warnings: Vec<Problem>,
+    /// What was current when it was checked. The push fails if that has changed.
+    pub replaces: Option<CurrentPolicy>,
+}
+
+pub struct Pushed {
+    pub version: u64,
+    /// Some instances could not be read, so they are not covered until a sweep has seen them.
+    pub incomplete: bool,
+}
+
+/// What `draft` is pinned against. Only the sets that it names are described.
+pub async fn directory(engine: &Engine, draft: &Draft) -> Result<Directory, Error> {
+    let management_account = engine.aws.management_account().await?;
+    let roll = engine.aws.roll().await?;
+    let mut sets = Vec::new();
+    for set in engine.aws.sets(&management_account).await? {
+        if !draft.set_names().any(|name| name == set.id.name() || name == set.id.as_str()) {
+            sets.push(SetFacts { set, service_managed: false, parameters: None });
+        } else if let Some(found) = engine.aws.set(&set).await? {
+            let parameters = Template::parse(&found.template_body)
+                .ok()
+                .map(|template| template.parameters().keys().cloned().collect());
+            sets.push(SetFacts { set, service_managed: found.service_managed, parameters });
+        }
+    }
+    Ok(Directory { management_account, tree: roll.tree, accounts: roll.accounts, sets })
+}
+
+impl Proposal {
+    /// Only reads.
+    pub async fn prepare(engine: &Engine, source: &str) -> Result<Self, Error> {
+        let draft = policy::read(source)?;
+        let replaces = engine.store.policy().await?;
+        let pinned = draft.pin(&directory(engine, &draft).await?)?;
+        Ok(Self {
+            source: source.into(),
+            policy: Arc::new(pinned.policy),
+            warnings: pinned.warnings,
+            replaces,
+        })
+    }
+
+    pub fn replaced_version(&self) -> u64 {
+        self.replaces.as_ref().map_or(0, |current| current.version)
+    }
+
+    /// How things would stand once it is pushed.
+    pub async fn context(&self, engine: &Engine) -> Result<Context, Error> {
+        let policy = CurrentPolicy { version: self.replaced_version() + 1, policy: self.policy.clone() };
+        Ok(Context { roll_is_known: self.replaces.is_some(), ..Context::under(engine, Some(policy)).await? })
+    }
+
+    pub async fn commit(&self, engine: &Engine, pushed_by: Option<String>) -> Result<Pushed, Error> {
+        let seed = async |context: Context| {
+            let sets = context
+                .policy()
+                .into_iter()
+                .flat_map(|policy| policy.stack_sets.values().map(|rules| rules.set.clone()));
+            let scope = Scope {
+                sets: Some(sets.collect()),
+                reuse_listings: true,
+                ..Scope::everything(Depth::Instances)
+            };
+            Survey::complete(engine, &context, scope, Purpose::SEED).await
+        };
+        // First under the outgoing policy: what it covered is the cause for removing what the new one drops.
+        let before = seed(Context::under(engine, self.replaces.clone()).await?).await?;
+        let version =
+            engine.store.add_policy(self.replaced_version(), &self.source, &self.policy, pushed_by).await?;
+        let after = seed(self.context(engine).await?).await?;
+        Ok(Pushed {
+            version,
+            incomplete: before.findings.iter().chain(&after.findings).any(|finding| finding.gap.is_some()),
+        })
+    }
+}
+
+/// Starts no run.
+pub async fn push(engine: &Engine, source: &str) -> Result<Pushed, Error> {
+    Box::pin(async { Proposal::prepare(engine, source).await?.commit(engine, None).await }).await
+}

@@ -1,0 +1,158 @@
+//! A fresh diagnosis of the places that some actions name, before a write and after it. No cache is used.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use stackmend_core::{
+    diagnose::{Case, Look, SetCase, SetView},
+    facts::{Facts, Gap, Read},
+    finding::Finding,
+    ids::AccountId,
+    memory::InstanceRecord,
+    org::Account,
+    stack_set::{Instance, Place},
+};
+
+use crate::{
+    Engine, Error,
+    observe::{Context, Listing, ReadSet, assess, lists_by_account, place_account},
+    store::Tries,
+};
+
+pub struct Recheck {
+    pub view: SetView,
+    pub instances: Vec<Instance>,
+    pub accounts: BTreeMap<AccountId, Read<Account>>,
+    pub records: BTreeMap<Place, InstanceRecord>,
+    pub facts: Facts,
+    found: BTreeMap<Option<Place>, Vec<Finding>>,
+}
+
+impl Recheck {
+    /// `amend` brings an instance's record up to date before the diagnosis.
+    pub async fn read(
+        engine: &Engine,
+        context: &Context,
+        set: &ReadSet,
+        planned: &[Finding],
+        preflight: bool,
+        amend: impl Fn(&Finding, Option<&Instance>, &mut InstanceRecord),
+    ) -> Result<Self, Error> {
+        let mut by_account: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (finding, place) in
+            planned.iter().filter_map(|finding| Some((finding, finding.key.place.as_ref()?)))
+        {
+            by_account.entry(&place.account).or_default().push((finding, place));
+        }
+        let whole = by_account.is_empty();
+        let narrow = !whole && lists_by_account(engine, &set.set.set.id, by_account.len()).await?;
+        let mut listing =
+            if narrow { Listing::of_accounts(by_account.keys().copied()) } else { Listing::of_set() };
+        listing.read(engine, &set.set.set, Timestamp::MAX).await?;
+        let mut recheck = Self {
+            view: set.view(engine, context).await?,
+            instances: listing.instances(|instance| whole || by_account.contains_key(&instance.account))?,
+            accounts: BTreeMap::new(),
+            records: BTreeMap::new(),
+            facts: Facts::default(),
+            found: BTreeMap::new(),
+        };
+        if whole {
+            recheck.examine_set(engine, set, &listing.accounts).await?;
+        }
+
+        let store = &engine.store;
+        for (id, planned) in by_account {
+            let mut tries = Tries::default();
+            loop {
+                let mut file = store.account_file(id).await?;
+                let account = place_account(engine, context, id, None, &mut file.account).await;
+                for (finding, place) in &planned {
+                    let instance =
+                        recheck.instances.iter().find(|i| i.account == *id && i.region == place.region);
+                    file.account.note_instances(instance.cloned().as_slice());
+                    let mut record = file.record(recheck.view.id(), &place.region);
+                    amend(finding, instance, &mut record);
+                    let look = Look { depth: finding.depth, preflight, fresh: true };
+                    let case = Case {
+                        view: &recheck.view,
+                        place,
+                        account: &account,
+                        account_record: &file.account,
+                        instance,
+                        record: &record,
+                        look,
+                    };
+                    let assessment = assess(engine, &case, &mut recheck.facts).await?;
+                    file.remember(recheck.view.id(), &place.region, assessment.record.clone());
+                    recheck.records.insert((*place).clone(), assessment.record);
+                    recheck.found.insert(Some((*place).clone()), assessment.findings);
+                }
+                recheck.accounts.insert(id.clone(), account);
+                if tries.landed(store, store.save_account_file(file).await).await? {
+                    break;
+                }
+            }
+        }
+        Ok(recheck)
+    }
+
+    async fn examine_set(
+        &mut self,
+        engine: &Engine,
+        set: &ReadSet,
+        with_instances: &BTreeSet<AccountId>,
+    ) -> Result<(), Error> {
+        let mut roll = engine.aws.roll().await?;
+        for id in with_instances {
+            let account = match roll.accounts.remove(id) {
+                Some(account) => Ok(account),
+                None => engine.aws.account(id).await.map_err(Gap::from),
+            };
+            self.accounts.insert(id.clone(), account);
+        }
+        let Self { view, instances, accounts, .. } = &*self;
+        let case = SetCase {
+            view,
+            instances,
+            operations: &set.operations,
+            accounts,
+            tree: &roll.tree,
+            gap: None,
+            clues: &[],
+        };
+        self.found.insert(None, case.assess().findings);
+        Ok(())
+    }
+
+    /// Everything that was found where `planned` is.
+    pub fn found(&self, planned: &Finding) -> &[Finding] {
+        self.found.get(&planned.key.place).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn instance(&self, planned: &Finding) -> Option<&Instance> {
+        let place = planned.key.place.as_ref()?;
+        self.instances
+            .iter()
+            .find(|instance| instance.account == place.account && instance.region == place.region)
+    }
+
+    /// Whether a read that the decision about `planned` rests on may succeed a little later.
+    pub fn may_clear_up(&self, planned: &Finding) -> bool {
+        let relevant =
+            self.found(planned).iter().filter(|found| found.key == planned.key || found.gap.is_some());
+        relevant.filter_map(Finding::unread).any(Gap::may_pass)
+    }
+
+    pub fn redact(&self, planned: &Finding, foreign: &str) -> String {
+        let present =
+            planned.key.place.as_ref().and_then(|place| self.facts.overrides(&self.view.set.set, place).ok());
+        let sent = planned
+            .action
+            .iter()
+            .flat_map(|action| action.overrides.iter().flatten())
+            .filter_map(|(_, value)| value.as_ref());
+        let overrides = present.into_iter().flat_map(|present| present.values()).chain(sent);
+        stackmend_core::text::redact(foreign, self.view.values().chain(overrides.map(String::as_str)))
+    }
+}

@@ -1,0 +1,112 @@
+//! Everything remembered about one account: its placement, and each set's coverage and attempts there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stackmend_core::{
+    ids::{AccountId, Region, SetId},
+    memory::{AccountRecord, InstanceRecord, InstanceRecords},
+};
+
+use super::{Record, Store, Stored, Tries, decode};
+use crate::{Error, table::Key};
+
+impl Record for AccountRecord {}
+impl Record for InstanceRecords {}
+
+const PLACEMENT: &str = "placement";
+
+fn partition(account: &AccountId) -> String {
+    format!("account#{account}")
+}
+
+/// Knows what has changed since it was read, so that only that is written.
+pub struct AccountFile {
+    pub account: AccountRecord,
+    as_read: Stored<AccountRecord>,
+    sets: BTreeMap<String, Stored<InstanceRecords>>,
+    changed: BTreeSet<String>,
+}
+
+impl AccountFile {
+    fn sort_key(set: &SetId) -> String {
+        format!("set#{set}")
+    }
+
+    pub fn records(&self, set: &SetId) -> Option<&InstanceRecords> {
+        self.sets.get(&Self::sort_key(set)).map(|stored| &stored.value)
+    }
+
+    pub fn record(&self, set: &SetId, region: &Region) -> InstanceRecord {
+        self.records(set).and_then(|records| records.regions.get(region)).cloned().unwrap_or_default()
+    }
+
+    pub fn remember(&mut self, set: &SetId, region: &Region, record: InstanceRecord) {
+        let record = Some(record).filter(|record| *record != InstanceRecord::default());
+        if self.records(set).and_then(|records| records.regions.get(region)) == record.as_ref() {
+            return;
+        }
+        let key = Key::new(&self.as_read.key.pk, Self::sort_key(set));
+        self.changed.insert(key.sk.clone());
+        let regions = &mut self
+            .sets
+            .entry(key.sk.clone())
+            .or_insert_with(|| Stored::new(key, InstanceRecords::default()))
+            .regions;
+        match record {
+            Some(record) => regions.insert(region.clone(), record),
+            None => regions.remove(region),
+        };
+    }
+
+    pub fn change(&mut self, set: &SetId, region: &Region, change: impl FnOnce(&mut InstanceRecord)) {
+        let mut record = self.record(set, region);
+        change(&mut record);
+        self.remember(set, region, record);
+    }
+}
+
+impl Store {
+    pub async fn account_record(&self, account: &AccountId) -> Result<Stored<AccountRecord>, Error> {
+        self.load(Key::new(partition(account), PLACEMENT)).await
+    }
+
+    pub async fn account_file(&self, account: &AccountId) -> Result<AccountFile, Error> {
+        let pk = partition(account);
+        let mut as_read = Stored::new(Key::new(&pk, PLACEMENT), AccountRecord::default());
+        let mut sets = BTreeMap::new();
+        self.each_item(&pk, |item| {
+            if item.key.sk == PLACEMENT {
+                as_read = decode(item)?;
+            } else {
+                sets.insert(item.key.sk.clone(), decode(item)?);
+            }
+            Ok(())
+        })
+        .await?;
+        Ok(AccountFile { account: as_read.value.clone(), as_read, sets, changed: BTreeSet::new() })
+    }
+
+    pub async fn save_account_file(&self, file: AccountFile) -> Result<(), Error> {
+        let AccountFile { account, as_read, sets, changed } = file;
+        let placement = (account != as_read.value).then(|| self.put(&Stored { value: account, ..as_read }));
+        let records = changed.iter().map(|sort_key| &sets[sort_key]);
+        let records = records
+            .map(|stored| if stored.regions.is_empty() { stored.deletion() } else { self.put(stored) });
+        self.write_all(placement.into_iter().chain(records).collect::<Vec<_>>()).await
+    }
+
+    pub async fn update_account_file(
+        &self,
+        account: &AccountId,
+        mut change: impl FnMut(&mut AccountFile),
+    ) -> Result<(), Error> {
+        let mut tries = Tries::default();
+        loop {
+            let mut file = self.account_file(account).await?;
+            change(&mut file);
+            if tries.landed(self, self.save_account_file(file).await).await? {
+                return Ok(());
+            }
+        }
+    }
+}

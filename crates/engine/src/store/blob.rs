@@ -1,0 +1,100 @@
+//! Values that may outgrow an item: compressed, and cut into chunks that are never changed.
+
+use std::{
+    io::{BufReader, BufWriter},
+    marker::PhantomData,
+};
+
+use base64::{Engine as _, prelude::BASE64_STANDARD, read::DecoderReader};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{Record, Store, Stored};
+use crate::{Error, table::Key};
+
+const CHUNK_BYTES: usize = 300_000;
+const INLINE_BYTES: usize = 2_000;
+
+/// JSON, gzipped, in base64.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(transparent, bound = "")]
+pub struct Packed<T>(String, #[serde(skip)] PhantomData<fn() -> T>);
+
+impl<T: Serialize + DeserializeOwned> Packed<T> {
+    pub fn of(value: &T) -> Self {
+        let mut zipped = Vec::new();
+        let writer = BufWriter::new(GzEncoder::new(&mut zipped, Compression::fast()));
+        serde_json::to_writer(writer, value).expect("stored values have string keys only");
+        Self(BASE64_STANDARD.encode(zipped), PhantomData)
+    }
+
+    pub fn unpack(&self) -> Result<T, Error> {
+        let json = GzDecoder::new(DecoderReader::new(self.0.as_bytes(), &BASE64_STANDARD));
+        serde_json::from_reader(BufReader::new(json)).map_err(|problem| Error::unreadable("blob", problem))
+    }
+}
+
+/// Stands in an item for a value of any size.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", bound = "")]
+pub enum Blob<T> {
+    Inline(Packed<T>),
+    Chunks { id: String, count: usize },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Chunk {
+    data: String,
+}
+
+impl Record for Chunk {}
+
+impl Store {
+    /// `kept_for` must outlast the item that will hold the blob.
+    pub async fn pack<T: Serialize + DeserializeOwned>(
+        &self,
+        value: &T,
+        kept_for: Option<SignedDuration>,
+    ) -> Result<Blob<T>, Error> {
+        let packed = Packed::of(value);
+        if packed.0.len() <= INLINE_BYTES {
+            return Ok(Blob::Inline(packed));
+        }
+        let id = format!("blob#{:032x}", self.ambient.random());
+        let count = packed.0.len().div_ceil(CHUNK_BYTES);
+        for index in 0..count {
+            let data =
+                packed.0[index * CHUNK_BYTES..packed.0.len().min((index + 1) * CHUNK_BYTES)].to_owned();
+            let chunk = Stored::new(Key::new(&id, format!("{index:05}")), Chunk { data });
+            self.write_all([self.put_for(&chunk, kept_for)]).await?;
+        }
+        Ok(Blob::Chunks { id, count })
+    }
+
+    /// None if its chunks have expired.
+    pub async fn unpack_if_kept<T: Serialize + DeserializeOwned>(
+        &self,
+        blob: &Blob<T>,
+    ) -> Result<Option<T>, Error> {
+        match blob {
+            Blob::Inline(packed) => packed.unpack().map(Some),
+            Blob::Chunks { id, count } => {
+                let chunks = self.list::<Chunk>(id).await?;
+                let whole = chunks.len() == *count;
+                whole
+                    .then(|| {
+                        Packed(chunks.into_iter().map(|chunk| chunk.value.data).collect(), PhantomData)
+                            .unpack()
+                    })
+                    .transpose()
+            }
+        }
+    }
+
+    pub async fn unpack<T: Serialize + DeserializeOwned>(&self, blob: &Blob<T>) -> Result<T, Error> {
+        self.unpack_if_kept(blob)
+            .await?
+            .ok_or_else(|| Error::unreadable("blob", "some of its chunks are gone"))
+    }
+}

@@ -1,0 +1,105 @@
+//! Where intake leaves scopes for a run to claim. Events that arrive meanwhile merge into the same item.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use stackmend_core::{
+    ids::{AccountId, RunId, SetId, StackId, TriggerId},
+    stack_set::Place,
+};
+use strum::IntoEnumIterator;
+
+use super::Record;
+use crate::table::Key;
+
+/// Kinds of event wait for different things, so each has its own mailbox and none delays another.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumIter,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Lane {
+    Move,
+    NoOp,
+    Deletion,
+    Operation,
+}
+
+impl Lane {
+    pub fn of(trigger: &TriggerId) -> Option<Self> {
+        Self::iter().find(|lane| trigger.as_str().starts_with(&format!("{lane}-")))
+    }
+
+    pub fn key(self) -> Key {
+        Key::new("mailbox", self)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Move => "a change in the organization",
+            Self::NoOp => "an UpdateStack call that changed nothing",
+            Self::Deletion => "a deletion in a member account",
+            Self::Operation => "the end of someone's StackSet operation",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cues {
+    /// Each with the number of the merge that last named it.
+    pub accounts: BTreeMap<AccountId, u64>,
+    /// Some event named no account.
+    pub all_accounts: bool,
+    pub places: BTreeSet<Place>,
+    pub stacks: BTreeSet<StackId>,
+    pub sets: BTreeSet<SetId>,
+    /// There were too many places or stacks to keep, so the run looks deep everywhere.
+    pub overflowed: bool,
+}
+
+impl Cues {
+    /// These keep the item under DynamoDB's limit.
+    const MOST_ACCOUNTS: usize = 2_000;
+    const MOST_PLACES: usize = 2_500;
+    const MOST_STACKS: usize = 500;
+
+    pub fn merge(&mut self, new: &Self, number: u64) {
+        self.accounts.extend(new.accounts.keys().map(|account| (account.clone(), number)));
+        self.places.extend(new.places.iter().cloned());
+        self.stacks.extend(new.stacks.iter().cloned());
+        self.sets.extend(new.sets.iter().cloned());
+        self.all_accounts |= new.all_accounts || self.accounts.len() > Self::MOST_ACCOUNTS;
+        self.overflowed |=
+            new.overflowed || self.places.len() > Self::MOST_PLACES || self.stacks.len() > Self::MOST_STACKS;
+        if self.accounts.len() > Self::MOST_ACCOUNTS {
+            self.accounts.clear();
+        }
+        if self.overflowed {
+            self.places.clear();
+            self.stacks.clear();
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mailbox {
+    /// The execution that is to claim the cues, and when it was last known to be alive.
+    pub trigger: Option<(TriggerId, Timestamp)>,
+    pub cues: Cues,
+    pub merges: u64,
+    /// The run that claimed last, and until when the next one waits for it.
+    pub working: Option<(RunId, Timestamp)>,
+}
+
+impl Record for Mailbox {}

@@ -1,0 +1,219 @@
+//! Typed items on top of the table. Each carries the version of its format.
+
+mod accounts;
+mod blob;
+mod clues;
+mod findings;
+mod history;
+mod mailbox;
+mod pause;
+mod policies;
+mod runs;
+mod sets;
+
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
+
+pub use accounts::AccountFile;
+pub use blob::{Blob, Packed};
+pub use findings::{OpenFinding, Told};
+pub use history::{Detached, HistoryEntry};
+use jiff::SignedDuration;
+pub use mailbox::{Cues, Lane, Mailbox};
+pub use pause::PauseOrder;
+pub use policies::{CurrentPolicy, PolicyVersion};
+pub use runs::{APPROVABLE_FOR, Gathering, Job, JobId, LastSweep, Plan, Run, Wave};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+pub use sets::{Intent, Lease};
+
+use crate::{
+    Error,
+    engine::Ambient,
+    table::{Item, Key, MOST_WRITES, Table, Write},
+};
+
+const FORMAT: u64 = 1;
+/// Half of what DynamoDB takes in one transaction.
+const BATCH_BYTES: usize = 2 * 1024 * 1024;
+
+/// What can be stored.
+pub trait Record: Serialize + DeserializeOwned {
+    /// Counted from the last write. None is for ever.
+    const KEPT_FOR: Option<SignedDuration> = None;
+}
+
+/// A value with the revision at which it was read.
+#[derive(Debug, Clone)]
+pub struct Stored<T> {
+    pub key: Key,
+    pub revision: u64,
+    pub value: T,
+}
+
+impl<T> Stored<T> {
+    pub fn new(key: Key, value: T) -> Self {
+        Self { key, revision: 0, value }
+    }
+
+    pub fn deletion(&self) -> Write {
+        Write::Delete(self.key.clone(), self.revision)
+    }
+}
+
+impl<T> Deref for Stored<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Stored<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+fn decode<T: Record>(Item { key, revision, mut body, .. }: Item) -> Result<Stored<T>, Error> {
+    // An item put by hand, such as a pause, has no format.
+    let format = body.remove("format").and_then(|format| format.as_u64()).unwrap_or(FORMAT);
+    if format > FORMAT {
+        return Err(Error::unreadable(
+            key,
+            format!("it has format {format}, and this version reads up to {FORMAT}"),
+        ));
+    }
+    match serde_json::from_value(Value::Object(body)) {
+        Ok(value) => Ok(Stored { key, revision, value }),
+        Err(problem) => Err(Error::unreadable(key, problem)),
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    table: Arc<dyn Table>,
+    ambient: Ambient,
+}
+
+impl Store {
+    pub(crate) fn new(table: Arc<dyn Table>, ambient: Ambient) -> Self {
+        Self { table, ambient }
+    }
+
+    pub async fn find<T: Record>(&self, key: &Key) -> Result<Option<Stored<T>>, Error> {
+        self.table.get(key).await?.map(decode).transpose()
+    }
+
+    pub async fn load<T: Record + Default>(&self, key: Key) -> Result<Stored<T>, Error> {
+        Ok(self.find(&key).await?.unwrap_or_else(|| Stored::new(key, T::default())))
+    }
+
+    async fn each_item(
+        &self,
+        pk: &str,
+        mut take: impl FnMut(Item) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut after = None;
+        loop {
+            let page = self.table.query(pk, after.as_deref()).await?;
+            page.items.into_iter().try_for_each(&mut take)?;
+            after = page.next;
+            if after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    pub async fn list<T: Record>(&self, pk: &str) -> Result<Vec<Stored<T>>, Error> {
+        let mut all = Vec::new();
+        self.each_item(pk, |item| decode(item).map(|stored| all.push(stored))).await?;
+        Ok(all)
+    }
+
+    pub fn put<T: Record>(&self, stored: &Stored<T>) -> Write {
+        self.put_for(stored, T::KEPT_FOR)
+    }
+
+    fn put_for<T: Record>(&self, stored: &Stored<T>, kept_for: Option<SignedDuration>) -> Write {
+        let Ok(Value::Object(mut body)) = serde_json::to_value(&stored.value) else {
+            unreachable!("every record is a struct with string keys")
+        };
+        body.insert("format".into(), FORMAT.into());
+        let expires = kept_for.map(|kept_for| (self.ambient.now() + kept_for).as_second());
+        Write::Put(Item { key: stored.key.clone(), revision: stored.revision, expires, body })
+    }
+
+    /// Fails with a conflict if the item has changed since it was read.
+    pub async fn save<T: Record>(&self, stored: &mut Stored<T>) -> Result<(), Error> {
+        self.save_with(stored, Vec::new()).await
+    }
+
+    /// In one transaction with `others`.
+    pub async fn save_with<T: Record>(
+        &self,
+        stored: &mut Stored<T>,
+        mut others: Vec<Write>,
+    ) -> Result<(), Error> {
+        others.push(self.put(stored));
+        self.table.transact(others).await?;
+        stored.revision += 1;
+        Ok(())
+    }
+
+    /// In as few transactions as the limits allow, so not atomically.
+    pub async fn write_all(&self, writes: impl IntoIterator<Item = Write>) -> Result<(), Error> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        for write in writes {
+            bytes += if let Write::Put(item) = &write { item.size() } else { 0 };
+            batch.push(write);
+            if batch.len() == MOST_WRITES || bytes > BATCH_BYTES {
+                self.table.transact(std::mem::take(&mut batch)).await?;
+                bytes = 0;
+            }
+        }
+        if !batch.is_empty() {
+            self.table.transact(batch).await?;
+        }
+        Ok(())
+    }
+
+    /// Reads, changes and writes one item, again if another writer gets in between. Writes nothing if
+    /// nothing changed.
+    pub async fn update<T, R>(&self, key: Key, mut change: impl FnMut(&mut T) -> R) -> Result<R, Error>
+    where
+        T: Record + Default + Clone + PartialEq,
+    {
+        let mut tries = Tries::default();
+        loop {
+            let mut stored = self.load::<T>(key.clone()).await?;
+            let before = stored.value.clone();
+            let result = change(&mut stored.value);
+            if stored.value == before || tries.landed(self, self.save(&mut stored).await).await? {
+                return Ok(result);
+            }
+        }
+    }
+}
+
+/// Counts the conflicts of one read-change-write loop.
+#[derive(Default)]
+pub struct Tries(i32);
+
+impl Tries {
+    const MOST: i32 = 12;
+
+    /// False after a conflict, once it has waited a little: read again and start over.
+    pub async fn landed(&mut self, store: &Store, write: Result<(), Error>) -> Result<bool, Error> {
+        match write {
+            Err(error) if error.is_conflict() && self.0 < Self::MOST => {
+                self.0 += 1;
+                store.ambient.sleep_about(SignedDuration::from_millis(25) * self.0).await;
+                Ok(false)
+            }
+            other => other.map(|()| true),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Pushed policies. Every version is kept.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use stackmend_core::policy::Policy;
+
+use super::{Blob, Record, Store, Stored};
+use crate::{Error, table::Key};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PolicyVersion {
+    pub version: u64,
+    pub pushed_at: Timestamp,
+    pub pushed_by: Option<String>,
+    /// The file as it was pushed.
+    pub source: Blob<String>,
+    pub policy: Blob<Policy>,
+}
+
+impl Record for PolicyVersion {}
+
+#[derive(Debug, Clone)]
+pub struct CurrentPolicy {
+    pub version: u64,
+    pub policy: Arc<Policy>,
+}
+
+fn key(version: Option<u64>) -> Key {
+    Key::new("policy", version.map_or("current".into(), |version| format!("version#{version:08}")))
+}
+
+impl Store {
+    /// None asks for the current one.
+    pub async fn policy_version(&self, version: Option<u64>) -> Result<Option<Stored<PolicyVersion>>, Error> {
+        self.find(&key(version)).await
+    }
+
+    pub async fn policy(&self) -> Result<Option<CurrentPolicy>, Error> {
+        let Some(stored) = self.policy_version(None).await? else { return Ok(None) };
+        Ok(Some(CurrentPolicy {
+            version: stored.version,
+            policy: Arc::new(self.unpack(&stored.policy).await?),
+        }))
+    }
+
+    /// Stores the version after `replaces`, unless someone else has.
+    pub async fn add_policy(
+        &self,
+        replaces: u64,
+        source: &String,
+        policy: &Policy,
+        pushed_by: Option<String>,
+    ) -> Result<u64, Error> {
+        let current = self.policy_version(None).await?;
+        let (found, revision) = current.map_or((0, 0), |current| (current.version, current.revision));
+        if found != replaces {
+            return Err(Error::PolicyChanged { found });
+        }
+        let version = replaces + 1;
+        let (source, policy) = (self.pack(source, None).await?, self.pack(policy, None).await?);
+        let value = PolicyVersion { version, pushed_at: self.ambient.now(), pushed_by, source, policy };
+        let copy = self.put(&Stored::new(key(Some(version)), value.clone()));
+        match self.save_with(&mut Stored { key: key(None), revision, value }, vec![copy]).await {
+            Err(error) if error.is_conflict() => Err(Error::PolicyChanged { found: version }),
+            other => other.map(|()| version),
+        }
+    }
+}

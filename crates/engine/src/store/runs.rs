@@ -1,0 +1,165 @@
+//! The state of a run between invocations. Step Functions carries only the ids of these items.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use stackmend_core::{
+    approval::Approval,
+    finding::Finding,
+    ids::{RunId, TriggerId},
+    outcome::Settled,
+    report::Report,
+    scope::Scope,
+    stack_set::SetRef,
+    vocabulary::Repair,
+};
+
+use super::{Blob, Lane, Record, Store, Stored};
+use crate::{Error, observe::Survey, table::Key};
+
+const RUNS_KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(14 * 24));
+pub const APPROVABLE_FOR: SignedDuration = SignedDuration::from_hours(24);
+
+#[derive(Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    /// What started it, in words.
+    pub trigger: String,
+    /// The same in one word, for filtering.
+    pub trigger_kind: String,
+    pub started: Timestamp,
+    pub dry_run: bool,
+    pub is_sweep: bool,
+    pub lane: Option<Lane>,
+    /// Until it has claimed its mailbox.
+    pub gathering: Option<Gathering>,
+    pub approval: Option<Blob<Approval>>,
+    /// What the next round looks at, and from when. None once the run is over.
+    pub next: Option<(Blob<Scope>, Timestamp)>,
+    /// A round's observation, where one invocation was not enough.
+    pub survey: Option<Blob<Survey>>,
+    pub wave: Option<Blob<Wave>>,
+    pub report: Blob<Report>,
+    pub rounds: u32,
+    pub retries: u32,
+    /// Invocations so far, which is what fills an execution's history.
+    pub steps: u32,
+    pub published: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Gathering {
+    pub trigger: TriggerId,
+    /// The last merge whose accounts have been read.
+    pub merges_seen: u64,
+    pub grace_ends: Option<Timestamp>,
+    /// The set whose update the run is waiting out.
+    pub awaited: Option<SetRef>,
+}
+
+/// A round whose jobs are out.
+#[derive(Serialize, Deserialize)]
+pub struct Wave {
+    pub jobs: Vec<(JobId, SetRef)>,
+    pub scope: Scope,
+    pub sets: Vec<SetRef>,
+    pub busy: Vec<SetRef>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobId {
+    pub run: RunId,
+    pub job: String,
+}
+
+/// One set's share of a wave.
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    pub set: SetRef,
+    pub pending: Blob<Vec<Finding>>,
+    pub settled: Blob<Vec<Settled>>,
+    /// The repairs that one account has come through.
+    pub proven: BTreeSet<Repair>,
+    pub gives_way: bool,
+    pub steps: u32,
+    pub most_steps: u32,
+    /// Waits since the last progress.
+    pub waits: u32,
+    pub done: bool,
+}
+
+/// The actions of a run that wait for approval.
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub id: RunId,
+    pub made: Timestamp,
+    pub sets: BTreeSet<SetRef>,
+    pub findings: Blob<Vec<Finding>>,
+    pub rejected_by: Option<String>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LastSweep {
+    pub finished: Option<Timestamp>,
+    pub run: Option<RunId>,
+}
+
+impl Record for Run {
+    const KEPT_FOR: Option<SignedDuration> = RUNS_KEPT_FOR;
+}
+impl Record for Job {
+    const KEPT_FOR: Option<SignedDuration> = RUNS_KEPT_FOR;
+}
+impl Record for Plan {
+    const KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(3 * 24));
+}
+impl Record for LastSweep {}
+
+impl Run {
+    pub fn key(id: &RunId) -> Key {
+        Key::new(format!("run#{id}"), "run")
+    }
+}
+
+impl JobId {
+    pub fn key(&self) -> Key {
+        Key::new(format!("run#{}", self.run), format!("job#{}", self.job))
+    }
+}
+
+impl Plan {
+    pub fn key(id: &RunId) -> Key {
+        Key::new("plan", id)
+    }
+
+    pub fn lapses(&self) -> Timestamp {
+        self.made + APPROVABLE_FOR
+    }
+}
+
+impl LastSweep {
+    pub fn key() -> Key {
+        Key::new("sweep", "last")
+    }
+}
+
+impl Store {
+    pub async fn pack_for_run<T: Serialize + serde::de::DeserializeOwned>(
+        &self,
+        value: &T,
+    ) -> Result<Blob<T>, Error> {
+        self.pack(value, RUNS_KEPT_FOR).await
+    }
+
+    pub async fn job(&self, id: &JobId) -> Result<Stored<Job>, Error> {
+        self.find(&id.key()).await?.ok_or_else(|| Error::unreadable(id.key(), "there is no such job"))
+    }
+
+    /// Lapsed and rejected ones too, for some days.
+    pub async fn plans(&self) -> Result<Vec<Stored<Plan>>, Error> {
+        self.list("plan").await
+    }
+}

@@ -1,0 +1,87 @@
+//! What is kept for each set: its record, its lease and the intent under that lease.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use stackmend_core::{
+    finding::Finding,
+    ids::{OperationId, SetId, StackId},
+    memory::{Removals, SetRecord},
+};
+
+use super::{Blob, JobId, Record, Store, Stored};
+use crate::{Error, table::Key};
+
+impl Record for SetRecord {}
+impl Record for Removals {}
+
+/// The right to write to one set. The item is never deleted, so its revision only rises, and a worker
+/// that has lost the lease can record nothing more.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    pub holder: Option<(JobId, Timestamp)>,
+    /// Outlives its holder: whoever takes the lease next must settle it first.
+    pub intent: Option<Intent>,
+}
+
+impl Record for Lease {}
+
+impl Lease {
+    pub fn is_free(&self, now: Timestamp) -> bool {
+        self.holder.as_ref().is_none_or(|(_, until)| *until <= now)
+    }
+}
+
+/// A request that is about to be made, or has been and is not yet verified.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Intent {
+    pub operation: OperationId,
+    pub at: Timestamp,
+    pub job: JobId,
+    pub policy_version: u64,
+    pub findings: Blob<Vec<Finding>>,
+    /// How often verification has been put off.
+    pub doubts: u32,
+    /// The stacks whose change sets were cleared to be executed.
+    pub executed: BTreeSet<StackId>,
+    /// The stacks for which AWS refused a change set, with its reason.
+    pub refused: BTreeMap<StackId, String>,
+}
+
+impl Store {
+    pub async fn set_record(&self, set: &SetId) -> Result<SetRecord, Error> {
+        Ok(self.load(Key::new("set", set)).await?.value)
+    }
+
+    pub async fn update_set_record<R>(
+        &self,
+        set: &SetId,
+        change: impl FnMut(&mut SetRecord) -> R,
+    ) -> Result<R, Error> {
+        self.update(Key::new("set", set), change).await
+    }
+
+    pub async fn lease(&self, set: &SetId) -> Result<Stored<Lease>, Error> {
+        self.load(Key::new("lease", set)).await
+    }
+
+    pub async fn leases(&self) -> Result<Vec<Stored<Lease>>, Error> {
+        self.list("lease").await
+    }
+
+    pub async fn release_lease(&self, set: &SetId, job: &JobId) -> Result<(), Error> {
+        self.update(Key::new("lease", set), |lease: &mut Lease| {
+            drop(lease.holder.take_if(|(holder, _)| holder == job))
+        })
+        .await
+    }
+
+    pub async fn removals(&self) -> Result<Stored<Removals>, Error> {
+        self.load(Key::new("cap", "removals")).await
+    }
+
+    pub async fn update_removals(&self, change: impl FnMut(&mut Removals)) -> Result<(), Error> {
+        self.update(Key::new("cap", "removals"), change).await
+    }
+}

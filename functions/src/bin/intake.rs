@@ -1,0 +1,4 @@
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), lambda_runtime::Error> {
+    stackmend_functions::serve(stackmend_engine::handlers::intake).await
+}
