@@ -222,7 +222,7 @@ impl Worker<'_> {
                     self.give_up(|finding| is_stopped(finding).then(|| stopped.clone()));
                 }
                 None if outcomes.values().any(|outcome| outcome.succeeded()) => {
-                    drop(self.job.proven.insert(repair))
+                    self.job.proven.insert(repair);
                 }
                 None => {}
             }
