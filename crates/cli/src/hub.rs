@@ -1,0 +1,170 @@
+//! Finds the hub: whose credentials these are, and whether stackmend is deployed there.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail};
+use aws_config::{SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
+use serde_json::Value;
+use stackmend_core::{facts::Trouble, ids::Region};
+use stackmend_engine::{
+    Engine, Settings, SystemClock,
+    aws::{CALL_TIMEOUT, CallError},
+    sdk_config,
+    table::{DynamoTable, Key, Table, TableError},
+};
+
+use crate::output::note;
+
+/// The deployed functions take the other half by default.
+const RATE_SHARE_PERCENT: u32 = 50;
+const TABLE_PROBE_TIMEOUT: Duration = Duration::from_secs(4);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct HubArgs {
+    /// The AWS profile of the account that holds the StackSets
+    #[arg(long, global = true)]
+    profile: Option<String>,
+    /// The region that holds the StackSets
+    #[arg(long, global = true)]
+    region: Option<Region>,
+    /// The Name that the hub was deployed with
+    #[arg(long, global = true, default_value = Settings::DEFAULT_NAME)]
+    name: String,
+}
+
+#[derive(clap::Args)]
+pub struct MemberRole {
+    /// Read member accounts through this role, in place of the member template's
+    #[arg(long, value_name = "NAME")]
+    member_role: Option<String>,
+}
+
+pub struct Hub {
+    pub engine: Engine,
+    pub sdk: SdkConfig,
+    /// The ARN of whoever runs the command.
+    pub caller: String,
+    /// Why the table is not used, where it is not.
+    pub no_table: Option<String>,
+}
+
+impl HubArgs {
+    /// For what needs no table.
+    pub async fn organization(&self) -> Result<Hub> {
+        let mut hub = self.connect().await?;
+        hub.engine = hub.engine.without_table();
+        Ok(hub)
+    }
+
+    /// For what is better with the table, and works without.
+    pub async fn deployed_or_not(&self) -> Result<Hub> {
+        let mut hub = self.connect().await?;
+        let once = hub.sdk.to_builder().retry_config(RetryConfig::disabled());
+        let once =
+            once.timeout_config(TimeoutConfig::builder().operation_timeout(TABLE_PROBE_TIMEOUT).build());
+        if let Err(error) = self.probe_table(&once.build()).await {
+            let why = match error.trouble {
+                _ if is_absent(&error) => hub.not_deployed(),
+                Trouble::Denied => format!("{} is denied on the table {}", error.action, self.name),
+                _ => format!("the table {} cannot be reached ({})", self.name, error.gap().detail),
+            };
+            note(format!("note: {why}; going on without a pushed policy or history."));
+            hub.no_table = Some(why);
+            hub.engine = hub.engine.without_table();
+        }
+        Ok(hub)
+    }
+
+    pub async fn deployed(&self) -> Result<Hub> {
+        let hub = self.connect().await?;
+        match self.probe_table(&hub.sdk).await {
+            Err(error) if is_absent(&error) => {
+                bail!(
+                    "{}. Deploy the hub, or point at it with --profile, --region and --name",
+                    hub.not_deployed()
+                )
+            }
+            Err(error) => Err(error.into()),
+            Ok(()) => Ok(hub),
+        }
+    }
+
+    async fn probe_table(&self, sdk: &SdkConfig) -> Result<(), CallError> {
+        match DynamoTable::new(sdk, &self.name).get(&Key::new("policy", "current")).await {
+            Err(TableError::Call(error)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn connect(&self) -> Result<Hub> {
+        let mut loader =
+            sdk_config().timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build());
+        if let Some(profile) = &self.profile {
+            loader = loader.profile_name(profile);
+        }
+        if let Some(region) = &self.region {
+            loader = loader.region(aws_config::Region::new(region.to_string()));
+        }
+        let sdk = loader.load().await;
+        let region = sdk.region().context(
+            "no region is set. Pass --region with the region that holds the StackSets, or check the profile",
+        )?;
+        let identity = aws_sdk_sts::Client::new(&sdk).get_caller_identity().send().await;
+        let identity =
+            identity.map_err(|error| unidentified(CallError::new("sts:GetCallerIdentity", error)))?;
+        let (account, caller) = (identity.account.zip(identity.arn))
+            .context("sts:GetCallerIdentity named no account. Check AWS_ENDPOINT_URL")?;
+        let settings = Settings {
+            name: self.name.clone(),
+            account,
+            region: region.to_string(),
+            partition: caller.split(':').nth(1).unwrap_or("aws").into(),
+            rate_share_percent: RATE_SHARE_PERCENT,
+            chat: false,
+        };
+        let table = Arc::new(DynamoTable::new(&sdk, &self.name));
+        let engine = Engine::new(&sdk, settings, table, Arc::new(SystemClock), fastrand::u64(..));
+        Ok(Hub { engine: engine.with_own_budget(), sdk, caller, no_table: None })
+    }
+}
+
+fn is_absent(error: &CallError) -> bool {
+    error.is("ResourceNotFoundException")
+}
+
+/// This call needs no permission, so a refusal is always about the credentials.
+fn unidentified(error: CallError) -> anyhow::Error {
+    let detail = error.gap().detail;
+    match error.trouble {
+        Trouble::Unauthenticated | Trouble::Denied => anyhow!(
+            "the AWS credentials are missing, expired or wrong ({detail}). Renew them, for example with `aws sso \
+             login`, or choose others with --profile"
+        ),
+        Trouble::Unavailable => {
+            anyhow!("AWS cannot be reached ({detail}). Check the network, the region and AWS_ENDPOINT_URL")
+        }
+        Trouble::Throttled | Trouble::Refused => error.into(),
+    }
+}
+
+impl Hub {
+    pub fn reading_members_as(mut self, role: MemberRole) -> Self {
+        self.engine.aws.read_role = role.member_role;
+        self
+    }
+
+    fn not_deployed(&self) -> String {
+        let Settings { name, account, region, .. } = &*self.engine.settings;
+        format!("no hub named {name} is deployed in account {account}, {region}")
+    }
+
+    /// Returns the execution's ARN. `entry` is `reconcile` or `approve`.
+    pub async fn start(&self, entry: &str, verb: &str, input: &Value) -> Result<String> {
+        let name = format!("{verb}-{:016x}", fastrand::u64(..));
+        let started = self.engine.aws.start_execution(entry, &name, input).await?;
+        // The name is new, so it can only be taken by an attempt of ours whose reply was lost.
+        let machine = self.engine.settings.state_machine_arn(entry);
+        Ok(started.unwrap_or_else(|| format!("{}:{name}", machine.replace(":stateMachine:", ":execution:"))))
+    }
+}
