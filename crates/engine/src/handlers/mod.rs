@@ -4,11 +4,13 @@
 mod gather;
 mod index;
 mod intake;
+mod metrics;
 mod notify;
 mod plan;
 mod start;
 
 use jiff::SignedDuration;
+pub use metrics::metrics;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use stackmend_core::input::BadInput;

@@ -1,0 +1,40 @@
+//! A finished run's metrics, in CloudWatch's embedded format. Each one costs by the month, so they are few.
+
+use serde_json::{Value, json};
+use stackmend_core::{hold::HoldCode, memory::DAY};
+
+use crate::{
+    Engine, Error,
+    store::{OpenFinding, Run},
+};
+
+/// `output` is what `notify` returned. None for a dry run, and for one that broke off.
+pub async fn metrics(engine: &Engine, output: &Value) -> Result<Option<Value>, Error> {
+    let Some(id) = output["run_id"].as_str().and_then(|id| id.parse().ok()) else { return Ok(None) };
+    let Some(run) = engine.store.find::<Run>(&Run::key(&id)).await?.filter(|run| !run.dry_run) else {
+        return Ok(None);
+    };
+    let mut values =
+        vec![("Repairs", output["repairs"].clone()), ("FailedRepairs", output["failures"].clone())];
+    if run.is_sweep {
+        // In report mode a finding is meant to stay.
+        let neglected = |open: &OpenFinding| {
+            let accepted = open.finding.is_ignored() || open.finding.is_held_by(HoldCode::ReportMode);
+            !accepted && engine.now().duration_since(open.since) > DAY
+        };
+        let left_open = engine.store.open_findings().await?.iter().filter(|open| neglected(open)).count();
+        values.extend([("FindingsLeftOpen", left_open.into()), ("SweepsFinished", 1.into())]);
+    }
+    let definitions: Vec<_> =
+        values.iter().map(|(name, _)| json!({ "Name": name, "Unit": "Count" })).collect();
+    let mut line = json!({
+        "_aws": {
+            "Timestamp": engine.now().as_millisecond(),
+            "CloudWatchMetrics": [{ "Namespace": "stackmend", "Dimensions": [["Hub"]], "Metrics": definitions }],
+        },
+        "Hub": engine.settings.name,
+        "run": id,
+    });
+    values.into_iter().for_each(|(name, value)| line[name] = value);
+    Ok(Some(line))
+}

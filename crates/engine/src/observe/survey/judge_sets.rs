@@ -1,0 +1,117 @@
+//! The survey's last part: each set as a whole.
+
+use std::collections::BTreeSet;
+
+use stackmend_core::{
+    clue::Subject,
+    diagnose::{SetCase, SetView},
+    finding::{Finding, FindingKey},
+    hold::Hold,
+};
+
+use super::{Observed, Survey};
+use crate::{
+    Engine, Error,
+    observe::{Context, sets::quiet_since},
+    store::OpenFinding,
+};
+
+impl Survey {
+    pub(super) async fn judge_sets(
+        &mut self,
+        engine: &Engine,
+        context: &Context,
+        views: &[SetView],
+        open: &[OpenFinding],
+    ) -> Result<(), Error> {
+        let tree = self.tree.as_ref().unwrap_or(context.pinned_tree());
+        for (view, Observed { read, listing }) in views.iter().zip(&self.observed) {
+            let spanned = self.scope.spans_sets();
+            let own_faults = self.scope.from_event && listing.whole && view.is_suspect(&read.operations);
+            let ours = |key: &FindingKey| match &key.target {
+                Some(ou) => spanned && self.scope.reaches(&tree.ancestry(ou)),
+                None => spanned && self.scope.ous.is_none() || own_faults,
+            };
+            let mut found = Vec::new();
+            if spanned || own_faults {
+                let needs_instances = view.is_suspect(&read.operations)
+                    || view.set.targets.keys().any(|ou| view.is_stale_target(ou, tree));
+                let instances = if needs_instances { listing.instances(|_| true)? } else { Vec::new() };
+                let clues = if needs_instances {
+                    engine.store.clues(&Subject::Set(view.id().name().into())).await?
+                } else {
+                    Vec::new()
+                };
+                let (operations, accounts, gap) = (&read.operations, &self.accounts, self.roll_gap.as_ref());
+                let assessment =
+                    SetCase { view, instances: &instances, operations, accounts, tree, gap, clues: &clues }
+                        .assess();
+                if self.purpose.remembers && !view.busy && assessment.record.trails != view.record.trails {
+                    let update = |record: &mut stackmend_core::memory::SetRecord| {
+                        if record.trails == view.record.trails {
+                            record.trails.clone_from(&assessment.record.trails);
+                        }
+                    };
+                    engine.store.update_set_record(view.id(), update).await?;
+                }
+                found = assessment.findings;
+                found.retain(|finding| ours(&finding.key));
+            }
+            // The set could be read, whatever else is wrong with it.
+            let examined = |known: &&Finding| {
+                ours(&known.key)
+                    || known.gap.as_ref().is_some_and(|gap| gap.call.starts_with("cloudformation:"))
+            };
+            let known = open
+                .iter()
+                .map(|open| &open.finding)
+                .filter(|known| known.key.set == *view.id() && !view.busy)
+                .filter(examined);
+            self.closed.extend(
+                known
+                    .filter(|known| found.iter().all(|finding| finding.key != known.key))
+                    .map(|known| known.key.clone()),
+            );
+            self.findings.extend(found);
+        }
+        Ok(())
+    }
+
+    pub(super) fn close_findings_of_gone_sets<'a>(&mut self, open: impl Iterator<Item = &'a OpenFinding>) {
+        let listed_all = self.scope.sets.is_none() && !self.scope.moved_sets_only;
+        let present: BTreeSet<_> = self
+            .observed
+            .iter()
+            .map(|observed| &observed.read.set.set.id)
+            .chain(self.findings.iter().map(|f| &f.key.set))
+            .collect();
+        let gone = |key: &&FindingKey| {
+            !present.contains(&key.set) && (listed_all || self.sets.iter().any(|set| set.id == key.set))
+        };
+        self.closed.extend(open.map(|open| &open.finding.key).filter(gone).cloned());
+    }
+
+    /// An operation that began during the survey leaves traces that look like faults. What would be
+    /// repaired is checked again anyway; this spares people a false alarm about the rest.
+    pub(super) async fn discount_changing_sets(&mut self, engine: &Engine) {
+        for Observed { read, .. } in &self.observed {
+            let set = &read.set.set;
+            let alarms =
+                self.findings.iter().any(|finding| finding.key.set == set.id && finding.news().is_some());
+            let changed = alarms
+                && engine
+                    .aws
+                    .operations(set)
+                    .await
+                    .is_ok_and(|now| quiet_since(&now) != quiet_since(&read.operations));
+            if read.is_busy() || changed {
+                self.findings
+                    .iter_mut()
+                    .filter(|finding| finding.key.set == set.id)
+                    .for_each(|finding| finding.hold(Hold::Busy));
+                self.closed.retain(|key| key.set != set.id);
+                self.busy.push(set.clone());
+            }
+        }
+    }
+}

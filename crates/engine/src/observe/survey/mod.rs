@@ -1,0 +1,208 @@
+//! One pass over a scope: the organization, then each set, then each account. It can stop at a deadline,
+//! be stored, and go on in another invocation.
+
+mod judge_sets;
+mod read_sets;
+mod visit_accounts;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use stackmend_core::{
+    facts::{Gap, Read},
+    finding::{Finding, FindingKey},
+    ids::AccountId,
+    org::{Account, Tree},
+    scope::{Scope, placement_matters},
+    stack_set::SetRef,
+};
+
+use super::{Context, Listing, ReadSet, notices::notices};
+use crate::{Engine, Error, store::OpenFinding};
+
+/// Up to this many accounts are read one by one, and more through the organization's listing.
+const MOST_DIRECT_READS: usize = 250;
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Purpose {
+    /// Write coverage, placements and caches.
+    pub remembers: bool,
+    /// Read member accounts for pre-flights, even at depth `instances`.
+    pub preflight: bool,
+    /// Look deeper than the scope where an open finding is due for another try.
+    pub revisits: bool,
+}
+
+impl Purpose {
+    pub const RUN: Self = Self { remembers: true, preflight: true, revisits: true };
+    pub const DRY_RUN: Self = Self { remembers: false, ..Self::RUN };
+    pub const SEED: Self = Self { remembers: true, ..Self::LOOK };
+    pub const LOOK: Self = Self { remembers: false, preflight: false, revisits: false };
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Observed {
+    pub read: ReadSet,
+    pub listing: Listing,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Survey {
+    pub scope: Scope,
+    purpose: Purpose,
+    /// Every set that was to be looked at.
+    pub sets: Vec<SetRef>,
+    pub observed: Vec<Observed>,
+    /// None where the scope was too narrow to need it, or it could not be read.
+    pub tree: Option<Tree>,
+    pub accounts: BTreeMap<AccountId, Read<Account>>,
+    pub findings: Vec<Finding>,
+    /// Open findings that are shown to be gone.
+    pub closed: BTreeSet<FindingKey>,
+    /// Sets that were changing, and so could not be judged.
+    pub busy: Vec<SetRef>,
+    pub notices: Option<Vec<String>>,
+    roll_gap: Option<Gap>,
+    sets_read: usize,
+    /// None until the sets are read. Last first.
+    unvisited: Option<Vec<AccountId>>,
+}
+
+impl Survey {
+    /// For callers with no deadline.
+    pub async fn complete(
+        engine: &Engine,
+        context: &Context,
+        scope: Scope,
+        purpose: Purpose,
+    ) -> Result<Self, Error> {
+        let mut survey = Self::begin(engine, context, scope, purpose).await?;
+        survey.advance(engine, context, Timestamp::MAX).await?;
+        Ok(survey)
+    }
+
+    pub async fn begin(
+        engine: &Engine,
+        context: &Context,
+        scope: Scope,
+        purpose: Purpose,
+    ) -> Result<Self, Error> {
+        let mut survey = Self {
+            scope,
+            purpose,
+            sets: Vec::new(),
+            observed: Vec::new(),
+            tree: None,
+            accounts: BTreeMap::new(),
+            findings: Vec::new(),
+            closed: BTreeSet::new(),
+            busy: Vec::new(),
+            notices: None,
+            roll_gap: None,
+            sets_read: 0,
+            unvisited: None,
+        };
+        survey.read_organization(engine).await;
+        survey.sets = match (&survey.scope.sets, context.policy()) {
+            (Some(sets), _) => sets.iter().cloned().collect(),
+            (None, Some(_)) if survey.scope.moved_sets_only => survey.moved_sets(engine, context).await?,
+            (None, policy) => {
+                let sets = context.sets(engine).await?;
+                survey.notices =
+                    policy.zip(survey.tree.as_ref()).map(|(policy, tree)| notices(policy, tree, &sets));
+                sets
+            }
+        };
+        Ok(survey)
+    }
+
+    async fn read_organization(&mut self, engine: &Engine) {
+        if let Some(accounts) =
+            self.scope.accounts.as_ref().filter(|accounts| accounts.len() <= MOST_DIRECT_READS)
+        {
+            for id in accounts.iter().filter(|_| self.scope.moved_sets_only) {
+                self.accounts.insert(id.clone(), engine.aws.account(id).await.map_err(Gap::from));
+            }
+            return;
+        }
+        match engine.aws.roll().await {
+            Ok(roll) => {
+                self.tree = Some(roll.tree);
+                self.accounts = roll.accounts.into_iter().map(|(id, account)| (id, Ok(account))).collect();
+            }
+            Err(error) => self.roll_gap = Some(error.gap()),
+        }
+    }
+
+    /// The policy's sets whose answer changes for some account of the scope, judged from the records.
+    async fn moved_sets(&self, engine: &Engine, context: &Context) -> Result<Vec<SetRef>, Error> {
+        let mut undecided: Vec<_> =
+            context.policy().into_iter().flat_map(|policy| policy.stack_sets.values()).collect();
+        let mut moved = Vec::new();
+        let open = engine.store.open_findings().await?;
+        for id in self.scope.accounts.iter().flatten() {
+            let file = engine.store.account_file(id).await?;
+            let open: BTreeSet<_> = open
+                .iter()
+                .map(|open| &open.finding.key)
+                .filter(|key| key.account() == Some(id))
+                .map(|key| &key.set)
+                .collect();
+            let account = self.accounts.get(id).and_then(|read| read.as_ref().ok());
+            moved.extend(undecided.extract_if(.., |rules| {
+                let records = file.records(&rules.set.id).cloned().unwrap_or_default();
+                open.contains(&rules.set.id)
+                    || account.is_none_or(|account| placement_matters(rules, account, &records))
+            }));
+        }
+        Ok(moved.into_iter().map(|rules| rules.set.clone()).collect())
+    }
+
+    /// Returns whether the survey is complete.
+    pub async fn advance(
+        &mut self,
+        engine: &Engine,
+        context: &Context,
+        deadline: Timestamp,
+    ) -> Result<bool, Error> {
+        while let Some(set) = self.sets.get(self.sets_read).cloned() {
+            if engine.now() >= deadline {
+                return Ok(false);
+            }
+            match Box::pin(self.read_set(engine, context, &set, deadline)).await {
+                Ok(false) => return Ok(false),
+                Ok(true) => {}
+                Err(Error::Aws(error)) => self.set_unknown(context, engine.now(), &set, &error),
+                Err(error) => return Err(error),
+            }
+            self.sets_read += 1;
+        }
+
+        let mut views = Vec::new();
+        for observed in &self.observed {
+            views.push(self.view(engine, context, observed).await?);
+        }
+        let mut open: BTreeMap<Option<AccountId>, Vec<OpenFinding>> = BTreeMap::new();
+        for stored in engine.store.open_findings().await? {
+            open.entry(stored.finding.key.account().cloned()).or_default().push(stored.value);
+        }
+        if !Box::pin(self.visit_accounts(engine, context, &views, &open, deadline)).await? {
+            return Ok(false);
+        }
+        Box::pin(self.judge_sets(engine, context, &views, open.get(&None).map_or(&[], Vec::as_slice)))
+            .await?;
+        self.close_findings_of_gone_sets(open.values().flatten());
+        self.discount_changing_sets(engine).await;
+        Ok(true)
+    }
+
+    /// The open findings that this survey neither found nor closed.
+    pub async fn elsewhere(&self, engine: &Engine) -> Result<Vec<Finding>, Error> {
+        let found: BTreeSet<_> = self.findings.iter().map(|finding| &finding.key).collect();
+        let open = engine.store.open_findings().await?.into_iter().map(|open| open.value.finding);
+        Ok(open
+            .filter(|finding| !found.contains(&finding.key) && !self.closed.contains(&finding.key))
+            .collect())
+    }
+}

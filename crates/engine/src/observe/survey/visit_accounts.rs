@@ -1,0 +1,88 @@
+//! The survey's second part: the accounts, a slice at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, stream::FuturesOrdered};
+use jiff::Timestamp;
+use stackmend_core::{diagnose::SetView, ids::AccountId, scope::passes, stack_set::Instance};
+
+use super::Survey;
+use crate::{
+    Engine, Error,
+    observe::{Context, accounts::Visit},
+    store::OpenFinding,
+};
+
+/// How many accounts' instances are unpacked at a time.
+const SLICE: usize = 500;
+const ACCOUNTS_AT_ONCE: usize = 16;
+
+impl Survey {
+    pub(super) async fn visit_accounts(
+        &mut self,
+        engine: &Engine,
+        context: &Context,
+        views: &[SetView],
+        open: &BTreeMap<Option<AccountId>, Vec<OpenFinding>>,
+        deadline: Timestamp,
+    ) -> Result<bool, Error> {
+        let mut unvisited = self.unvisited.take().unwrap_or_else(|| {
+            let listed = self.observed.iter().flat_map(|observed| &observed.listing.accounts);
+            let all: BTreeSet<_> = self
+                .accounts
+                .keys()
+                .chain(listed)
+                .chain(open.keys().flatten())
+                .chain(self.scope.accounts.iter().flatten())
+                .collect();
+            all.into_iter().rev().filter(|id| passes(&self.scope.accounts, id)).cloned().collect()
+        });
+        // Without the listing, a lasting failure would only repeat itself for every account.
+        let hopeless = self.roll_gap.clone().filter(|gap| !gap.may_pass()).map(Err);
+        while !unvisited.is_empty() && engine.now() < deadline {
+            let slice: BTreeSet<_> = unvisited.iter().rev().take(SLICE).cloned().collect();
+            let mut instances = Vec::new();
+            for observed in &self.observed {
+                let mut by_account: BTreeMap<_, Vec<Instance>> = BTreeMap::new();
+                for instance in observed.listing.instances(|instance| slice.contains(&instance.account))? {
+                    by_account.entry(instance.account.clone()).or_default().push(instance);
+                }
+                instances.push(by_account);
+            }
+            let visit = |id| Visit {
+                engine,
+                context,
+                scope: &self.scope,
+                purpose: self.purpose,
+                id,
+                earlier: self.accounts.get(id).or(hopeless.as_ref()),
+                sets: views
+                    .iter()
+                    .zip(&instances)
+                    .map(|(view, all)| (view, all.get(id).map_or(&[][..], Vec::as_slice)))
+                    .collect(),
+                open: open.get(&Some(id.clone())).map_or(&[], Vec::as_slice),
+            };
+            let (mut waiting, mut running, mut visited) = (slice.iter(), FuturesOrdered::new(), Vec::new());
+            loop {
+                while running.len() < ACCOUNTS_AT_ONCE
+                    && engine.now() < deadline
+                    && let Some(id) = waiting.next()
+                {
+                    let visit = visit(id);
+                    running.push_back(Box::pin(async move { visit.run().await }));
+                }
+                let Some(done) = running.next().await else { break };
+                visited.push(done?);
+            }
+            drop(running);
+            for (id, visited) in slice.iter().zip(visited) {
+                unvisited.pop();
+                self.accounts.insert(id.clone(), visited.account);
+                self.findings.extend(visited.findings);
+                self.closed.extend(visited.closed);
+            }
+        }
+        Ok(self.unvisited.insert(unvisited).is_empty())
+    }
+}
