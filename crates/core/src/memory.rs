@@ -175,8 +175,8 @@ impl Trail {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SetRecord {
-    /// The OUs that a pushed policy covered, and whether the set was last seen aimed at each.
-    pub targets: BTreeMap<OuId, bool>,
+    /// The OUs that the set was aimed at while a pushed policy covered them, with their regions then.
+    pub targets: BTreeMap<OuId, BTreeSet<Region>>,
     /// Since when the policy has said `targets: live`.
     pub live_since: Option<Timestamp>,
     /// The definition, and since when it has been the same.

@@ -32,7 +32,7 @@ pub struct Scope {
     pub moved_sets_only: bool,
     /// A set's stored listing may stand in while it has had no operation since.
     pub reuse_listings: bool,
-    /// An event pointed here, so a set's own faults are of interest although the accounts are few.
+    /// A set's own faults may lie behind the event, so they are of interest although the accounts are few.
     pub from_event: bool,
     pub saw_no_op: bool,
 }

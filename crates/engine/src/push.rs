@@ -6,7 +6,7 @@ use stackmend_core::{
     policy::{self, Directory, Draft, Policy, Problem, SetFacts},
     scope::Scope,
     template::Template,
-    vocabulary::Depth,
+    vocabulary::{Depth, Kind},
 };
 
 use crate::{
@@ -90,6 +90,10 @@ impl Proposal {
         let version =
             engine.store.add_policy(self.replaced_version(), &self.source, &self.policy, pushed_by).await?;
         let after = seed(self.context(engine).await?).await?;
+        // The cap counts them from now on, even in a run that sees only one of their accounts.
+        let orphans: Vec<_> =
+            after.findings.iter().filter(|finding| finding.key.kind == Kind::Orphaned).cloned().collect();
+        engine.store.record_findings(&orphans, &Default::default(), version).await?;
         Ok(Pushed {
             version,
             incomplete: before.findings.iter().chain(&after.findings).any(|finding| finding.gap.is_some()),

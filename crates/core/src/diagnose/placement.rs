@@ -114,7 +114,7 @@ impl Exam<'_> {
         }
 
         let targets = &self.view.set.targets;
-        let was_a_target = |ou| self.view.record.targets.get(ou) == Some(&true);
+        let was_a_target = |ou| self.view.record.targets.contains_key(ou);
         let ancestry = &self.account.ancestry;
         let hold = match self.view.rules.targets {
             Targets::Unstated => Some(Hold::NoTargets),

@@ -149,7 +149,9 @@ impl SetCase<'_> {
         let set = &self.view.set;
         if let Some(ou) = &finding.key.target {
             action.ou = Some(ou.clone());
-            action.regions.clone_from(&set.targets[ou]);
+            // A set with no instance left may show no region at all.
+            let shown = Some(&set.targets[ou]).filter(|regions| !regions.is_empty());
+            action.regions = shown.or(self.view.record.targets.get(ou)).cloned().unwrap_or_default();
             if action.regions.is_empty() {
                 finding.hold(Hold::Blocked(
                     "AWS lists no region for the target; remove it in the console".into(),

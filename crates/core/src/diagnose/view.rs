@@ -102,8 +102,12 @@ impl SetView {
     pub fn remembered(&self, tree: &Tree, saw_no_op: bool) -> SetRecord {
         let mut record = self.record.clone();
         if !self.busy {
-            let covered = self.set.targets.keys().filter(|ou| self.covers_target(ou, tree));
-            record.targets.extend(covered.map(|ou| (ou.clone(), true)));
+            for (ou, regions) in self.set.targets.iter().filter(|(ou, _)| self.covers_target(ou, tree)) {
+                let known = record.targets.entry(ou.clone()).or_default();
+                if !regions.is_empty() {
+                    known.clone_from(regions);
+                }
+            }
             // A target that is covered and gone stays on record: someone else removed it.
             record.targets.retain(|ou, _| self.set.targets.contains_key(ou) || self.covers_target(ou, tree));
         }

@@ -129,7 +129,7 @@ async fn scope_of(engine: &Engine, context: &Context, lane: Lane, cues: Cues) ->
         suspect_places: cues.places,
         suspect_stacks: cues.stacks,
         reuse_listings: true,
-        from_event: true,
+        from_event: matches!(lane, Lane::NoOp | Lane::Deletion),
         ..Scope::everything(depth)
     };
     if lane == Lane::Operation {

@@ -6,7 +6,13 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::Value;
 use stackmend_core::{
-    finding::Finding, follow_up::Round, ids::RunId, outcome::Settled, plan::Planner, report::Report,
+    finding::Finding,
+    follow_up::Round,
+    hold::Hold,
+    ids::RunId,
+    outcome::Settled,
+    plan::{Planner, losing_account},
+    report::Report,
     stack_set::SetRef,
 };
 
@@ -14,7 +20,7 @@ use super::{Next, gather::gather, start::start};
 use crate::{
     Engine, Error,
     observe::{Context, Purpose, Survey},
-    store::{Job, JobId, Plan, Run, Stored, Tries, Wave},
+    store::{Job, JobId, Lane, Mailbox, Plan, Run, Stored, Tries, Wave},
 };
 
 /// Leaves room, within Lambda's fifteen minutes, for the accounts under way and for storing the survey.
@@ -139,10 +145,21 @@ async fn guard(
         Some(approval) => Some(store.unpack(approval).await?),
         None => None,
     };
+    // A reorganisation that is still being gathered is judged whole by its own run, not here in part.
+    let moving = match run.lane {
+        Some(Lane::NoOp | Lane::Deletion) => {
+            store.load::<Mailbox>(Lane::Move.key()).await?.value.cues.accounts
+        }
+        _ => BTreeMap::new(),
+    };
     loop {
         let mut removals = store.removals().await?;
         let elsewhere = survey.elsewhere(engine).await?;
         let mut findings = survey.findings.clone();
+        let gathered = |finding: &&mut Finding| {
+            losing_account(finding).is_some_and(|account| moving.contains_key(account))
+        };
+        findings.iter_mut().filter(gathered).for_each(|finding| finding.hold(Hold::Queued));
         let planner =
             Planner { policy, elsewhere: &elsewhere, approval: approval.as_ref(), now: engine.now() };
         let reserved = planner.plan(&mut findings, &removals);
