@@ -13,6 +13,7 @@ use crate::{
     request::{Request, Verb},
     resource_types::is_stateless,
     stack_set::{Instance, InstanceState, Overrides, Place, StackSet, is_mask},
+    template::Template,
     vocabulary::{Allowance, Mode, Repair},
 };
 
@@ -95,7 +96,11 @@ impl Witness<'_> {
             (Verb::Create(overrides), None) => {
                 let declared = |ou: &OuId| match &self.rules.targets {
                     Targets::Declared { places, .. } => places.ous.contains(ou),
-                    Targets::Live => self.set.targets.contains_key(ou),
+                    Targets::Live => {
+                        let rebuild = self.records.get(place).and_then(|record| record.rebuild.as_ref());
+                        self.set.targets.contains_key(ou)
+                            || rebuild.is_some_and(|rebuild| rebuild.ou.as_ref() == Some(ou))
+                    }
                     Targets::Unstated => false,
                 };
                 require(
@@ -170,12 +175,15 @@ impl Witness<'_> {
             return Err(Refusal("the instance's overrides were not read"));
         };
         let owned = self.records.get(place).map(|record| &record.owned);
+        let template = Template::parse(&self.set.template_body);
+        let is_parameter =
+            |key: &str| template.as_ref().map_or(true, |template| template.parameters().contains_key(key));
         let survives = |(key, value): (&String, &String)| {
             let ours = owned
                 .and_then(|owned| owned.get(key))
                 .is_some_and(|ours| is_mask(value) || *ours == Digest::of(value));
             let kept = sent.get(key).is_some_and(|new| new.as_ref().is_none_or(|new| new == value));
-            ours || kept || !self.set.template_body.contains(key.as_str())
+            ours || kept || !is_parameter(key)
         };
         let may_clear = approved || self.rules.allow.contains(&Allowance::ClearOverride);
         require(may_clear || present.iter().all(survives), "it would drop someone else's override")

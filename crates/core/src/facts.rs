@@ -37,6 +37,10 @@ pub enum Trouble {
 }
 
 impl Gap {
+    pub fn is_of_cloudformation(&self) -> bool {
+        self.call.starts_with("cloudformation:")
+    }
+
     pub fn may_pass(&self) -> bool {
         matches!(self.trouble, Trouble::Throttled | Trouble::Unavailable)
     }

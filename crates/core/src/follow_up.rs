@@ -58,15 +58,14 @@ impl Round<'_> {
         for finding in
             self.findings.iter().filter(|finding| !finding.is_ignored() && !taken_up.contains(&finding.key))
         {
-            let unblocked = worked
-                && finding.holds.iter().all(|hold| hold.lift() != Lift::Change)
+            let in_line = finding.holds.iter().all(|hold| hold.lift() != Lift::Change)
                 && (finding.is_runnable() || finding.holds.iter().any(waits_for_a_repair));
             let its_time = finding.holds.iter().filter_map(due_time).max().filter(soon);
             let may_pass = retry.is_some() && finding.unread().is_some_and(|gap| gap.may_pass());
-            if unblocked || its_time.is_some() || may_pass {
+            if in_line || its_time.is_some() || may_pass {
                 again.push(&finding.key);
             }
-            at_once |= unblocked;
+            at_once |= in_line && worked;
             retries |= may_pass;
             // The last of them, so that accounts that moved together are judged together.
             due = due.max(its_time);

@@ -112,7 +112,9 @@ impl fmt::Display for Hold {
             Self::Fight(None) => write!(f, "three attempts in 24 hours did not last"),
             Self::Fight(Some(who)) => write!(f, "three attempts in 24 hours did not last; last, {who}"),
             Self::Exhausted(last) => write!(f, "every repair has been tried; the last one {last}"),
-            Self::Canary(account) => write!(f, "the same change went to {account} first and failed there"),
+            Self::Canary(account) => {
+                write!(f, "the same change went to {account} first, and has not come through there")
+            }
             Self::SideEffects(effects) => write!(f, "the change set also {}", list(effects)),
             Self::ComesBackEmpty(resources) => write!(f, "{} would come back empty", list(resources)),
             Self::Leftovers(resources) => {

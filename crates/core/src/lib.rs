@@ -4,6 +4,7 @@
 //! This crate is internal to stackmend. Its API can change in any release.
 
 pub mod approval;
+pub mod chat;
 pub mod check;
 pub mod clue;
 pub mod diagnose;

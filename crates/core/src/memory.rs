@@ -111,6 +111,7 @@ pub struct Coverage {
 pub struct Rebuild {
     /// The stack that is being replaced.
     pub stack: Option<StackId>,
+    pub ou: Option<OuId>,
     pub overrides: Values,
     pub approver: Option<String>,
 }

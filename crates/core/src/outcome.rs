@@ -98,10 +98,12 @@ impl Outcome {
         matches!(self, Self::Failed { .. } | Self::Ineffective | Self::Unverified(_))
     }
 
-    /// Whether it speaks against making the same change in further accounts.
+    /// Whether the same change must not yet go to further accounts. Half a rebuild proves nothing, so
+    /// rebuilds go one account at a time.
     pub fn stops_the_rest(&self) -> bool {
         use FailureClass::{AccountUnreachable, RegionDisabled};
-        self.failed() && !matches!(self, Self::Failed { class: RegionDisabled | AccountUnreachable, .. })
+        let its_own_trouble = matches!(self, Self::Failed { class: RegionDisabled | AccountUnreachable, .. });
+        self.failed() && !its_own_trouble || *self == Self::Cleared
     }
 }
 

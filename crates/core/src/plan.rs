@@ -9,12 +9,13 @@ use jiff::Timestamp;
 
 use crate::{
     approval::Approval,
+    facts::Gap,
     finding::Finding,
     hold::{Hold, HoldCode, Lift},
     ids::AccountId,
     memory::{DAY, Removals},
     policy::Policy,
-    vocabulary::{Kind, Repair},
+    vocabulary::{Depth, Kind, Repair},
 };
 
 pub struct Planner<'a> {
@@ -60,17 +61,19 @@ impl Planner<'_> {
         by_account
     }
 
-    /// A change that stopped at its first account goes on once that account is in order.
+    /// A change that stopped at its first account goes on once that account is in order. A deletion does
+    /// not: the account also looks in order when its half-deleted stack has been detached.
     fn release_canaries(&self, findings: &mut [Finding]) {
         let by_account = self.by_account(findings);
         let recovered = |finding: &Finding| {
             let unwell = |other: &&Finding| {
                 other.key.set == finding.key.set
-                    && [finding.key.kind, Kind::Failed, Kind::Inoperable, Kind::Unknown]
+                    && [finding.key.kind, Kind::Missing, Kind::Failed, Kind::Inoperable, Kind::Unknown]
                         .contains(&other.key.kind)
             };
             let is_well = |account| !by_account.get(account).is_some_and(|open| open.iter().any(unwell));
-            finding.holds.iter().any(|hold| matches!(hold, Hold::Canary(account) if is_well(account)))
+            finding.repair() != Some(Repair::DeleteInstance)
+                && finding.holds.iter().any(|hold| matches!(hold, Hold::Canary(account) if is_well(account)))
         };
         let released: Vec<_> = findings.iter().map(recovered).collect();
         for (finding, _) in findings.iter_mut().zip(released).filter(|(_, released)| *released) {
@@ -96,11 +99,22 @@ impl Planner<'_> {
 
     fn hold_for_prerequisites(&self, findings: &mut [Finding]) {
         let by_account = self.by_account(findings);
+        // A set that could not be listed may have work to do in any account.
+        let unlisted: Vec<_> = findings
+            .iter()
+            .filter(|finding| {
+                finding.key.place.is_none() && finding.gap.as_ref().is_some_and(Gap::is_of_cloudformation)
+            })
+            .collect();
         let holds_of = |finding: &Finding| -> Vec<Hold> {
             let neighbours =
                 finding.key.account().and_then(|account| by_account.get(account)).into_iter().flatten();
             neighbours
-                .filter(|other| other.key.set != finding.key.set)
+                .chain(&unlisted)
+                .filter(|other| {
+                    other.key.set != finding.key.set
+                        && (other.gap.is_none() || other.depth == Depth::Instances)
+                })
                 .filter_map(|other| self.waits_for(finding, other))
                 .collect()
         };
@@ -114,16 +128,15 @@ impl Planner<'_> {
         let (action, set) = (finding.action.as_ref()?, other.key.set.name().to_owned());
         let on_its_way = other.action.is_some() && other.holds.iter().all(Hold::is_quiet);
         let hold = match (action.repair, other.key.kind) {
-            (Repair::DeleteInstance, Kind::Orphaned)
+            (Repair::DeleteInstance, Kind::Orphaned | Kind::Inoperable | Kind::Unknown)
                 if self.policy.depends(&other.key.set, &finding.key.set) =>
             {
                 Hold::Dependency(set)
             }
-            (Repair::CreateInstance, Kind::Missing | Kind::Failed)
-                if self.policy.depends(&finding.key.set, &other.key.set) =>
-            {
-                Hold::Dependency(set)
-            }
+            (
+                Repair::CreateInstance | Repair::RebuildInstance,
+                Kind::Missing | Kind::Failed | Kind::Unknown,
+            ) if self.policy.depends(&finding.key.set, &other.key.set) => Hold::Dependency(set),
             (Repair::CreateInstance, Kind::Orphaned) => {
                 let same_region = other.key.place == finding.key.place;
                 let taken = &other.action.as_ref()?.destroys;

@@ -68,9 +68,13 @@ impl Report {
         let mut failures = Vec::new();
         for settled in self.settled.iter().rev() {
             let FindingKey { set, place, target, .. } = &settled.finding.key;
-            if matches!(settled.outcome, Outcome::Repaired(_)) {
+            // Detaching what could not be deleted leaves the stack, and half a rebuild leaves none.
+            if matches!(settled.outcome, Outcome::Repaired(_)) && settled.finding.key.kind != Kind::Inoperable
+            {
                 mended.insert((set, place, target));
-            } else if settled.outcome.failed() && !mended.contains(&(set, place, target)) {
+            } else if (settled.outcome.failed() || settled.outcome == Outcome::Cleared)
+                && !mended.contains(&(set, place, target))
+            {
                 failures.insert(0, settled);
             }
         }

@@ -53,6 +53,11 @@ pub struct StackSet {
 }
 
 impl StackSet {
+    /// CloudFormation takes a larger template only from S3.
+    pub fn template_fits_a_request(&self) -> bool {
+        self.template_body.len() <= 51_200
+    }
+
     /// Changes whenever what the set would deploy changes.
     pub fn definition(&self) -> Digest {
         Digest::of(&(&self.template_body, &self.parameters, &self.tags))

@@ -26,19 +26,6 @@ impl<'a> Exam<'a> {
         }
     }
 
-    /// The set's values with the instance's overrides on top.
-    pub(super) fn effective_values(&self, overrides: &Values) -> Result<Values, Stop> {
-        let parameters = self.view.template()?.parameters();
-        let mut values = self.view.base_values()?;
-        values.extend(
-            overrides
-                .iter()
-                .filter(|(key, _)| parameters.contains_key(*key))
-                .map(|(k, v)| (k.clone(), v.clone())),
-        );
-        Ok(values)
-    }
-
     /// The keys whose values differ. NoEcho values cannot be compared, and are not.
     fn differing(&self, expected: &Values, actual: &Values) -> Result<Vec<String>, Stop> {
         let parameters = self.view.template()?.parameters();
@@ -73,7 +60,7 @@ impl<'a> Exam<'a> {
         self.record.template_checked = checked.filter(|_| same_template);
 
         // Reading the overrides is the scarce call, so it is made only where something differs.
-        let as_declared = self.effective_values(&self.declared_overrides()?)?;
+        let as_declared = self.view.effective_values(&self.declared_overrides()?)?;
         if !self.look.fresh && same_template && self.differing(&as_declared, &stack.parameters)?.is_empty() {
             return Ok(());
         }
@@ -86,7 +73,7 @@ impl<'a> Exam<'a> {
             self.report(self.finding(Kind::Masked, summary, &values), instance, &[Repair::ClearOverride])?;
         }
 
-        let expected = self.effective_values(self.present_overrides()?)?;
+        let expected = self.view.effective_values(self.present_overrides()?)?;
         let stale = self.differing(&expected, &stack.parameters)?;
         if same_template && stale.is_empty() {
             return Ok(());
@@ -112,7 +99,11 @@ impl<'a> Exam<'a> {
         let update = self.facts.clues(Subject::Set(self.view.id().name().into()))?.first();
         finding.cause =
             update.map(|clue| format!("the stack missed an update of the set ({})", clue.describe()));
-        self.report(finding, instance, &[Repair::UpdateInstance, Repair::SyncStack, Repair::RebuildInstance])
+        let mut repairs = vec![Repair::UpdateInstance, Repair::SyncStack, Repair::RebuildInstance];
+        repairs.retain(|repair| {
+            *repair != Repair::SyncStack || same_template || self.view.set.template_fits_a_request()
+        });
+        self.report(finding, instance, &repairs)
     }
 
     pub(super) fn masked_keys(&self) -> Result<Vec<String>, Stop> {

@@ -43,6 +43,15 @@ impl Exam<'_> {
         Ok(foreign)
     }
 
+    /// Whether someone else's value stands on a key for which the policy declares another.
+    pub(super) fn replaces_foreign_override(&self) -> Result<bool, Stop> {
+        let declared = self.declared_overrides()?;
+        let clashes = |(key, value): (&String, &String)| {
+            declared.get(key).is_some_and(|wanted| wanted != value) && !self.is_ours(key, value)
+        };
+        Ok(self.present_overrides()?.iter().any(clashes))
+    }
+
     /// The declared overrides, with other people's kept as they are.
     pub(super) fn overrides_to_send(&self) -> Result<Overrides, Stop> {
         let kept = self.foreign_overrides()?.into_keys().map(|key| (key, None));
@@ -95,9 +104,7 @@ impl Exam<'_> {
             faults.push(format!("stackmend's override of {} no longer applies.", list(&lapsed)));
         }
         let mut finding = self.finding(Kind::OverrideDrift, faults.join(" "), &(&wrong, &lapsed));
-        let replaces_foreign =
-            wrong.keys().any(|key| present.get(key).is_some_and(|value| !self.is_ours(key, value)));
-        if replaces_foreign && !self.view.rules.allow.contains(&Allowance::ClearOverride) {
+        if self.replaces_foreign_override()? && !self.view.rules.allow.contains(&Allowance::ClearOverride) {
             finding.summary.push_str(" Someone else's override stands there.");
             finding.hold(Hold::NeedsApproval(Allowance::ClearOverride));
         }

@@ -20,7 +20,7 @@ impl Exam<'_> {
         let active = self.account.state == AccountState::Active;
         let wanted = self.wanted_at(&self.account.ancestry).map(|wanted| wanted && active);
         let Some(instance) = instance else {
-            if wanted == Some(true) {
+            if wanted == Some(true) || active && self.rebuild_ou().is_some() {
                 self.missing()?;
             } else if !self.view.busy {
                 let InstanceRecord { trails, detached, .. } = std::mem::take(&mut self.record);
@@ -48,6 +48,14 @@ impl Exam<'_> {
         Some(self.view.wanted_regions(&self.place.account, ancestry)?.contains(&self.place.region))
     }
 
+    /// Under `live`, a rebuild of an OU's last instance may take the target with it, and must bring it back.
+    fn rebuild_ou(&self) -> Option<&OuId> {
+        let (rules, ancestry) = (&self.view.rules, &self.account.ancestry);
+        let follows_the_set =
+            rules.targets == Targets::Live && !rules.exclude.selects(&self.place.account, ancestry);
+        self.record.rebuild.as_ref()?.ou.as_ref().filter(|ou| follows_the_set && ancestry.contains(ou))
+    }
+
     fn cover(&mut self, instance: &Instance) {
         let stack = instance.stack.as_ref().map(Digest::of);
         let known = self.record.coverage.as_ref();
@@ -71,7 +79,7 @@ impl Exam<'_> {
             _ => targets.get(ou).is_some_and(|regions| regions.contains(&self.place.region)),
         };
         let nearest_last = self.account.ancestry.iter().filter(|_| self.view.set.service_managed);
-        nearest_last.filter(eligible).max_by_key(|ou| targets.contains_key(ou)).cloned()
+        nearest_last.filter(eligible).max_by_key(|ou| targets.contains_key(ou)).or(self.rebuild_ou()).cloned()
     }
 
     fn ou_label(&self, ancestry: &[OuId]) -> String {

@@ -1,14 +1,14 @@
 //! What an action would destroy, and what would make it fail halfway.
 
-use super::Exam;
+use super::{Exam, SetView};
 use crate::{
-    facts::Stop,
+    facts::{Facts, Stop},
     finding::Action,
     hold::Hold,
     inspect,
     resource_types::{is_stateless, restores_unasked},
     stack::{Resource, Stack},
-    stack_set::{Instance, Values},
+    stack_set::{Instance, Overrides, Place, Values},
     template::{self, Template},
     text::list,
     vocabulary::{Allowance, Repair},
@@ -45,7 +45,14 @@ impl Exam<'_> {
                 Some(stack) if action.repair == Repair::RestoreResource => {
                     self.check_restore(action, stack, holds)?
                 }
-                Some(stack) => action.destroys = self.at_risk_in_update(action, stack)?,
+                Some(stack) => {
+                    action.destroys = self.view.at_risk_in_update(
+                        self.facts,
+                        self.place,
+                        stack,
+                        action.overrides.as_ref(),
+                    )?
+                }
                 None => {
                     action.deletes_stack = false;
                     let leftovers = if action.repair == Repair::RebuildInstance {
@@ -101,21 +108,30 @@ impl Exam<'_> {
         holds.extend((!empty.is_empty()).then_some(Hold::ComesBackEmpty(empty)));
         Ok(())
     }
+}
 
-    fn at_risk_in_update(&self, action: &Action, stack: &Stack) -> Result<Vec<Resource>, Stop> {
-        let resources = self.facts.resources(self.place, &stack.id)?;
+impl SetView {
+    /// The resources holding data that deploying the set to `stack` might replace or remove.
+    pub fn at_risk_in_update(
+        &self,
+        facts: &Facts,
+        place: &Place,
+        stack: &Stack,
+        sent: Option<&Overrides>,
+    ) -> Result<Vec<Resource>, Stop> {
+        let resources = facts.resources(place, &stack.id)?;
         if resources.iter().all(|resource| is_stateless(&resource.type_name)) {
             return Ok(Vec::new());
         }
-        let present = self.present_overrides()?;
-        let overrides: Values = match &action.overrides {
+        let present = facts.overrides(&self.set.set, place)?;
+        let overrides: Values = match sent {
             None => present.clone(),
             Some(sent) => sent
                 .iter()
                 .filter_map(|(key, value)| Some((key.clone(), value.as_ref().or(present.get(key))?.clone())))
                 .collect(),
         };
-        let before = (self.facts.template(self.place, &stack.id)?, &stack.parameters);
-        Ok(template::at_risk(before, (self.view.template()?, &self.effective_values(&overrides)?), resources))
+        let before = (facts.template(place, &stack.id)?, &stack.parameters);
+        Ok(template::at_risk(before, (self.template()?, &self.effective_values(&overrides)?), resources))
     }
 }

@@ -7,9 +7,10 @@ use crate::{
     facts::Stop,
     finding::{Action, Finding},
     hold::{Hold, HoldCode, Lift},
+    policy::Targets,
     stack_set::{Instance, Overrides, is_mask},
     text::list,
-    vocabulary::{Kind, Repair},
+    vocabulary::{Allowance, Kind, Repair},
 };
 
 /// Where auto-deployment is on, AWS gets this long to start on a move, whatever the policy's grace.
@@ -105,8 +106,11 @@ impl Exam<'_> {
         action.ou = self.creation_ou();
         action.definition = Some(self.view.definition.clone());
         action.completes_rebuild = self.record.rebuild.is_some();
-        action.claims =
-            template.claims(&self.effective_values(&overrides)?, &self.place.account, &self.place.region);
+        action.claims = template.claims(
+            &self.view.effective_values(&overrides)?,
+            &self.place.account,
+            &self.place.region,
+        );
         action.owned = Some(Self::ownership(&declared));
         action.overrides =
             (!overrides.is_empty()).then(|| overrides.into_iter().map(|(k, v)| (k, Some(v))).collect());
@@ -154,7 +158,7 @@ impl Exam<'_> {
             }
             Repair::SyncStack => {
                 let parameters = self.view.template()?.parameters();
-                let values = self.effective_values(self.present_overrides()?)?.into_iter();
+                let values = self.view.effective_values(self.present_overrides()?)?.into_iter();
                 let readable = |key: &String, value: &String| !is_mask(value) && !parameters[key].no_echo;
                 action.overrides = Some(
                     values
@@ -170,10 +174,21 @@ impl Exam<'_> {
 
     fn overrides_to_rebuild_with(&self, holds: &mut Vec<Hold>) -> Result<Overrides, Stop> {
         let wanted = self.view.wanted_regions(&self.place.account, &self.account.ancestry).is_some();
-        if !wanted || self.view.rules.targets == crate::policy::Targets::Unstated {
+        if !wanted || self.view.rules.targets == Targets::Unstated {
             holds.push(Hold::Blocked(
                 "a rebuild needs targets in the policy, to create the instance again".into(),
             ));
+        }
+        let place = Some((&self.place.account, self.account.ancestry.as_slice()));
+        if self.view.policy.as_ref().is_some_and(|policy| {
+            policy.ignoring(self.view.id(), place, Kind::Missing, self.view.now).is_some()
+        }) {
+            holds.push(Hold::Blocked(
+                "the policy ignores a missing instance here, so it would not be created again".into(),
+            ));
+        }
+        if self.replaces_foreign_override()? && !self.view.rules.allow.contains(&Allowance::ClearOverride) {
+            holds.push(Hold::NeedsApproval(Allowance::ClearOverride));
         }
         let foreign = self.foreign_overrides()?;
         let secret: Vec<_> = foreign.iter().filter(|(_, value)| is_mask(value)).map(|(key, _)| key).collect();

@@ -133,6 +133,19 @@ impl SetView {
             .collect())
     }
 
+    /// The set's values with the instance's overrides on top.
+    pub(super) fn effective_values(&self, overrides: &Values) -> Result<Values, Stop> {
+        let parameters = self.template()?.parameters();
+        let mut values = self.base_values()?;
+        values.extend(
+            overrides
+                .iter()
+                .filter(|(key, _)| parameters.contains_key(*key))
+                .map(|(k, v)| (k.clone(), v.clone())),
+        );
+        Ok(values)
+    }
+
     /// Every parameter value that the set or its policy holds, for redaction.
     pub fn values(&self) -> impl Iterator<Item = &str> {
         let declared = self.rules.parameters.iter().flat_map(|rule| rule.values.values());

@@ -43,9 +43,18 @@ impl Reader {
         let mut entries = root.entries(Keys::Ours, &mut self.problems);
         // These are for editors, and for holding anchors.
         entries.retain(|entry| entry.key != "$schema" && !entry.key.to_ascii_lowercase().starts_with("x-"));
-        let [version, extra_regions, protected, ignore, limits, defaults, stack_sets] = pick(
+        let [version, extra_regions, protected, ignore, limits, defaults, stack_sets, terraform] = pick(
             entries,
-            ["version", "extra_regions", "protected", "ignore", "limits", "defaults", "stack_sets"],
+            [
+                "version",
+                "extra_regions",
+                "protected",
+                "ignore",
+                "limits",
+                "defaults",
+                "stack_sets",
+                "terraform",
+            ],
             &mut self.problems,
         );
         if version.is_none() {
@@ -53,13 +62,16 @@ impl Reader {
         }
         optional(version, scalars::version, &mut self.problems);
         self.regions.extra = values(list(extra_regions, regions::well_formed, &mut self.problems));
-        let draft = Draft {
+        let mut draft = Draft {
             protected: protected.map(|field| self.selector(field)).unwrap_or_default(),
             ignore: ignore.map(|field| self.each(field, Self::ignore_entry)).unwrap_or_default(),
             limits: limits.map(|field| self.limits(field)).unwrap_or_default(),
             defaults: defaults.map(|field| self.set(field)).unwrap_or_default(),
             stack_sets: stack_sets.map(|field| self.stack_sets(field)).unwrap_or_default(),
         };
+        if let Some(field) = terraform {
+            self.terraform(field, &mut draft);
+        }
         if let Some(defaults) = defaults
             && defaults.node.weight.saturating_mul(draft.stack_sets.len()) > MAX_EXPANDED_BYTES
         {
@@ -149,6 +161,19 @@ impl Reader {
             }
         }
         sets
+    }
+
+    fn terraform(&mut self, field: Field, draft: &mut Draft) {
+        for Entry { key, at, node } in field.entries(Keys::Theirs, &mut self.problems) {
+            let [targets, exclude] =
+                Field { node, ..field }.fields(["targets", "exclude"], &mut self.problems);
+            let targets = targets.and_then(|field| self.targets(field));
+            let exclude = exclude.map(|field| self.selector(field)).unwrap_or_default();
+            match scalars::set_reference(key) {
+                Ok(value) => draft.take_from_terraform(At { at, value }, targets, exclude),
+                Err(message) => self.problems.add(at, message),
+            }
+        }
     }
 
     fn set(&mut self, body: Field) -> SetDraft {

@@ -29,6 +29,27 @@ impl Draft {
             .chain(self.ignore.iter().flat_map(|entry| &entry.stack_sets));
         references.map(|reference| name_of(&reference.value)).collect::<BTreeSet<_>>().into_iter()
     }
+
+    /// Terraform's targets replace the file's, and its exclusions add to the file's. With no targets the
+    /// set's scope is only reported, unless the set itself says `targets: none`.
+    pub(super) fn take_from_terraform(
+        &mut self,
+        name: At<String>,
+        targets: Option<At<TargetsDraft>>,
+        exclude: Places,
+    ) {
+        let same = |listed: &str| listed == name.value || name_of(listed) == name.value;
+        let index = self.stack_sets.iter().position(|(listed, _)| same(&listed.value)).unwrap_or_else(|| {
+            self.stack_sets.push((name.clone(), SetDraft::default()));
+            self.stack_sets.len() - 1
+        });
+        let body = &mut self.stack_sets[index].1;
+        let tear_down = body.targets.take().filter(|own| matches!(own.value, TargetsDraft::TearDown));
+        body.targets = targets.or(tear_down).or(Some(At { at: name.at, value: TargetsDraft::Unstated }));
+        let all = body.exclude.get_or_insert_with(|| self.defaults.exclude.clone().unwrap_or_default());
+        all.accounts.extend(exclude.accounts);
+        all.ous.extend(exclude.ous);
+    }
 }
 
 /// A set is referred to by its name, or by its id, which is `name:uuid`.
@@ -84,9 +105,14 @@ pub(super) struct SetDraft {
 
 #[derive(Debug, Clone)]
 pub(super) enum TargetsDraft {
+    /// No file can say this outright. Unlike a key that is left out, it does not inherit from `defaults`.
+    Unstated,
     Live,
     TearDown,
-    Declared { places: Places, regions: BTreeSet<Region> },
+    Declared {
+        places: Places,
+        regions: BTreeSet<Region>,
+    },
 }
 
 #[derive(Debug, Clone)]

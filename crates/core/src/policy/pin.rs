@@ -163,6 +163,7 @@ impl<'d> Pinner<'d> {
     fn targets(&mut self, facts: &SetFacts, targets: &At<TargetsDraft>, inherited: bool) -> Targets {
         let name = name_of(facts);
         match &targets.value {
+            TargetsDraft::Unstated => Targets::Unstated,
             TargetsDraft::Live => {
                 if !facts.service_managed {
                     let message = format!(

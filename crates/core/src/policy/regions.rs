@@ -8,6 +8,11 @@ use crate::ids::Region;
 /// Every partition's regions, as named in the partition data of the AWS SDK for Rust.
 const AWS_REGIONS: &str = include_str!("regions.txt");
 
+/// Whether a policy must declare the region under `extra_regions`.
+pub fn is_extra_region(region: &Region) -> bool {
+    AWS_REGIONS.lines().all(|name| name != region.as_str())
+}
+
 pub(super) struct Regions {
     pub extra: BTreeSet<Region>,
 }

@@ -21,6 +21,11 @@ pub fn json_schema() -> Value {
             "type": "object",
             "additionalProperties": {"anyOf": [set(), {"type": "null"}]},
         },
+        "terraform": {
+            "description": "Targets taken from Terraform, by set. `stackmend policy push --terraform` writes this.",
+            "type": "object",
+            "additionalProperties": object(json!({"targets": set()["properties"]["targets"], "exclude": selector()})),
+        },
     }));
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("stackmend policy");

@@ -14,9 +14,6 @@ use stackmend_core::{
 
 use super::{Aws, CallError, members::resource, operations::parameters};
 
-/// The most that CloudFormation takes without S3.
-const LARGEST_INLINE_TEMPLATE: usize = 51_200;
-
 #[derive(Debug)]
 pub enum ChangeSet {
     Absent,
@@ -68,8 +65,7 @@ impl Aws {
     ) -> Result<(), CallError> {
         let restores = action.repair == Repair::RestoreResource;
         let as_they_are: Overrides = stack.parameters.keys().map(|key| (key.clone(), None)).collect();
-        let body = (!restores && set.template_body.len() <= LARGEST_INLINE_TEMPLATE)
-            .then(|| set.template_body.clone());
+        let body = (!restores && set.template_fits_a_request()).then(|| set.template_body.clone());
         let capabilities: std::collections::BTreeSet<_> =
             stack.capabilities.iter().chain(&set.capabilities).collect();
         let request = (self.repairer(place).await?.create_change_set())

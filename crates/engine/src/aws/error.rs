@@ -97,6 +97,14 @@ impl CallError {
         matches!(self.trouble, Trouble::Throttled | Trouble::Unavailable)
     }
 
+    /// Keeps a refusal's message whole: a parameter value in it can be hidden only as it was sent.
+    pub fn reason(&self) -> String {
+        match self.trouble {
+            Trouble::Refused => format!("{} was refused: {}", self.action, self.message),
+            _ => self.to_string(),
+        }
+    }
+
     pub fn gap(&self) -> Gap {
         let code = self.code.as_ref().map_or(String::new(), |code| format!("{code}: "));
         Gap {

@@ -196,7 +196,9 @@ impl Aws {
             pause = (pause * 2).min(SignedDuration::from_secs(8));
         };
         // Partial results could hide a hotfix, which a restore would then revert.
-        if status.detection_status() != Some(&StackDriftDetectionStatus::DetectionComplete) {
+        if status.detection_status() != Some(&StackDriftDetectionStatus::DetectionComplete)
+            || status.stack_drift_status().is_some_and(|status| status.as_str() == "UNKNOWN")
+        {
             let reason = "drift detection failed; the member read role may lack read access to a resource of the stack";
             return Err(CallError::strange("cloudformation:DetectStackDrift", reason.into()));
         }
@@ -217,6 +219,12 @@ impl Aws {
             match found.stack_resource_drift_status() {
                 Some(StackResourceDriftStatus::Deleted) => drift.deleted.push(resource),
                 Some(StackResourceDriftStatus::Modified) => drift.modified.push(resource),
+                Some(status) if status.as_str() == "UNKNOWN" => {
+                    return Err(CallError::strange(
+                        "cloudformation:DetectStackDrift",
+                        format!("{resource} could not be checked"),
+                    ));
+                }
                 _ => {}
             }
         }

@@ -6,7 +6,6 @@ use aws_sdk_cloudformation::types::{self as api, CallAs, PermissionModels, Stack
 use stackmend_core::{
     ids::{AccountId, OperationId, Region},
     stack_set::{Instance, InstanceState, Operation, OperationState, Place, SetRef, StackSet, Values},
-    text::clip,
 };
 
 use super::{Aws, CallError, all_pages, required, timestamp};
@@ -54,10 +53,7 @@ fn instance_from(summary: api::StackInstanceSummary) -> Result<Instance, CallErr
         ou: summary.organizational_unit_id().and_then(|ou| ou.parse().ok()),
         stack: summary.stack_id().and_then(|stack| stack.parse().ok()),
         state,
-        reason: summary
-            .status_reason()
-            .filter(|_| state != InstanceState::Current)
-            .map(|reason| clip(reason, 5000).into()),
+        reason: summary.status_reason().filter(|_| state != InstanceState::Current).map(Into::into),
         last_operation: summary.last_operation_id().and_then(|operation| operation.parse().ok()),
     })
 }
@@ -190,8 +186,11 @@ impl Aws {
             .stack_set_name(set.id.name())
             .call_as(call_as(set));
         let found = match self.call(ACTION, None, || request.clone().operation_id(id.as_str()).send()).await {
-            Err(error) if error.is("OperationNotFoundException") || error.is("StackSetNotFoundException") => {
-                return Ok(None);
+            Err(error) if error.is("OperationNotFoundException") => return Ok(None),
+            // Whatever became of the operation, it is over.
+            Err(error) if error.is("StackSetNotFoundException") => {
+                let (id, state, created) = (id.clone(), OperationState::Stopped, self.ambient.now());
+                return Ok(Some(Operation { id, is_update: false, state, created, reason: None }));
             }
             reply => reply?
                 .stack_set_operation

@@ -6,7 +6,7 @@ use aws_lambda_events::{
     eventbridge::EventBridgeEvent,
     sqs::{SqsBatchResponse, SqsEvent},
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use stackmend_core::{
     clue::{Clue, Deed, Subject},
@@ -21,9 +21,6 @@ use crate::{
     Engine, Error,
     store::{Cues, Lane, Mailbox},
 };
-
-/// A run that waits to claim its mailbox shows a sign of life every minute, unless it is being retried.
-const PRESUMED_DEAD: SignedDuration = SignedDuration::from_mins(20);
 
 fn read(body: &str) -> Result<Option<(Cue, Option<Timestamp>)>, String> {
     // serde's own message can quote the event, and so a parameter value.
@@ -106,7 +103,7 @@ async fn post(engine: &Engine, lane: Lane, cues: &Cues) -> Result<(), Error> {
     let merge = |mailbox: &mut Mailbox| {
         mailbox.merges += 1;
         mailbox.cues.merge(cues, mailbox.merges);
-        mailbox.trigger.take_if(|(_, alive)| now.duration_since(*alive) > PRESUMED_DEAD);
+        mailbox.trigger = mailbox.live_trigger(now).cloned();
         mailbox.trigger.get_or_insert((new_trigger.clone(), now)).0.clone()
     };
     let trigger = engine.store.update(lane.key(), merge).await?;

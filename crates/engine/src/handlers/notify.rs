@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stackmend_core::{
+    chat,
     finding::Finding,
     ids::RunId,
     message::{Message, Occasion},
@@ -183,5 +184,13 @@ async fn tell(
         ("run_id", reply(id)),
     ];
     engine.aws.publish(&settings.topic_arn(""), subject, body, &attributes).await?;
+    if settings.chat {
+        let notification = chat::notification(&occasion, &message).to_string();
+        let topic = settings.topic_arn("-chat");
+        // A retry of this step would send the report above a second time.
+        if let Err(problem) = engine.aws.publish(&topic, subject, &notification, &attributes).await {
+            tracing::error!(run = %id, %problem, "the report did not reach the chat topic");
+        }
+    }
     Ok(true)
 }

@@ -8,7 +8,6 @@ use serde_json::Value;
 use stackmend_core::{
     finding::Finding,
     follow_up::Round,
-    hold::Hold,
     ids::RunId,
     outcome::Settled,
     plan::{Planner, losing_account},
@@ -146,20 +145,21 @@ async fn guard(
         None => None,
     };
     // A reorganisation that is still being gathered is judged whole by its own run, not here in part.
-    let moving = match run.lane {
-        Some(Lane::NoOp | Lane::Deletion) => {
-            store.load::<Mailbox>(Lane::Move.key()).await?.value.cues.accounts
-        }
-        _ => BTreeMap::new(),
+    let moves = match run.lane {
+        Some(Lane::Move) => Mailbox::default(),
+        _ => store.load::<Mailbox>(Lane::Move.key()).await?.value,
     };
     loop {
         let mut removals = store.removals().await?;
         let elsewhere = survey.elsewhere(engine).await?;
         let mut findings = survey.findings.clone();
-        let gathered = |finding: &&mut Finding| {
-            losing_account(finding).is_some_and(|account| moving.contains_key(account))
-        };
-        findings.iter_mut().filter(gathered).for_each(|finding| finding.hold(Hold::Queued));
+        for finding in findings.iter_mut().filter(|_| approval.is_none()) {
+            if let Some(hold) =
+                losing_account(finding).and_then(|account| moves.defers(account, engine.now()))
+            {
+                finding.hold(hold);
+            }
+        }
         let planner =
             Planner { policy, elsewhere: &elsewhere, approval: approval.as_ref(), now: engine.now() };
         let reserved = planner.plan(&mut findings, &removals);

@@ -31,7 +31,7 @@ fn refusal(error: &CallError) -> String {
             "the member repair role could not be assumed; it is opt-in, in the member template ({})",
             error.message
         ),
-        _ => error.to_string(),
+        _ => error.reason(),
     }
 }
 

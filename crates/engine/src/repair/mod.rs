@@ -18,7 +18,7 @@ use stackmend_core::{
 use crate::{
     Engine, Error,
     handlers::Next,
-    store::{Job, JobId, Lease, Stored},
+    store::{Intent, Job, JobId, Lease, Stored},
 };
 
 /// The longest invocation, the longest wait after it, and a minute.
@@ -128,8 +128,8 @@ impl Worker<'_> {
     }
 
     /// In one transaction with the job's progress, so that an outcome is counted once.
-    async fn clear_intent(&mut self) -> Result<(), Error> {
-        self.lease.intent = None;
+    async fn replace_intent(&mut self, rest: Option<Intent>) -> Result<(), Error> {
+        self.lease.intent = rest;
         self.save(vec![self.engine.store.put(&self.lease)]).await?;
         self.lease.revision += 1;
         Ok(())

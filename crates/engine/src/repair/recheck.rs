@@ -2,22 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
     diagnose::{Case, Look, SetCase, SetView},
-    facts::{Facts, Gap, Read},
+    facts::{Facts, Gap, Read, Stop},
     finding::Finding,
     ids::AccountId,
     memory::InstanceRecord,
     org::Account,
     stack_set::{Instance, Place},
+    text::redact,
 };
 
 use crate::{
     Engine, Error,
-    observe::{Context, Listing, ReadSet, assess, lists_by_account, place_account},
+    observe::{Context, Listing, ReadSet, assess, fetch, lists_by_account, place_account},
     store::Tries,
 };
+
+/// Rate limits can make a large batch slow. What is not reached in this time is left for the next step.
+pub const TIME_TO_CHECK: SignedDuration = SignedDuration::from_mins(3);
 
 pub struct Recheck {
     pub view: SetView,
@@ -61,8 +65,8 @@ impl Recheck {
             recheck.examine_set(engine, set, &listing.accounts).await?;
         }
 
-        let store = &engine.store;
-        for (id, planned) in by_account {
+        let (store, deadline) = (&engine.store, engine.now() + TIME_TO_CHECK);
+        for (id, planned) in by_account.into_iter().take_while(|_| engine.now() < deadline) {
             let mut tries = Tries::default();
             loop {
                 let mut file = store.account_file(id).await?;
@@ -125,6 +129,10 @@ impl Recheck {
         Ok(())
     }
 
+    pub fn reached(&self, planned: &Finding) -> bool {
+        self.found.contains_key(&planned.key.place)
+    }
+
     /// Everything that was found where `planned` is.
     pub fn found(&self, planned: &Finding) -> &[Finding] {
         self.found.get(&planned.key.place).map_or(&[], Vec::as_slice)
@@ -144,15 +152,22 @@ impl Recheck {
         relevant.filter_map(Finding::unread).any(Gap::may_pass)
     }
 
+    /// Reads the overrides that the reason of a failed instance may quote.
+    pub async fn prepare_to_quote(&mut self, engine: &Engine, instance: &Instance) -> Result<(), Error> {
+        let place = Place { account: instance.account.clone(), region: instance.region.clone() };
+        if let Err(Stop::Need(probe)) = self.facts.overrides(&self.view.set.set, &place) {
+            fetch(engine, probe, &mut self.facts).await?;
+        }
+        Ok(())
+    }
+
     pub fn redact(&self, planned: &Finding, foreign: &str) -> String {
-        let present =
-            planned.key.place.as_ref().and_then(|place| self.facts.overrides(&self.view.set.set, place).ok());
-        let sent = planned
-            .action
-            .iter()
-            .flat_map(|action| action.overrides.iter().flatten())
-            .filter_map(|(_, value)| value.as_ref());
-        let overrides = present.into_iter().flat_map(|present| present.values()).chain(sent);
-        stackmend_core::text::redact(foreign, self.view.values().chain(overrides.map(String::as_str)))
+        if self.facts.overrides.values().any(Result::is_err) {
+            return "AWS's reason is withheld, since it may quote an override that could not be read".into();
+        }
+        let present = self.facts.overrides.values().flatten().flat_map(|overrides| overrides.values());
+        let sent = planned.action.iter().flat_map(|action| action.overrides.iter().flatten());
+        let overrides = present.chain(sent.filter_map(|(_, value)| value.as_ref()));
+        redact(foreign, self.view.values().chain(overrides.map(String::as_str)))
     }
 }

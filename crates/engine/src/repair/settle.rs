@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
+    facts::Probe,
     finding::Finding,
     ids::OperationId,
     memory::{InstanceRecord, Trail},
+    org::AccountState,
     outcome::{FailureClass, Outcome, Settled},
     stack_set::{Instance, InstanceState, Operation, OperationState},
     verify::verify,
@@ -72,8 +74,20 @@ impl Worker<'_> {
             self.engine.store.save(&mut self.lease).await?;
             return Ok(Progress::Working);
         }
+        let unjudged: Vec<_> = batch
+            .into_iter()
+            .filter(|finding| verdicts.iter().all(|(judged, ..)| judged.key != finding.key))
+            .collect();
+        // They have been sent, so nothing may give them up as untried.
+        self.pending.retain(|finding| unjudged.iter().all(|sent| sent.key != finding.key));
+        let rest = match unjudged.is_empty() {
+            true => None,
+            false => {
+                Some(Intent { findings: self.engine.store.pack_for_run(&unjudged).await?, ..intent.clone() })
+            }
+        };
         decided.extend(verdicts);
-        self.conclude(&intent.operation, intent.at, decided).await?;
+        self.conclude(&intent.operation, intent.at, decided, rest).await?;
         Ok(Progress::Made)
     }
 
@@ -107,24 +121,44 @@ impl Worker<'_> {
                 .await?;
         }
 
-        let mut recheck = Box::pin(Recheck::read(engine, &context, &set, batch, false, note_effects)).await?;
+        let amend = |planned: &Finding, instance: Option<&Instance>, record: &mut InstanceRecord| {
+            note_effects(planned, operation, instance, record)
+        };
+        let mut recheck = Box::pin(Recheck::read(engine, &context, &set, batch, false, amend)).await?;
+        let has_failed = |instance: &&Instance| {
+            matches!(instance.state, InstanceState::Failed | InstanceState::Inoperable)
+        };
+        let first_failed = recheck.instances.iter().find(has_failed).cloned();
         let mut verdicts = Vec::new();
         for planned in batch {
+            if !recheck.reached(planned) {
+                continue;
+            }
+            if let Some(quoted) =
+                recheck.instance(planned).filter(has_failed).or(first_failed.as_ref()).cloned()
+            {
+                recheck.prepare_to_quote(engine, &quoted).await?;
+            }
             let mut outcome = verify(planned, recheck.found(planned), recheck.instance(planned), |reason| {
                 recheck.redact(planned, reason)
             });
+            let dormant = planned
+                .key
+                .account()
+                .and_then(|id| recheck.accounts.get(id)?.as_ref().ok())
+                .is_some_and(|account| account.state == AccountState::Dormant);
+            if dormant && outcome.succeeded() && recheck.instance(planned).is_some() {
+                outcome = Outcome::Unverified("the account has been suspended since".into());
+            }
+            let behind = planned.repair() == Some(Repair::TagSet)
+                && recheck.instances.iter().any(|instance| instance.state != InstanceState::Current);
             let gone_stack = planned
                 .action
                 .as_ref()
                 .filter(|action| action.deletes_stack && outcome.succeeded())
                 .and_then(|a| a.stack.as_ref());
             if let Some((place, stack)) = planned.key.place.as_ref().zip(gone_stack) {
-                fetch(
-                    engine,
-                    stackmend_core::facts::Probe::Stack(place.clone(), stack.clone()),
-                    &mut recheck.facts,
-                )
-                .await?;
+                fetch(engine, Probe::Stack(place.clone(), stack.clone()), &mut recheck.facts).await?;
                 if recheck.facts.stack(place, stack).is_ok_and(|stack| stack.is_some()) {
                     let reason = format!(
                         "the instance is gone, but its stack {} is still there; delete it by hand",
@@ -138,17 +172,13 @@ impl Worker<'_> {
                     Outcome::Cancelled
                 }
                 (outcome, Some(operation))
-                    if operation.state == OperationState::Failed
-                        && (outcome == Outcome::Ineffective || planned.key.place.is_none()) =>
+                    if behind
+                        || operation.state == OperationState::Failed && outcome == Outcome::Ineffective =>
                 {
-                    let first_cause = recheck
-                        .instances
-                        .iter()
-                        .find(|instance| instance.state == InstanceState::Failed)
-                        .and_then(|i| i.reason.as_deref());
+                    let first_cause = first_failed.as_ref().and_then(|instance| instance.reason.as_deref());
                     let reason = first_cause
                         .or(operation.reason.as_deref())
-                        .unwrap_or("the operation failed, and AWS gives no reason");
+                        .unwrap_or("the operation did not reach every instance, and AWS gives no reason");
                     Outcome::Failed {
                         reason: recheck.redact(planned, reason),
                         class: FailureClass::of(reason),
@@ -161,12 +191,14 @@ impl Worker<'_> {
         Ok(verdicts)
     }
 
-    /// Every write here can be repeated. The last one, which clears the intent, makes them count.
+    /// Every write here can be repeated. The last one, which leaves only the `rest` of the intent, makes
+    /// them count.
     pub(super) async fn conclude(
         &mut self,
         operation: &OperationId,
         at: Timestamp,
         verdicts: Vec<Verdict>,
+        rest: Option<Intent>,
     ) -> Result<(), Error> {
         let (store, now) = (&self.engine.store, self.engine.now());
         let outcomes: BTreeMap<_, _> =
@@ -176,8 +208,11 @@ impl Worker<'_> {
             trail.note(finding, operation, Some(outcomes[&finding.key]), now)
         };
         self.update_trails(&batch, note, |finding, record| {
-            let still_there = !matches!(outcomes[&finding.key], Outcome::Cleared | Outcome::Unverified(_));
-            record.rebuild.take_if(|_| finding.repair() == Some(Repair::RebuildInstance) && still_there);
+            // After a failed delete the saved overrides are still needed, once a person has cleared the way.
+            if matches!(outcomes[&finding.key], Outcome::Ineffective | Outcome::Cancelled | Outcome::Dropped)
+            {
+                forget_rebuild(finding, record);
+            }
         })
         .await?;
         for (finding, outcome, _) in &verdicts {
@@ -211,10 +246,10 @@ impl Worker<'_> {
                     let is_stopped = |finding: &Finding| {
                         finding.repair() == Some(repair) && finding.key.account() != Some(account)
                     };
-                    let rest: Vec<_> =
+                    let untried: Vec<_> =
                         self.pending.iter().filter(|finding| is_stopped(finding)).cloned().collect();
                     self.update_trails(
-                        &rest,
+                        &untried,
                         |finding, trail| trail.note(finding, operation, Some(&stopped), now),
                         |_, _| {},
                     )
@@ -235,7 +270,7 @@ impl Worker<'_> {
         };
         self.settled.extend(verdicts.into_iter().map(settled));
         self.changed = true;
-        self.clear_intent().await
+        self.replace_intent(rest).await
     }
 
     /// Takes back an intent whose request AWS never acted on. Its actions stay pending.
@@ -243,14 +278,11 @@ impl Worker<'_> {
         let forget = |_: &Finding, trail: &mut Trail| {
             trail.attempts.retain(|attempt| attempt.operation != intent.operation)
         };
-        self.update_trails(batch, forget, |finding, record| {
-            record.rebuild.take_if(|_| finding.repair() == Some(Repair::RebuildInstance));
-        })
-        .await?;
+        self.update_trails(batch, forget, forget_rebuild).await?;
         for finding in batch {
             self.engine.store.end_history(&finding.key, intent.at, &intent.operation, None).await?;
         }
-        self.clear_intent().await
+        self.replace_intent(None).await
     }
 
     pub(super) async fn update_trails(
@@ -289,13 +321,26 @@ impl Worker<'_> {
     }
 }
 
+pub(super) fn forget_rebuild(planned: &Finding, record: &mut InstanceRecord) {
+    record.rebuild.take_if(|_| planned.repair() == Some(Repair::RebuildInstance));
+}
+
 /// What an operation that has run means for an instance's record.
-fn note_effects(planned: &Finding, instance: Option<&Instance>, record: &mut InstanceRecord) {
+fn note_effects(
+    planned: &Finding,
+    operation: Option<&Operation>,
+    instance: Option<&Instance>,
+    record: &mut InstanceRecord,
+) {
     let Some(action) = &planned.action else { return };
+    // An operation can pass an instance over, and a NoEcho override would not show that.
+    let reached = |instance: &Instance| {
+        let by_another =
+            instance.last_operation.as_ref().zip(operation).is_some_and(|(last, ours)| *last != ours.id);
+        instance.state != InstanceState::Cancelled && !by_another
+    };
     match instance {
-        Some(instance) if instance.state != InstanceState::Cancelled => {
-            record.owned.extend(action.owned.clone().unwrap_or_default())
-        }
+        Some(instance) if reached(instance) => record.owned.extend(action.owned.clone().unwrap_or_default()),
         None if action.repair == Repair::DetachInstance => record.detached.clone_from(&action.stack),
         _ => {}
     }

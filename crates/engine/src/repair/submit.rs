@@ -5,23 +5,26 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 use stackmend_core::{
     check::Witness,
-    facts::Probe,
+    facts::{Facts, Probe, Stop},
     finding::Finding,
-    hold::HoldCode,
     ids::OperationId,
     memory::Rebuild,
     outcome::{FailureClass, Outcome},
     plan::losing_account,
     request::{Request, next_batch},
-    scope::Scope,
+    stack_set::Place,
     text::list,
-    vocabulary::{Depth, Repair},
+    vocabulary::{Allowance, Repair},
 };
 
-use super::{Progress, Worker, recheck::Recheck};
+use super::{
+    Progress, Worker,
+    recheck::{Recheck, TIME_TO_CHECK},
+    settle::forget_rebuild,
+};
 use crate::{
     Error,
-    observe::{Context, Purpose, ReadSet, Survey, fetch},
+    observe::{Context, ReadSet, fetch},
     store::{HistoryEntry, Intent},
 };
 
@@ -52,8 +55,11 @@ impl Worker<'_> {
         let mut recheck =
             Box::pin(Recheck::read(engine, &context, &set, &candidates, true, |_, _, _| {})).await?;
         let (mut lapsed, mut doubtful) = (BTreeSet::new(), BTreeSet::new());
+        let deadline = engine.now() + TIME_TO_CHECK;
         for planned in &candidates {
-            if !recheck.found(planned).iter().any(|found| found.permits(planned)) {
+            if !recheck.reached(planned) || engine.now() > deadline {
+                doubtful.insert(planned.key.clone());
+            } else if !recheck.found(planned).iter().any(|found| found.permits(planned)) {
                 if recheck.may_clear_up(planned) { &mut doubtful } else { &mut lapsed }
                     .insert(planned.key.clone());
             } else if !self.read_for_history(&mut recheck, planned).await? {
@@ -82,10 +88,10 @@ impl Worker<'_> {
         };
         witness.check(&request, &batch.iter().collect::<Vec<_>>())?;
         if let Request::TagSet { .. } = request
-            && let Some(risk) = Box::pin(self.risk_in_tagging(&context, &batch[0])).await?
+            && let Some(risk) = Box::pin(self.risk_in_tagging(&recheck, &batch[0])).await?
         {
             let outcomes = vec![(batch[0].clone(), Outcome::Declined(vec![risk]), false)];
-            self.conclude(&OperationId::ours(engine.ambient.random()), engine.now(), outcomes).await?;
+            self.conclude(&OperationId::ours(engine.ambient.random()), engine.now(), outcomes, None).await?;
             return Ok(Progress::Made);
         }
         let intent = self.record_intent(&batch, &recheck).await?;
@@ -114,23 +120,35 @@ impl Worker<'_> {
         Ok(facts.overrides(set, place).is_ok())
     }
 
-    /// Tagging a set updates every stack, and so also deploys whatever a stale one has missed.
-    async fn risk_in_tagging(&self, context: &Context, planned: &Finding) -> Result<Option<String>, Error> {
-        let engine = self.engine;
-        let scope = Scope { sets: Some([self.job.set.clone()].into()), ..Scope::everything(Depth::Stacks) };
-        let mut survey = Survey::begin(engine, context, scope, Purpose::LOOK).await?;
-        let complete = survey.advance(engine, context, engine.now() + SignedDuration::from_mins(5)).await?;
-        let risky = survey.findings.iter().filter(|finding| {
-            finding.unread().is_some()
-                || finding.is_held_by(HoldCode::DataLoss)
-                    && !finding.repair().is_some_and(Repair::removes_instance)
-        });
-        let accounts: BTreeSet<_> = risky
-            .map(|finding| finding.key.account().map_or("the set".into(), ToString::to_string))
-            .collect();
-        let risk = match complete {
-            false => Some("updates more stacks than can be checked beforehand".to_owned()),
-            true => (!accounts.is_empty()).then(|| {
+    /// Tagging a set updates every stack, and so also deploys whatever one of them has missed.
+    async fn risk_in_tagging(&self, recheck: &Recheck, planned: &Finding) -> Result<Option<String>, Error> {
+        let (view, deadline) = (&recheck.view, self.engine.now() + TIME_TO_CHECK);
+        let mut accounts = BTreeSet::new();
+        let mut stacks =
+            recheck.instances.iter().filter_map(|instance| Some((instance, instance.stack.as_ref()?)));
+        while self.engine.now() < deadline
+            && let Some((instance, id)) = stacks.next()
+        {
+            let place = Place { account: instance.account.clone(), region: instance.region.clone() };
+            let mut facts = Facts::default();
+            let safe = loop {
+                let at_risk = facts.stack(&place, id).and_then(|stack| {
+                    stack.map_or(Ok(Vec::new()), |stack| view.at_risk_in_update(&facts, &place, stack, None))
+                });
+                match at_risk {
+                    Err(Stop::Need(probe)) => fetch(self.engine, probe, &mut facts).await?,
+                    at_risk => {
+                        break at_risk.is_ok_and(|at_risk| {
+                            at_risk.is_empty() || view.rules.allow.contains(&Allowance::DeleteData)
+                        });
+                    }
+                }
+            };
+            accounts.extend((!safe).then_some(&instance.account));
+        }
+        let risk = match stacks.next() {
+            Some(_) => Some("updates more stacks than can be checked beforehand".to_owned()),
+            None => (!accounts.is_empty()).then(|| {
                 format!(
                     "updates stacks that cannot be read, or where that could replace data, in {}",
                     list(accounts)
@@ -194,6 +212,7 @@ impl Worker<'_> {
                         .filter_map(|(key, value)| Some((key.clone(), value.clone()?)));
                     record.rebuild = Some(Rebuild {
                         stack: action.stack.clone(),
+                        ou: action.ou.clone(),
                         overrides: overrides.collect(),
                         approver: finding.approver.clone(),
                     });
@@ -254,7 +273,8 @@ impl Worker<'_> {
             self.withdraw(intent, batch).await?;
             return Ok(Progress::Waiting);
         }
-        let reason = error.to_string();
+        let reason = error.reason();
+        self.update_trails(batch, |_, _| {}, forget_rebuild).await?;
         let refused = |finding: &Finding| {
             let outcome = Outcome::Failed {
                 reason: recheck.redact(finding, &reason),
@@ -262,7 +282,7 @@ impl Worker<'_> {
             };
             (finding.clone(), outcome, false)
         };
-        self.conclude(&intent.operation, intent.at, batch.iter().map(refused).collect()).await?;
+        self.conclude(&intent.operation, intent.at, batch.iter().map(refused).collect(), None).await?;
         Ok(Progress::Made)
     }
 }

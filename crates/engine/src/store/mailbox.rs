@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
+    hold::Hold,
     ids::{AccountId, RunId, SetId, StackId, TriggerId},
     stack_set::Place,
 };
@@ -103,3 +104,24 @@ pub struct Mailbox {
 }
 
 impl Record for Mailbox {}
+
+impl Mailbox {
+    /// A run that waits to claim shows a sign of life every few minutes, unless it is being retried.
+    const PRESUMED_DEAD: SignedDuration = SignedDuration::from_mins(20);
+
+    pub fn live_trigger(&self, now: Timestamp) -> Option<&(TriggerId, Timestamp)> {
+        self.trigger.as_ref().filter(|(_, alive)| now.duration_since(*alive) <= Self::PRESUMED_DEAD)
+    }
+
+    /// Why another run should leave a removal in `account` to this mailbox's run, or wait until that
+    /// has recorded what it found.
+    pub fn defers(&self, account: &AccountId, now: Timestamp) -> Option<Hold> {
+        if self.live_trigger(now).is_some() && self.cues.accounts.contains_key(account) {
+            return Some(Hold::Queued);
+        }
+        self.working
+            .as_ref()
+            .filter(|(_, until)| now < *until)
+            .map(|_| Hold::Grace(now + SignedDuration::from_secs(30)))
+    }
+}

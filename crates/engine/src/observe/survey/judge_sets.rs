@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use stackmend_core::{
     clue::Subject,
     diagnose::{SetCase, SetView},
+    facts::Gap,
     finding::{Finding, FindingKey},
     hold::Hold,
 };
@@ -59,8 +60,7 @@ impl Survey {
             }
             // The set could be read, whatever else is wrong with it.
             let examined = |known: &&Finding| {
-                ours(&known.key)
-                    || known.gap.as_ref().is_some_and(|gap| gap.call.starts_with("cloudformation:"))
+                ours(&known.key) || known.gap.as_ref().is_some_and(Gap::is_of_cloudformation)
             };
             let known = open
                 .iter()
