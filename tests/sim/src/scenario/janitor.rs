@@ -1,0 +1,130 @@
+//! What happens to stacks and resources behind CloudFormation's back. All of it is instant.
+
+use serde_json::{Value, json};
+
+use super::At;
+use crate::events::{Identity, Origin};
+use crate::resource_types::{Naming, ResourceType};
+use crate::stacks::Deployer;
+use crate::template::with_string_scalars;
+use crate::{Actor, Change, LiveResource, Pairs, ResourceRef, Sim, Spelling, Subject};
+
+impl Sim {
+    /// The role `janitor` deletes one resource of a member stack. Returns its physical id.
+    #[track_caller]
+    pub fn janitor_delete(&mut self, at: At, logical_id: &str) -> String {
+        self.janitor_delete_spelled(at, logical_id, Spelling::Usual)
+    }
+
+    #[track_caller]
+    pub fn janitor_delete_spelled(&mut self, at: At, logical_id: &str, spelling: Spelling) -> String {
+        let live = self.live_mut(at, logical_id).clone();
+        self.destroy_as_janitor(&live, spelling);
+        live.physical_id
+    }
+
+    /// Deletes every taggable resource of the account that lacks `required_tag`, or, with None,
+    /// that has no tag at all, not even CloudFormation's own.
+    #[track_caller]
+    pub fn janitor_sweep(&mut self, account: &str, required_tag: Option<&str>) -> Vec<ResourceRef> {
+        let untagged: Vec<LiveResource> = (self.live_resources(account))
+            .filter(|live| ResourceType::of(&live.resource_type).takes_tags())
+            .filter(|live| required_tag.map_or(live.tags.is_empty(), |key| !live.tags.contains_key(key)))
+            .cloned()
+            .collect();
+        for live in &untagged {
+            self.destroy_as_janitor(live, Spelling::Usual);
+        }
+        untagged.iter().map(LiveResource::reference).collect()
+    }
+
+    /// The janitor tries to delete a resource and is denied.
+    #[track_caller]
+    pub fn janitor_denied(&mut self, at: At, logical_id: &str, spelling: Spelling) {
+        let live = self.live_mut(at, logical_id).clone();
+        self.emit_deletion(&live, &Identity::of(&Actor::Janitor), spelling, true);
+    }
+
+    /// The janitor deletes a resource that belongs to no stack. Returns its physical id.
+    pub fn janitor_delete_unmanaged(
+        &mut self,
+        account: &str,
+        region: &str,
+        resource_type: &str,
+        name: &str,
+    ) -> String {
+        let properties = json!({});
+        let physical_id = ResourceType::of(resource_type).physical_id(Naming {
+            account,
+            region,
+            id: name,
+            properties: &properties,
+        });
+        let live = LiveResource {
+            account: account.into(),
+            region: region.into(),
+            stack_id: None,
+            logical_id: String::new(),
+            resource_type: resource_type.into(),
+            physical_id,
+            properties,
+            tags: Pairs::new(),
+            holds_data: false,
+            backing_deleted: false,
+        };
+        self.emit_deletion(&live, &Identity::of(&Actor::Janitor), Spelling::Usual, false);
+        live.physical_id
+    }
+
+    /// The janitor deletes a role that a custom resource or private type made for itself. Drift
+    /// shows nothing, and each real update fails until the stack is rebuilt. Returns the role's name.
+    #[track_caller]
+    pub fn janitor_delete_backing(&mut self, at @ (_, account, region): At, logical_id: &str) -> String {
+        let live = self.live_mut(at, logical_id);
+        let kind = ResourceType::of(&live.resource_type);
+        assert!(kind.is_custom() || kind.is_private(), "{logical_id} is no custom resource or private type");
+        live.backing_deleted = true;
+        self.janitor_delete_unmanaged(
+            account,
+            region,
+            "AWS::IAM::Role",
+            &format!("{}-backing", logical_id.to_lowercase()),
+        )
+    }
+
+    /// Someone changes a top-level property by hand. Drift sees it only if the template sets it.
+    #[track_caller]
+    pub fn hotfix(&mut self, at: At, logical_id: &str, property: &str, value: impl Into<Value>) {
+        let live = self.live_mut(at, logical_id);
+        live.properties[property] = with_string_scalars(value.into());
+        let change = Change::ResourceModified(live.reference());
+        self.record(&Actor::Outsider.into(), self.existing_stack(at).subject(), change);
+    }
+
+    /// Someone deletes a member stack directly.
+    #[track_caller]
+    pub fn delete_stack(&mut self, at: At) {
+        self.delete_stack_by_id(&self.existing_stack(at).id.clone());
+    }
+
+    /// The same for any stack, such as a plain or a detached one.
+    #[track_caller]
+    pub fn delete_stack_by_id(&mut self, id: &str) {
+        let Some(stack) = self.stack_by_id(id).cloned() else { panic!("there is no stack {id}") };
+        let by = Deployer::direct(&Actor::Outsider);
+        let origin = Origin { account: &stack.account, region: &stack.region, identity: &by.identity };
+        self.emit_stack_call(origin, "DeleteStack", &stack.name);
+        if let Err(reason) = self.destroy_stack_directly(&stack.account, id, &by) {
+            panic!("{id} could not be deleted: {reason}");
+        }
+    }
+
+    fn destroy_as_janitor(&mut self, live: &LiveResource, spelling: Spelling) {
+        let now = self.now;
+        let estate = self.estate_mut(&live.account);
+        estate.remove_live(live, now);
+        let subject = live.stack_id.as_ref().map_or_else(Subject::default, |id| estate.stacks[id].subject());
+        self.record(&Actor::Janitor.into(), subject, Change::ResourceDestroyed(live.reference()));
+        self.emit_deletion(live, &Identity::of(&Actor::Janitor), spelling, false);
+    }
+}

@@ -1,0 +1,228 @@
+//! Carries out a plan or a deletion on an account's resources.
+
+use jiff::Timestamp;
+
+use super::{Estate, LiveResource, Plan, Resource, ResourceChange, Stack, Step};
+use crate::resource_types::ResourceType;
+use crate::{Change, Pairs};
+
+#[derive(Default)]
+pub(crate) struct Applied {
+    pub changes: Vec<Change>,
+    pub destroyed: Vec<LiveResource>,
+}
+
+impl Estate {
+    /// All or nothing: a plan that would fail part-way is taken to have rolled back.
+    pub fn apply(&mut self, stack_id: &str, plan: Plan, now: Timestamp) -> Result<Applied, String> {
+        self.check_resources(&self.stacks[stack_id], &plan)?;
+        self.check_exports(&self.stacks[stack_id], &plan)?;
+        let stack = self.stack_mut(stack_id);
+        let creating = stack.generation == 0;
+        stack.template = plan.definition.template;
+        stack.parameters = plan.definition.parameters;
+        stack.tags = plan.definition.tags;
+        stack.capabilities = plan.definition.capabilities;
+        stack.resolved = plan.resolved;
+        stack.resources = plan.resources;
+        stack.outputs = plan.outputs;
+        stack.imports = plan.imports;
+        stack.status = if creating { "CREATE_COMPLETE" } else { "UPDATE_COMPLETE" };
+        stack.status_reason = None;
+        stack.updated = (!creating).then_some(now);
+        stack.generation += 1;
+        let mut applied = Applied::default();
+        for change in &plan.changes {
+            let stack = self.stack_mut(stack_id);
+            if let Some(resource) = stack.resources.get_mut(&change.resource.logical_id) {
+                resource.updated = stack.updated;
+            }
+            self.apply_change(stack_id, change, now, &mut applied);
+        }
+        Ok(applied)
+    }
+
+    fn check_resources(&self, stack: &Stack, plan: &Plan) -> Result<(), String> {
+        let mut existing =
+            stack.resources.values().filter_map(|resource| self.live_of(&stack.region, resource));
+        if existing.any(|live| live.backing_deleted) {
+            return Err("Internal Failure".into());
+        }
+        for ResourceChange { step, resource, .. } in &plan.changes {
+            let Resource { logical_id, resource_type, physical_id, .. } = resource;
+            let reason = match (step, self.live_of(&stack.region, resource)) {
+                (Step::Add | Step::Replace | Step::Restore, Some(taken)) => {
+                    match taken.stack_id.as_ref().filter(|owner| self.stacks[*owner].deleted.is_none()) {
+                        Some(owner) => format!("{physical_id} already exists in stack {owner}"),
+                        None => format!("{physical_id} already exists"),
+                    }
+                }
+                (Step::Modify, None) => {
+                    format!(
+                        "Resource of type '{resource_type}' with identifier '{physical_id}' was not found."
+                    )
+                }
+                _ => continue,
+            };
+            return Err(format!(
+                "ResourceLogicalId:{logical_id}, ResourceType:{resource_type}, ResourceStatusReason:{reason}"
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_exports(&self, stack: &Stack, plan: &Plan) -> Result<(), String> {
+        for name in plan.outputs.iter().filter_map(|output| output.export_name.as_ref()) {
+            if let Some((owner, _)) =
+                self.export(&stack.region, name).filter(|(owner, _)| owner.id != stack.id)
+            {
+                return Err(format!("Export with name {name} is already exported by stack {}", owner.name));
+            }
+        }
+        for old in &stack.outputs {
+            let kept =
+                plan.outputs.iter().any(|new| new.export_name == old.export_name && new.value == old.value);
+            if let Some(name) = old.export_name.as_ref().filter(|_| !kept) {
+                self.check_not_imported(&stack.region, name, "updated")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_not_imported(&self, region: &str, export: &str, verb: &str) -> Result<(), String> {
+        match self.importers(region, export).next() {
+            Some(user) => Err(format!("Export {export} cannot be {verb} as it is in use by {}", user.name)),
+            None => Ok(()),
+        }
+    }
+
+    fn apply_change(
+        &mut self,
+        stack_id: &str,
+        change: &ResourceChange,
+        now: Timestamp,
+        applied: &mut Applied,
+    ) {
+        let ResourceChange { step, before, resource, properties } = change;
+        let fresh = instantiate(&self.stacks[stack_id], resource);
+        let region = fresh.region.clone();
+        match (step, before) {
+            (Step::Remove, _) => {
+                self.release(&region, resource, resource.retain_on_delete, now, applied);
+            }
+            (Step::Modify, _) => {
+                let live = self.live_mut(&region, resource).expect("checked before applying");
+                live.tags = fresh.tags;
+                // Only what changed is sent, so a hotfix to another property survives.
+                for property in properties {
+                    live.properties[&property.name] = property.after.clone();
+                }
+                applied.changes.push(match change.is_drifted() {
+                    true => Change::ResourceReverted(resource.reference()),
+                    false => Change::ResourceModified(resource.reference()),
+                });
+            }
+            (Step::Replace, Some(before)) => {
+                self.add_live(fresh);
+                applied.changes.push(Change::ResourceReplaced(before.reference()));
+                self.release(&region, before, resource.retain_on_replace, now, applied);
+            }
+            (Step::Restore, _) => {
+                self.add_live(fresh);
+                applied.changes.push(Change::ResourceRestored(resource.reference()));
+            }
+            (Step::Add | Step::Replace, _) => {
+                self.add_live(fresh);
+                applied.changes.push(Change::ResourceCreated(resource.reference()));
+            }
+        }
+    }
+
+    /// Destroys or retains a resource. False if it is a bucket that could not be deleted.
+    fn release(
+        &mut self,
+        region: &str,
+        resource: &Resource,
+        retain: bool,
+        now: Timestamp,
+        applied: &mut Applied,
+    ) -> bool {
+        let Some(live) = self.live_of(region, resource).cloned() else { return true };
+        if retain {
+            applied.changes.push(Change::ResourceRetained(resource.reference()));
+        } else if live.holds_data && live.resource_type == "AWS::S3::Bucket" {
+            return false;
+        } else {
+            self.remove_live(&live, now);
+            applied.changes.push(Change::ResourceDestroyed(resource.reference()));
+            applied.destroyed.push(live);
+        }
+        true
+    }
+
+    /// A deletion that fails on one resource has still destroyed the others.
+    pub fn delete(&mut self, stack_id: &str, now: Timestamp, applied: &mut Applied) -> Result<(), String> {
+        let stack = self.stacks[stack_id].clone();
+        stack.check_unprotected()?;
+        for export in stack.outputs.iter().filter_map(|output| output.export_name.as_ref()) {
+            self.check_not_imported(&stack.region, export, "deleted")?;
+        }
+        let mut stuck = stack.resources.clone();
+        stuck.retain(|_, resource| {
+            !self.release(&stack.region, resource, resource.retain_on_delete, now, applied)
+        });
+        if !stuck.is_empty() {
+            let names = stuck.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            self.stack_mut(stack_id).status = "DELETE_FAILED";
+            let cause = "The bucket you tried to delete is not empty";
+            return Err(format!("The following resource(s) failed to delete: [{names}]. {cause}"));
+        }
+        self.close_stack(stack_id, now);
+        applied.changes.push(Change::StackDeleted);
+        Ok(())
+    }
+
+    pub fn close_stack(&mut self, stack_id: &str, now: Timestamp) {
+        let stack = self.stack_mut(stack_id);
+        stack.status = "DELETE_COMPLETE";
+        stack.deleted = Some(now);
+        let name = (stack.region.clone(), stack.name.clone());
+        self.names.remove(&name);
+        self.change_sets.retain(|_, change_set| change_set.stack_id != stack_id);
+    }
+}
+
+fn instantiate(stack: &Stack, resource: &Resource) -> LiveResource {
+    LiveResource {
+        account: stack.account.clone(),
+        region: stack.region.clone(),
+        stack_id: Some(stack.id.clone()),
+        logical_id: resource.logical_id.clone(),
+        resource_type: resource.resource_type.clone(),
+        physical_id: resource.physical_id.clone(),
+        properties: resource.properties.clone(),
+        tags: tags_of(stack, resource),
+        holds_data: false,
+        backing_deleted: false,
+    }
+}
+
+fn tags_of(stack: &Stack, resource: &Resource) -> Pairs {
+    let kind = ResourceType::of(&resource.resource_type);
+    if !kind.takes_tags() {
+        return Pairs::new();
+    }
+    let declared = &resource.properties["Tags"];
+    let listed = declared.as_array().into_iter().flatten();
+    let listed = listed.filter_map(|tag| tag["Key"].as_str().zip(tag["Value"].as_str()));
+    let mapped = declared.as_object().into_iter().flatten();
+    let mapped = mapped.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)));
+    let mut tags = stack.tags.clone();
+    tags.extend(listed.chain(mapped).map(|(key, value)| (key.into(), value.into())));
+    if kind.gets_system_tags() {
+        let system =
+            [("stack-name", &stack.name), ("stack-id", &stack.id), ("logical-id", &resource.logical_id)];
+        tags.extend(system.map(|(key, value)| (format!("aws:cloudformation:{key}"), value.clone())));
+    }
+    tags
+}

@@ -1,0 +1,64 @@
+//! Reads YAML or JSON into one shape: long-form functions, and every scalar as a string.
+
+use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
+use serde_json::{Value, json};
+
+pub(super) fn read(body: &str) -> Result<Value, String> {
+    if let Ok(document) = serde_json::from_str(body) {
+        return Ok(with_string_scalars(document));
+    }
+    let events: Result<Vec<Event>, _> =
+        Parser::new_from_str(body).map(|next| next.map(|(event, _)| event)).collect();
+    let events = events.map_err(|error| format!("YAML not well-formed. ({error})"))?;
+    let mut events =
+        events.into_iter().skip_while(|e| matches!(e, Event::StreamStart | Event::DocumentStart(_)));
+    Ok(node(&mut events)?.unwrap_or_default())
+}
+
+/// CloudFormation does not tell `30` from `"30"`.
+pub(crate) fn with_string_scalars(value: Value) -> Value {
+    match value {
+        Value::Bool(_) | Value::Number(_) => value.to_string().into(),
+        Value::Array(items) => items.into_iter().map(with_string_scalars).collect(),
+        Value::Object(members) => members.into_iter().map(|(key, v)| (key, with_string_scalars(v))).collect(),
+        other => other,
+    }
+}
+
+/// The next node, or None at the end of the enclosing collection.
+fn node<'a>(events: &mut impl Iterator<Item = Event<'a>>) -> Result<Option<Value>, String> {
+    let (value, tag) = match events.next() {
+        Some(Event::Scalar(text, ScalarStyle::Plain, _, None)) if matches!(&*text, "" | "~" | "null") => {
+            (Value::Null, None)
+        }
+        Some(Event::Scalar(text, _, _, tag)) => (text.into_owned().into(), tag),
+        Some(Event::SequenceStart(_, tag)) => {
+            let mut items = Vec::new();
+            while let Some(item) = node(events)? {
+                items.push(item);
+            }
+            (items.into(), tag)
+        }
+        Some(Event::MappingStart(_, tag)) => {
+            let mut members = serde_json::Map::new();
+            while let Some(key) = node(events)? {
+                let key = key.as_str().ok_or("map keys must be strings")?;
+                members.insert(key.into(), node(events)?.unwrap_or_default());
+            }
+            (members.into(), tag)
+        }
+        Some(Event::Alias(_)) => {
+            return Err("YAML aliases are not allowed in CloudFormation templates".into());
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(long_form(value, tag.as_deref())))
+}
+
+fn long_form(value: Value, tag: Option<&Tag>) -> Value {
+    match tag.filter(|tag| !tag.is_yaml_core_schema()).map(|tag| tag.suffix.as_str()) {
+        None => value,
+        Some(name @ ("Ref" | "Condition")) => json!({name: value}),
+        Some(name) => json!({format!("Fn::{name}"): value}),
+    }
+}

@@ -1,0 +1,67 @@
+//! Ready-made templates for scenarios. Each has a `Release` parameter that changes a resource.
+
+/// A role and an event rule: nothing that holds data.
+pub const STATELESS: &str = "\
+Parameters:
+  Release: {Type: String, Default: '1'}
+Resources:
+  Role:
+    Type: AWS::IAM::Role
+    Properties:
+      Description: Runs the nightly check
+      MaxSessionDuration: 3600
+  Rule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: !Sub Nightly check, release ${Release}
+      ScheduleExpression: rate(1 day)
+";
+
+/// A queue, a role, and a function that refers to both.
+pub const WORKER: &str = "\
+Parameters:
+  Release: {Type: String, Default: '1'}
+Resources:
+  Queue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 30
+  Role:
+    Type: AWS::IAM::Role
+    Properties:
+      Description: Runs the worker
+  Function:
+    Type: AWS::Lambda::Function
+    Properties:
+      Description: !Sub Release ${Release}
+      MemorySize: 128
+      Role: !GetAtt Role.Arn
+      Environment:
+        Variables:
+          QUEUE_URL: !Ref Queue
+";
+
+/// A bucket and a topic.
+pub const ARCHIVE: &str = "\
+Parameters:
+  Release: {Type: String, Default: '1'}
+Resources:
+  Bucket:
+    Type: AWS::S3::Bucket
+  Topic:
+    Type: AWS::SNS::Topic
+    Properties:
+      DisplayName: !Sub Archive ${Release}
+";
+
+/// A custom resource, which drift detection cannot see into.
+pub const CUSTOM: &str = "\
+Parameters:
+  Release: {Type: String, Default: '1'}
+Resources:
+  Setup:
+    Type: Custom::Setup
+    Properties:
+      ServiceToken: !Sub arn:aws:lambda:${AWS::Region}:${AWS::AccountId}:function:setup-handler
+      Release: !Ref Release
+";

@@ -1,0 +1,159 @@
+//! From an HTTP request to an API call, and from its result to an HTTP response.
+
+mod input;
+mod paging;
+mod query;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+pub(crate) use input::Input;
+pub(crate) use paging::{Page, page_number};
+
+use crate::api::{Invocation, Service};
+use crate::error::{ApiError, ApiResult};
+use crate::{Actor, Call, Caller, FaultKind, HUB_ACCOUNT, Outcome, Sim};
+
+const LOST: u16 = 504;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Request {
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Response {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+impl Request {
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// The access key, region and service of the signature, which is not itself checked.
+    fn credential_scope(&self) -> Option<(&str, &str, &str)> {
+        let (_, credential) = self.header("authorization")?.split_once("Credential=")?;
+        let mut scope = credential.split('/');
+        Some((scope.next()?, scope.nth(1)?, scope.next()?))
+    }
+
+    fn decode(&self, signed_service: &str) -> (Service, String, Value) {
+        if let Some(target) = self.header("x-amz-target") {
+            let api = target.strip_prefix("AWSOrganizationsV20161128.").unwrap_or(target);
+            let params = serde_json::from_slice(&self.body).unwrap_or_else(|_| json!({}));
+            return (Service::Organizations, api.into(), params);
+        }
+        let (api, params) = query::decode(&self.body);
+        (if signed_service == "sts" { Service::Sts } else { Service::CloudFormation }, api, params)
+    }
+}
+
+impl Response {
+    /// Whether this stands for an answer that never arrived; see [`FaultKind::LoseResponse`].
+    pub fn is_lost(&self) -> bool {
+        self.status == LOST
+    }
+}
+
+impl Sim {
+    /// Advances to `now`, then answers one request to Organizations, CloudFormation or STS.
+    pub fn handle(&mut self, request: Request, now: Timestamp) -> Response {
+        self.advance(now);
+        let request_id = self.trace_ids.uuid();
+        let scope = request.credential_scope();
+        let (service, api, params) = request.decode(scope.map_or("", |(_, _, service)| service));
+        let Some((access_key, region, _)) = scope else {
+            let error = ApiError::new(403, "MissingAuthenticationToken", "The request is not signed");
+            return encode(service, &api, Err(error), &request_id);
+        };
+        let (caller, expiry) = self.sessions.get(access_key).cloned().unwrap_or_else(|| {
+            (
+                Caller { account: HUB_ACCOUNT.into(), role: None, access_key: access_key.into() },
+                Timestamp::MAX,
+            )
+        });
+        let actor = Actor::Api(caller.clone());
+        let call = Invocation {
+            service,
+            api: &api,
+            region,
+            caller: &caller,
+            actor: &actor,
+            input: Input::new(&params),
+        };
+        let (result, outcome) = self.answer(&call, expiry);
+        let response = match outcome {
+            Outcome::Lost => Response { status: LOST, headers: Vec::new(), body: Vec::new() },
+            _ => encode(service, &api, result, &request_id),
+        };
+        let (write, region, service) = (call.is_write(), region.to_string(), service.name());
+        self.calls.push(Call {
+            at: self.now,
+            caller,
+            region,
+            service,
+            api: api.clone(),
+            params,
+            outcome,
+            write,
+        });
+        self.run_hooks(&api);
+        response
+    }
+
+    fn answer(&mut self, call: &Invocation, expiry: Timestamp) -> (ApiResult, Outcome) {
+        if !self.buckets.admit(self.settings.rate_limits, call, self.now) {
+            return (Err(call.throttled()), Outcome::RateLimited);
+        }
+        let fault = self.fault_for(call);
+        let result = match fault {
+            Some(FaultKind::Throttle) => Err(call.throttled()),
+            Some(FaultKind::Deny) => Err(call.denied()),
+            Some(FaultKind::ServerError) => Err(call.server_error()),
+            _ if self.settings.sessions_expire && expiry <= self.now => Err(ApiError::new(
+                403,
+                "ExpiredToken",
+                "The security token included in the request is expired",
+            )),
+            _ => self.invoke(call),
+        };
+        let outcome = match &result {
+            Err(error) => Outcome::Error(error.code),
+            Ok(_) if fault == Some(FaultKind::LoseResponse) => Outcome::Lost,
+            Ok(_) => Outcome::Ok,
+        };
+        (result, outcome)
+    }
+}
+
+fn encode(service: Service, api: &str, result: ApiResult, request_id: &str) -> Response {
+    let status = result.as_ref().map_or_else(|error| error.status, |_| 200);
+    let (content_type, body) = match (service, result) {
+        (Service::Organizations, result) => {
+            let mut body =
+                result.unwrap_or_else(|error| json!({"__type": error.code, "Message": error.message}));
+            drop_nulls(&mut body);
+            ("application/x-amz-json-1.1", body.to_string())
+        }
+        (_, Ok(output)) => ("text/xml", query::encode_output(service, api, &output, request_id)),
+        (_, Err(error)) => ("text/xml", query::encode_error(service, &error, request_id)),
+    };
+    let headers =
+        vec![("content-type".into(), content_type.into()), ("x-amzn-requestid".into(), request_id.into())];
+    Response { status, headers, body: body.into_bytes() }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(members) => {
+            members.retain(|_, member| !member.is_null());
+            members.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
