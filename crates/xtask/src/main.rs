@@ -36,8 +36,7 @@ fn main() -> Result<()> {
     match task {
         Task::Test { filters } => test(&filters),
         Task::Demo => local_cloud(&["demo"]),
-        Task::Up { org_endpoint: None } => local_cloud(&["up"]),
-        Task::Up { org_endpoint: Some(url) } => local_cloud(&["up", "--org-endpoint", &url]),
+        Task::Up { org_endpoint } => up(org_endpoint.as_deref()),
     }
 }
 
@@ -54,6 +53,18 @@ fn test(filters: &[String]) -> Result<()> {
         tests.env("RUST_TEST_THREADS", (2 * cores).to_string());
     }
     run(tests.args(filters))
+}
+
+fn up(org_endpoint: Option<&str>) -> Result<()> {
+    // Scripts wait for this file, so one left by a killed cloud must go before the build starts.
+    let variables = shell::target_dir()?.join("local/env");
+    if variables.exists() {
+        std::fs::remove_file(variables)?;
+    }
+    match org_endpoint {
+        Some(url) => local_cloud(&["up", "--org-endpoint", url]),
+        None => local_cloud(&["up"]),
+    }
 }
 
 /// Replaces this process, so that signals reach the owner of the servers.

@@ -1,0 +1,32 @@
+//! The way from the queue to an execution.
+
+use serde_json::json;
+use stackmend_beds::{BedKind, on_both_beds};
+
+use crate::fixtures::*;
+
+on_both_beds!(a_malformed_message_is_dead_lettered_without_failing_its_batch);
+
+async fn a_malformed_message_is_dead_lettered_without_failing_its_batch(kind: BedKind) {
+    let bed = kind.start(healthy_workloads()).await;
+    bed.push(BASELINE_ON_AUTO).await;
+    let stale = (BASELINE, PAYMENTS, IRELAND);
+    leave_stale(&mut bed.sim(), stale);
+    bed.until_organization_rests().await;
+    let move_of_nobody = json!({
+        "source": "aws.organizations", "detail-type": "AWS API Call via CloudTrail",
+        "account": bed.hub().management_account, "region": VIRGINIA,
+        "detail": {"eventName": "MoveAccount", "requestParameters": {"accountId": "nobody"}},
+    });
+
+    bed.enqueue("not json").await;
+    bed.deliver_pending().await;
+    assert!(bed.deliver(move_of_nobody.clone()).await);
+    bed.settle().await;
+
+    let mut dead_letters = bed.dead_letters().await;
+    dead_letters.sort();
+    assert_eq!(dead_letters, ["not json".to_owned(), move_of_nobody.to_string()]);
+    assert_eq!(bed.sim().stack(stale).unwrap().parameters["Release"], "2");
+    assert_eq!(bed.sim().writes().len(), 1);
+}

@@ -1,0 +1,9 @@
+//! Every test that needs a bed, in one binary so that the SDK is linked once.
+
+mod beds;
+mod event_rules;
+mod fixtures;
+mod intake;
+mod no_op_updates;
+mod state_machine;
+mod table_contract;
