@@ -1,6 +1,6 @@
 //! The simulation's state and its clock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -36,6 +36,8 @@ pub struct Sim {
     pub(crate) setting_up: bool,
     /// Request and event ids have their own stream, so that one more read changes no stack id.
     pub(crate) trace_ids: Ids,
+    /// The accounts whose stacks requests have instantiated, oldest first.
+    pub(crate) accounts_read: VecDeque<String>,
     timers: BTreeMap<(Timestamp, u64), Deferred>,
     timers_set: u64,
 }
@@ -60,6 +62,7 @@ impl Sim {
             events: Vec::new(),
             setting_up: false,
             trace_ids: Ids::new(!seed),
+            accounts_read: VecDeque::new(),
             timers: BTreeMap::new(),
             timers_set: 0,
         }

@@ -39,7 +39,7 @@
 
 mod control;
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
@@ -118,11 +118,13 @@ fn serve(sim: &Mutex<Sim>, mut request: tiny_http::Request) -> io::Result<()> {
             lock(sim).handle(Request { headers: headers.collect(), body }, Timestamp::now())
         }
     };
-    let mut response = tiny_http::Response::from_data(body).with_status_code(status);
-    for header in
-        headers.into_iter().filter_map(|(name, value)| tiny_http::Header::from_bytes(name, value).ok())
-    {
-        response.add_header(header);
-    }
-    request.respond(response)
+    // tiny_http can leave a new connection waiting behind an idle one that is kept alive, and its
+    // own responses cannot ask the client to close.
+    let reason = tiny_http::StatusCode(status).default_reason_phrase();
+    let mut head = format!("HTTP/1.1 {status} {reason}\r\nconnection: close\r\n");
+    head.extend(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+    head += &format!("content-length: {}\r\n\r\n", body.len());
+    let mut writer = request.into_writer();
+    writer.write_all(&[head.into_bytes(), body].concat())?;
+    writer.flush()
 }

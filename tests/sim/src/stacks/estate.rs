@@ -159,11 +159,12 @@ pub(crate) struct LazyEstate {
     account: String,
     pub dormant: Vec<DormantStack>,
     estate: OnceCell<Estate>,
+    changed: bool,
 }
 
 impl LazyEstate {
     pub fn new(account: &str) -> Self {
-        Self { account: account.into(), dormant: Vec::new(), estate: OnceCell::new() }
+        Self { account: account.into(), dormant: Vec::new(), estate: OnceCell::new(), changed: false }
     }
 
     pub fn get(&self) -> &Estate {
@@ -180,6 +181,18 @@ impl LazyEstate {
 
     pub fn get_mut(&mut self) -> &mut Estate {
         self.get();
+        self.changed = true;
         self.estate.get_mut().expect("it was just instantiated")
+    }
+
+    pub fn is_instantiated(&self) -> bool {
+        self.estate.get().is_some()
+    }
+
+    /// Frees stacks that were only read. The next read instantiates the same ones again.
+    pub fn forget_if_unchanged(&mut self) {
+        if !self.changed {
+            self.estate.take();
+        }
     }
 }

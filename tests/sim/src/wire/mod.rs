@@ -15,6 +15,8 @@ use crate::error::{ApiError, ApiResult};
 use crate::{Actor, Call, Caller, FaultKind, HUB_ACCOUNT, Outcome, Sim};
 
 const LOST: u16 = 504;
+/// A generated account's stacks take most of a megabyte, too much to keep for 5,000 accounts.
+const ACCOUNTS_KEPT: usize = 512;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Request {
@@ -85,7 +87,11 @@ impl Sim {
             actor: &actor,
             input: Input::new(&params),
         };
+        let was_instantiated = self.account(&caller.account).estate.is_instantiated();
         let (result, outcome) = self.answer(&call, expiry);
+        if !was_instantiated && self.account(&caller.account).estate.is_instantiated() {
+            self.keep_in_memory(&caller.account);
+        }
         let response = match outcome {
             Outcome::Lost => Response { status: LOST, headers: Vec::new(), body: Vec::new() },
             _ => encode(service, &api, result, &request_id),
@@ -103,6 +109,15 @@ impl Sim {
         });
         self.run_hooks(&api);
         response
+    }
+
+    fn keep_in_memory(&mut self, account: &str) {
+        self.accounts_read.push_back(account.into());
+        if self.accounts_read.len() > ACCOUNTS_KEPT
+            && let Some(oldest) = self.accounts_read.pop_front()
+        {
+            self.account_mut(&oldest).estate.forget_if_unchanged();
+        }
     }
 
     fn answer(&mut self, call: &Invocation, expiry: Timestamp) -> (ApiResult, Outcome) {
