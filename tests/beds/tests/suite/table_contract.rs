@@ -8,7 +8,8 @@ on_both_beds!(the_table_keeps_its_contract);
 
 /// One scenario, since each would otherwise start a cloud. Every part has its own partition.
 async fn the_table_keeps_its_contract(kind: BedKind) {
-    let table = kind.start(crate::fixtures::empty_organization()).await.table();
+    let bed = kind.start(crate::fixtures::empty_organization()).await;
+    let table = bed.table();
     an_item_comes_back_as_written(&*table).await;
     a_write_needs_the_current_revision(&*table).await;
     a_transaction_is_all_or_nothing(&*table).await;
