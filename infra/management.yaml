@@ -41,7 +41,7 @@ Resources:
   OrganizationChanges:
     Type: AWS::Events::Rule
     Properties:
-      Description: Tells stackmend of accounts that move, join, leave or close
+      Description: Tells stackmend of accounts that move, join, leave or close, and of changed OUs
       EventPattern:
         source: [aws.organizations]
         detail-type: [AWS API Call via CloudTrail, AWS Service Event via CloudTrail]
@@ -57,6 +57,7 @@ Resources:
             - DeleteOrganizationalUnit
             - MoveAccount
             - RemoveAccountFromOrganization
+            - UpdateOrganizationalUnit
       Targets:
         - Id: hub
           Arn: !Sub arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}
