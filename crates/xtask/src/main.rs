@@ -42,7 +42,7 @@ fn main() -> Result<()> {
 
 fn test(filters: &[String]) -> Result<()> {
     // `cargo test` alone would not build the Lambda binaries that the deployed scenarios run.
-    install_and_build("--all-targets")?;
+    install_and_build(&["--all-targets"])?;
     if filters.is_empty() {
         checks::all()?;
     }
@@ -69,17 +69,24 @@ fn up(org_endpoint: Option<&str>) -> Result<()> {
 
 /// Replaces this process, so that signals reach the owner of the servers.
 fn local_cloud(arguments: &[&str]) -> Result<()> {
-    install_and_build("--bins")?;
+    install_and_build(&[
+        "--bin=local-cloud",
+        "--bin=stackmend",
+        "--bin=intake",
+        "--bin=plan",
+        "--bin=repair",
+        "--bin=notify",
+    ])?;
     let binary = shell::target_dir()?.join("debug/local-cloud");
     Err(Command::new(&binary).args(arguments).exec())
         .with_context(|| format!("cannot start {}", binary.display()))
 }
 
 /// Builds the whole workspace, since each narrower selection would compile the SDK again.
-fn install_and_build(targets: &str) -> Result<()> {
+fn install_and_build(targets: &[&str]) -> Result<()> {
     std::thread::scope(|scope| {
         let install = scope.spawn(tools::install);
-        run(&mut cargo(&["build", "--workspace", targets]))?;
+        run(cargo(&["build", "--workspace"]).args(targets))?;
         install.join().expect("the installer does not panic")
     })
 }

@@ -72,6 +72,8 @@ impl Ministack {
         ];
         variables.extend(for_clients.map(|(name, value)| (name, value.to_owned())));
 
+        // With IAM enforced, ministack's STS would refuse the member roles, which it does not hold.
+        let enforces_iam = variables.contains_key("AWS_ENDPOINT_URL_STS");
         let python = target_dir()?.join("tools/venv/bin/python");
         let log = File::create(folder.path().join("ministack.log"))?;
         let process = Command::new(&python)
@@ -81,7 +83,8 @@ impl Ministack {
             .envs(&variables)
             .envs([("PATH", "/usr/bin:/bin"), ("BIND_HOST", "127.0.0.1"), ("MINISTACK_HOST", "127.0.0.1")])
             .envs([("SFTP_ENABLED", "0"), ("IOT_MTLS_ENABLED", "0"), ("LAMBDA_EXECUTOR", "local")])
-            .envs([("AUTH", "true"), ("SFN_WAIT_SCALE", WAIT_SCALE), ("GATEWAY_PORT", &port)])
+            .env("AUTH", enforces_iam.to_string())
+            .envs([("SFN_WAIT_SCALE", WAIT_SCALE), ("GATEWAY_PORT", &port)])
             .envs([("MINISTACK_ACCOUNT_ID", &hub.account), ("MINISTACK_REGION", &hub.region)])
             .env("DOCKER_HOST", format!("unix://{}/no-docker", folder.path().display()))
             .env("TMPDIR", folder.path())
