@@ -43,7 +43,8 @@ pub fn leave_stale(sim: &mut Sim, instance: At) {
 
 /// Every execution succeeded, no event was given up on, and a deep second run has nothing to do.
 pub async fn assert_healthy(bed: &dyn Bed) {
-    let (writes, messages) = (bed.sim().writes().len(), bed.messages().await.len());
+    let writes = bed.sim().writes().len();
+    let messages = bed.messages().await.len();
     let second_run = bed.execute(Machine::Reconcile, serde_json::json!({"depth": "stacks"})).await;
     for execution in bed.executions().await {
         assert!(matches!(execution.outcome, Some(Ok(_))), "{execution:#?}");
