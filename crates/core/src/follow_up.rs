@@ -45,12 +45,14 @@ impl Round<'_> {
         let retry = (self.retries < MOST_RETRIES).then(|| self.now + backoff(self.retries));
         let soon = |at: &Timestamp| at.duration_since(self.now) <= LONGEST_WAIT;
         let taken_up: BTreeSet<_> = self.settled.iter().map(|settled| &settled.finding.key).collect();
-        let worked = self.settled.iter().any(|settled| settled.outcome != Outcome::Unfinished);
+        let worked = self.settled.iter().any(|settled| !settled.outcome.is_unfinished());
 
         let mut again: Vec<&FindingKey> = Vec::new();
         let (mut due, mut retries, mut at_once) = (None, false, false);
         for settled in self.settled {
-            if settled.leaves_more || !matches!(settled.outcome, Outcome::Repaired(_) | Outcome::Unfinished) {
+            if settled.leaves_more
+                || !matches!(settled.outcome, Outcome::Repaired(_) | Outcome::Unfinished(_))
+            {
                 again.push(&settled.finding.key);
                 at_once = true;
             }

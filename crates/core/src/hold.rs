@@ -135,7 +135,7 @@ impl fmt::Display for Hold {
             Self::InstancesRecorded(count) => {
                 write!(f, "the call would reach {count} instance(s) under that OU")
             }
-            Self::Dependency(set) => write!(f, "{set} has to be repaired in this account first"),
+            Self::Dependency(set) => write!(f, "{set} has to be seen to first"),
             Self::Grace(until) => write!(f, "the grace period runs until {until:.0}"),
             Self::Backoff(until) => write!(f, "the next try is due at {until:.0}"),
             Self::Busy => write!(f, "another operation is running"),

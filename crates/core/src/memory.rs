@@ -127,6 +127,7 @@ pub struct Trail {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
+    /// When it ended, or while it runs when it began.
     pub at: Timestamp,
     pub repair: Repair,
     pub operation: OperationId,
@@ -152,6 +153,7 @@ impl Trail {
         let Some(repair) = finding.repair() else { return };
         let past = outcome.is_some_and(Outcome::succeeded);
         if let Some(attempt) = self.attempts.iter_mut().find(|attempt| attempt.operation == *operation) {
+            attempt.at = now;
             attempt.outcome = outcome.cloned();
             attempt.past |= past;
             return;

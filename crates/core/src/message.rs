@@ -80,7 +80,7 @@ impl Occasion<'_> {
             ),
             ("WAITING FOR APPROVAL", "to approve", approvable),
             ("NOT REPAIRED", "not repaired", others),
-            ("UNFINISHED", "unfinished", with(|outcome| *outcome == Outcome::Unfinished)),
+            ("UNFINISHED", "unfinished", with(Outcome::is_unfinished)),
             ("REPAIRED", "repaired", repaired),
         ];
         let needs_approval = !sections[2].2.is_empty();

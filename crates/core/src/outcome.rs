@@ -35,8 +35,8 @@ pub enum Outcome {
     Stopped(AccountId),
     /// Not tried, because the fresh plan no longer had it.
     Dropped,
-    /// The run could wait no longer. A later one takes it up.
-    Unfinished,
+    /// The run had to leave it, for this reason. A later one takes it up.
+    Unfinished(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,6 +89,10 @@ impl Outcome {
         self.into()
     }
 
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self, Self::Unfinished(_))
+    }
+
     pub fn succeeded(&self) -> bool {
         matches!(self, Self::Repaired(_) | Self::Cleared)
     }
@@ -120,7 +124,7 @@ impl fmt::Display for Outcome {
             Self::Unverified(reason) => write!(f, "could not be verified: {reason}"),
             Self::Stopped(account) => write!(f, "was not tried, because it failed in {account}"),
             Self::Dropped => write!(f, "was not tried, because things had changed since the plan"),
-            Self::Unfinished => write!(f, "had not finished when the run ended; a later run takes it up"),
+            Self::Unfinished(why) => write!(f, "is left to a later run: {why}"),
         }
     }
 }

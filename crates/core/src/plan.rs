@@ -107,6 +107,22 @@ impl Planner<'_> {
             })
             .collect();
         let holds_of = |finding: &Finding| -> Vec<Hold> {
+            // An update that touches a deleted resource fails, and a new tag touches them all.
+            if finding.key.kind == Kind::Untagged {
+                let is_gone = |other: &&Finding| {
+                    other.key.set == finding.key.set
+                        && matches!(other.key.kind, Kind::ResourceDeleted | Kind::StackDeleted)
+                };
+                let gone = findings
+                    .iter()
+                    .chain(self.elsewhere)
+                    .filter(is_gone)
+                    .filter(|other| !other.is_runnable());
+                return gone
+                    .take(1)
+                    .map(|_| Hold::Dependency("a stack of the set that has lost resources".into()))
+                    .collect();
+            }
             let neighbours =
                 finding.key.account().and_then(|account| by_account.get(account)).into_iter().flatten();
             neighbours
@@ -151,8 +167,8 @@ impl Planner<'_> {
         Some(if on_its_way { Hold::Queued } else { hold })
     }
 
-    /// In each account removals go before all else. An instance gets one repair at a time, and none
-    /// while its whole set is being updated.
+    /// In each account removals go before all else. An instance gets one repair at a time, and a set
+    /// is tagged after its instances are repaired.
     fn queue(findings: &mut [Finding]) {
         let is_removal = |finding: &Finding| {
             matches!(finding.repair(), Some(Repair::DeleteInstance | Repair::DetachInstance))
@@ -160,17 +176,20 @@ impl Planner<'_> {
         let runnable = || findings.iter().filter(|finding| finding.is_runnable());
         let removing: BTreeSet<_> =
             runnable().filter(|f| is_removal(f)).filter_map(|f| f.key.account().cloned()).collect();
-        let tagging: BTreeSet<_> =
-            runnable().filter(|f| f.key.kind == Kind::Untagged).map(|f| f.key.set.clone()).collect();
+        let under_repair: BTreeSet<_> =
+            runnable().filter(|f| f.key.place.is_some()).map(|f| f.key.set.clone()).collect();
 
         findings.sort_by(|a, b| a.key.cmp(&b.key));
         let mut taken = BTreeSet::new();
         for finding in findings.iter_mut().filter(|finding| finding.is_runnable()) {
-            let Some(place) = &finding.key.place else { continue };
-            if removing.contains(&place.account) && !is_removal(finding)
-                || tagging.contains(&finding.key.set)
-                || !taken.insert((finding.key.set.clone(), place.clone()))
-            {
+            let waits = match &finding.key.place {
+                Some(place) => {
+                    removing.contains(&place.account) && !is_removal(finding)
+                        || !taken.insert((finding.key.set.clone(), place.clone()))
+                }
+                None => finding.key.kind == Kind::Untagged && under_repair.contains(&finding.key.set),
+            };
+            if waits {
                 finding.hold(Hold::Queued);
             }
         }

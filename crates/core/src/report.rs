@@ -95,15 +95,22 @@ impl Report {
         }
     }
 
+    fn left_work(&self) -> bool {
+        self.settled.iter().any(|settled| settled.outcome.is_unfinished())
+    }
+
     pub fn is_complete(&self) -> bool {
-        self.busy == 0 && self.open.iter().all(|finding| finding.is_ignored() || finding.unread().is_none())
+        self.busy == 0
+            && !self.left_work()
+            && self.open.iter().all(|finding| finding.is_ignored() || finding.unread().is_none())
     }
 
     pub fn status(&self) -> Status {
         let open = || self.open.iter().filter(|finding| !finding.is_ignored());
         if !self.failures().is_empty() {
             Status::Failed
-        } else if open().any(|finding| !finding.holds.is_empty() && !finding.is_held_by(HoldCode::ReportMode))
+        } else if self.left_work()
+            || open().any(|finding| !finding.holds.is_empty() && !finding.is_held_by(HoldCode::ReportMode))
         {
             Status::Held
         } else if open().next().is_some() {

@@ -14,7 +14,8 @@ pub struct Stack {
     pub parameters: Values,
     pub capabilities: Vec<String>,
     pub exports: Vec<String>,
-    pub termination_protection: bool,
+    /// None in a listing, which does not show it.
+    pub termination_protection: Option<bool>,
     /// The last update, or else the creation.
     pub changed: Timestamp,
 }

@@ -2,7 +2,7 @@
 
 use super::{Exam, SetView};
 use crate::{
-    facts::{Facts, Stop},
+    facts::{Facts, Probe, Stop},
     finding::Action,
     hold::Hold,
     inspect,
@@ -73,7 +73,10 @@ impl Exam<'_> {
 
     fn check_deletion(&self, action: &mut Action, stack: &Stack, holds: &mut Vec<Hold>) -> Result<(), Stop> {
         action.destroys = self.facts.resources(self.place, &stack.id)?.to_vec();
-        if stack.termination_protection {
+        if stack
+            .termination_protection
+            .ok_or_else(|| Stop::Need(Probe::Stack(self.place.clone(), stack.id.clone())))?
+        {
             holds.push(Hold::Blocked("the stack has termination protection".into()));
         }
         for export in &stack.exports {

@@ -84,7 +84,8 @@ impl Exam<'_> {
         let head_start =
             if self.view.set.auto_deployment { AUTO_DEPLOYMENT_HEAD_START } else { SignedDuration::ZERO };
         let until = arrival.at + policy.limits.grace.max(head_start);
-        if follows_placement && self.view.now < until {
+        // The view may be older than the arrival that this very pass has noted.
+        if follows_placement && self.view.now.max(arrival.at) < until {
             finding.hold(Hold::Grace(until));
         }
     }

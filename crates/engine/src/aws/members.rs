@@ -39,7 +39,7 @@ fn stack_from(stack: api::Stack) -> Result<Stack, CallError> {
             .iter()
             .filter_map(|output| output.export_name().map(str::to_owned))
             .collect(),
-        termination_protection: stack.enable_termination_protection.unwrap_or_default(),
+        termination_protection: None,
         changed: timestamp(stack.last_updated_time.or(stack.creation_time)),
     })
 }
@@ -119,7 +119,9 @@ impl Aws {
                 .next()
                 .ok_or_else(|| CallError::strange(ACTION, "the reply has no stack".into()))?,
         };
-        Ok(Some(stack_from(stack)?).filter(|stack| stack.status != "DELETE_COMPLETE"))
+        let termination_protection = Some(stack.enable_termination_protection.unwrap_or_default());
+        Ok(Some(Stack { termination_protection, ..stack_from(stack)? })
+            .filter(|stack| stack.status != "DELETE_COMPLETE"))
     }
 
     pub async fn template(&self, place: &Place, id: &StackId) -> Result<Template, CallError> {

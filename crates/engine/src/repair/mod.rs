@@ -62,6 +62,11 @@ pub(crate) async fn step(engine: &Engine, id: &JobId) -> Result<Next, Error> {
     worker.job.steps += 1;
     let progress = match worker.work().await {
         Err(Error::Aws(error)) if error.may_pass() => Progress::Waiting,
+        // With nothing in flight, one set's unreadable state need not fail the other sets' jobs.
+        Err(Error::Aws(error)) if worker.lease.intent.is_none() => {
+            worker.give_up(|_| Some(Outcome::Unfinished(error.to_string())));
+            Progress::Finished
+        }
         progress => progress?,
     };
     let next = worker.pace(progress);
@@ -93,7 +98,12 @@ impl Worker<'_> {
         let out_of_patience = matches!(progress, Progress::Waiting) && self.job.waits >= MOST_IDLE_WAITS;
         if matches!(progress, Progress::Finished) || out_of_patience || self.job.steps >= self.job.most_steps
         {
-            self.give_up(|_| Some(Outcome::Unfinished));
+            let why = if self.lease.intent.is_some() {
+                "an operation is still running, or could not be read"
+            } else {
+                "the set stayed busy, or AWS kept throttling"
+            };
+            self.give_up(|_| Some(Outcome::Unfinished(why.into())));
             self.job.done = true;
             return Next::Done;
         }

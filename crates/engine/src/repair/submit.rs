@@ -111,13 +111,16 @@ impl Worker<'_> {
             return Ok(true);
         };
         let (set, facts) = (&self.job.set, &mut recheck.facts);
-        if !facts.overrides.contains_key(&(set.clone(), place.clone())) {
-            fetch(self.engine, Probe::Overrides(set.clone(), place.clone()), facts).await?;
+        if facts.overrides(set, place).is_err() {
+            match self.engine.aws.overrides(set, place).await {
+                Err(error) if error.may_pass() => return Ok(false),
+                overrides => facts.overrides.insert((set.clone(), place.clone()), Ok(overrides?)),
+            };
         }
         if let Some(stack) = action.stack.as_ref().filter(|_| action.repair == Repair::DetachInstance) {
             fetch(self.engine, Probe::Resources(place.clone(), stack.clone()), facts).await?;
         }
-        Ok(facts.overrides(set, place).is_ok())
+        Ok(true)
     }
 
     /// Tagging a set updates every stack, and so also deploys whatever one of them has missed.
