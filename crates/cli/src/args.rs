@@ -2,11 +2,22 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::{hub::HubArgs, output::Format, plan, policy};
+use crate::{
+    approve, explain, history, hub::HubArgs, init, output::Format, pause, plan, policy, protect, run,
+};
+
+fn examples(lines: &[&str]) -> String {
+    format!("Examples:\n  {}", lines.join("\n  "))
+}
 
 /// Keeps CloudFormation StackSet instances correct across an AWS Organization.
 #[derive(Parser)]
-#[command(name = "stackmend", version)]
+#[command(name = "stackmend", version, after_help = examples(&[
+    "stackmend plan --region eu-west-1    # needs only read access, and nothing deployed",
+    "stackmend init                       # writes stackmend.yaml from what exists",
+    "stackmend plan -f stackmend.yaml",
+    "stackmend policy push",
+]))]
 pub struct Cli {
     #[command(subcommand)]
     pub verb: Verb,
@@ -19,15 +30,81 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Verb {
-    /// Show what is wrong and what would be done about it. Only reads, and needs nothing deployed
+    /// Show what is wrong and what would be done. Only reads, and needs nothing deployed
+    #[command(after_help = examples(&[
+        "stackmend plan",
+        "stackmend plan -f stackmend.yaml --detailed-exitcode",
+        "stackmend plan --set baseline --ou /Workloads/Prod --depth stacks",
+        "stackmend plan --html health.html",
+        "stackmend plan --move 222222222222 --to /Sandbox",
+    ]))]
     Plan(plan::Args),
+    /// Show why an instance should or should not exist, its parameters and its history
+    #[command(after_help = examples(&["stackmend explain baseline 222222222222"]))]
+    Explain(explain::Args),
+    /// Write a commented policy from the live organization
+    #[command(after_help = examples(&["stackmend init", "stackmend init proposed.yaml"]))]
+    Init(init::Args),
     /// Check, push or show the policy
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples(&["stackmend policy check", "stackmend policy push"]))]
     Policy(PolicyVerb),
+    /// Start a reconcile and follow it to its end
+    #[command(after_help = examples(&[
+        "stackmend run",
+        "stackmend run --account 222222222222 --depth drift --dry-run",
+    ]))]
+    Run(run::Args),
+    /// Show the hub's policy, pauses, open findings, plans, operations and detached stacks
+    #[command(after_help = examples(&["stackmend status", "stackmend status --output json"]))]
+    Status,
+    /// Show what was done to a set's instances, and why
+    #[command(after_help = examples(&["stackmend history baseline", "stackmend history baseline 222222222222"]))]
+    History(history::Args),
+    /// List a plan's held repairs, ask, and let them run
+    #[command(after_help = examples(&[
+        "stackmend approve run-0123456789abcdef",
+        "stackmend approve run-0123456789abcdef --account 222222222222",
+    ]))]
+    Approve(approve::ApproveArgs),
+    /// Make a plan unusable. Its findings stay open
+    #[command(after_help = examples(&["stackmend reject run-0123456789abcdef"]))]
+    Reject(approve::RejectArgs),
+    /// Stop all writes, or those to some accounts
+    #[command(after_help = examples(&[
+        "stackmend pause --stop --reason 'incident 42'",
+        "stackmend pause --account 222222222222",
+    ]))]
+    Pause(pause::PauseArgs),
+    /// Lift every pause, or those of some accounts
+    #[command(after_help = examples(&["stackmend resume", "stackmend resume --account 222222222222"]))]
+    Resume(pause::ResumeArgs),
+    /// List the resources that StackSets own, for a janitor to leave alone
+    #[command(after_help = examples(&[
+        "stackmend protect-list --ou /Sandbox > filters.yaml",
+        "stackmend protect-list --format custodian > owned.json",
+    ]))]
+    ProtectList(protect::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = examples(&["source <(stackmend completions bash)"]))]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]
 pub enum PolicyVerb {
+    /// List a policy's problems, each with its line
+    #[command(after_help = examples(&["stackmend policy check", "stackmend policy check --offline team.yaml"]))]
+    Check(policy::check::Args),
     /// Show what a policy would change, ask, store it and start a reconcile
+    #[command(after_help = examples(&[
+        "stackmend policy push",
+        "stackmend policy push --yes --expect-version 7",
+        "terraform show -json | stackmend policy push --terraform - --yes",
+    ]))]
     Push(policy::push::Args),
+    /// Print the pushed policy
+    #[command(after_help = examples(&["stackmend policy show > stackmend.yaml", "stackmend policy show 6"]))]
+    Show(policy::show::Args),
+    /// Print the policy's JSON Schema, for editors
+    #[command(after_help = examples(&["stackmend policy schema > stackmend.schema.json"]))]
+    Schema,
 }

@@ -2,10 +2,16 @@
 
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
-use stackmend_core::{finding::Finding, plan::Planner, scope::Scope};
+use stackmend_core::{
+    finding::Finding,
+    org::AccountState,
+    plan::Planner,
+    scope::{Scope, passes},
+    stack_set::Instance,
+};
 use stackmend_engine::{
     Engine,
-    observe::{Context, Purpose, Survey},
+    observe::{Context, Observed, Purpose, Survey},
 };
 
 use crate::{names::Names, terminal::Progress};
@@ -31,6 +37,7 @@ pub async fn survey(engine: &Engine, context: &Context, scope: Scope) -> Result<
     {
         bail!("no StackSet could be read: {gap}");
     }
+    refuse_strangers(&survey)?;
     let tree = match &survey.tree {
         Some(tree) => tree.clone(),
         None => progress.during(engine.aws.tree()).await.unwrap_or_else(|_| context.pinned_tree().clone()),
@@ -57,4 +64,26 @@ pub async fn guard(
 
 pub async fn planned(engine: &Engine, context: &Context, survey: &Survey) -> Result<Vec<Finding>> {
     guard(engine, context, survey.findings.clone(), &survey.elsewhere(engine).await?).await
+}
+
+/// A mistyped account must not be reported as healthy.
+fn refuse_strangers(survey: &Survey) -> Result<()> {
+    for id in survey.scope.accounts.iter().flatten() {
+        let has_left =
+            matches!(survey.accounts.get(id), Some(Ok(account)) if account.state == AccountState::Left);
+        if has_left && survey.observed.iter().all(|set| !set.listing.accounts.contains(id)) {
+            bail!("account {id} is not in the organization and has no instance. Check the id");
+        }
+    }
+    Ok(())
+}
+
+pub fn instances_in_scope(survey: &Survey, set: &Observed) -> Result<Vec<Instance>> {
+    let scope = &survey.scope;
+    Ok(set.listing.instances(|instance| {
+        let account = survey.accounts.get(&instance.account).and_then(|read| read.as_ref().ok());
+        passes(&scope.accounts, &instance.account)
+            && passes(&scope.regions, &instance.region)
+            && scope.reaches(account.map_or(&[], |account| &account.ancestry))
+    })?)
 }

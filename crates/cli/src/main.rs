@@ -1,20 +1,30 @@
 //! The `stackmend` command. Each verb returns one value, which is shown as text or JSON.
 
+mod approve;
 mod args;
 mod examination;
+mod execution;
+mod explain;
 mod filters;
 mod findings;
+mod history;
 mod hub;
+mod init;
 mod names;
 mod output;
+mod pause;
 mod plan;
 mod policy;
+mod protect;
+mod run;
+mod status;
 mod terminal;
+mod terraform;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::args::{Cli, PolicyVerb, Verb};
 
@@ -35,8 +45,32 @@ async fn main() -> ExitCode {
 }
 
 async fn dispatch(Cli { verb, hub, output }: Cli) -> Result<ExitCode> {
+    let hub = &hub;
     match verb {
-        Verb::Plan(args) => output.show(&plan::run(&hub, args).await?),
-        Verb::Policy(PolicyVerb::Push(args)) => output.show(&policy::push::run(&hub, args).await?),
+        Verb::Plan(args) => match args.supposed_move() {
+            Some(supposed) => output.show(&plan::what_if::run(hub, args, supposed).await?),
+            None => output.show(&plan::run(hub, args).await?),
+        },
+        Verb::Explain(args) => output.show(&explain::run(hub, args).await?),
+        Verb::Init(args) => output.show(&init::run(hub, args).await?),
+        Verb::Policy(PolicyVerb::Check(args)) => output.show(&policy::check::run(hub, args).await?),
+        Verb::Policy(PolicyVerb::Push(args)) => output.show(&policy::push::run(hub, args).await?),
+        Verb::Policy(PolicyVerb::Show(args)) => output.show(&policy::show::run(hub, args).await?),
+        Verb::Policy(PolicyVerb::Schema) => {
+            output::print(&format!("{:#}\n", stackmend_core::policy::json_schema()))
+        }
+        Verb::Run(args) => output.show(&run::run(hub, args).await?),
+        Verb::Status => output.show(&status::run(hub).await?),
+        Verb::History(args) => output.show(&history::run(hub, args).await?),
+        Verb::Approve(args) => output.show(&approve::approve(hub, args).await?),
+        Verb::Reject(args) => output.show(&approve::reject(hub, args).await?),
+        Verb::Pause(args) => output.show(&pause::pause(hub, args).await?),
+        Verb::Resume(args) => output.show(&pause::resume(hub, args).await?),
+        Verb::ProtectList(args) => output.show(&protect::run(hub, args).await?),
+        Verb::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "stackmend", &mut script);
+            output::print(&String::from_utf8(script)?)
+        }
     }
 }

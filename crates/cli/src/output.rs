@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     process::ExitCode,
 };
 
@@ -92,6 +92,15 @@ impl Page {
 
     pub fn warning(&mut self, line: impl Display) {
         self.styled(Style::yellow, line);
+    }
+
+    /// A file's text. Byte for byte, unless a terminal would act on it.
+    pub fn document(&mut self, text: &str) {
+        if io::stdout().is_terminal() {
+            text.lines().for_each(|line| self.line(line));
+        } else {
+            self.text.push_str(text);
+        }
     }
 
     pub fn gap(&mut self) {

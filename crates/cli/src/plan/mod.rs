@@ -1,21 +1,21 @@
 //! `stackmend plan`.
 
-use std::{collections::BTreeMap, path::PathBuf};
+mod grid;
+mod html;
+pub mod what_if;
 
-use anyhow::{Result, bail};
+use std::{collections::BTreeMap, fs, path::PathBuf};
+
+use anyhow::{Context, Result};
 use serde::Serialize;
-use stackmend_core::{
-    hold::HoldCode, org::AccountState, report::Report, scope::passes, stack_set::Instance, text::count,
-    vocabulary::Depth,
-};
-use stackmend_engine::observe::{Observed, Survey};
+use stackmend_core::{hold::HoldCode, ids::AccountId, report::Report, text::count, vocabulary::Depth};
 
 use crate::{
     examination,
     filters::FilterArgs,
     findings::Findings,
     hub::{HubArgs, MemberRole},
-    output::{Output, Page},
+    output::{Output, Page, note},
     policy::basis::{Basis, PolicyUsed},
 };
 
@@ -34,6 +34,22 @@ pub struct Args {
     filters: FilterArgs,
     #[command(flatten)]
     member_role: MemberRole,
+    /// Also write the findings as one self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Show what moving this account would create and destroy. Nothing is moved
+    #[arg(long = "move", value_name = "ACCOUNT", value_parser = AccountId::from_typed, requires = "to")]
+    #[arg(conflicts_with_all = ["depth", "html", "FilterArgs"])]
+    moved: Option<AccountId>,
+    /// The OU for --move, by path or id
+    #[arg(long, value_name = "OU", requires = "moved")]
+    to: Option<String>,
+}
+
+impl Args {
+    pub fn supposed_move(&self) -> Option<(AccountId, String)> {
+        self.moved.clone().zip(self.to.clone())
+    }
 }
 
 #[derive(Serialize)]
@@ -58,7 +74,6 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
     let engine = &hub.engine;
     let scope = context.scope_of(engine, args.filters.into(), args.depth).await?;
     let (survey, names) = examination::survey(engine, &context, scope).await?;
-    refuse_strangers(&survey)?;
     let all = examination::planned(engine, &context, &survey).await?;
 
     notices.extend(survey.notices.iter().flatten().cloned());
@@ -67,10 +82,10 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
         .extend(busy.map(|set| format!("An operation is running on {set}, so its findings may not last.")));
     let mut instances = 0;
     for observed in &survey.observed {
-        instances += instances_in_scope(&survey, observed)?.len();
+        instances += examination::instances_in_scope(&survey, observed)?.len();
     }
     let report = Report { open: all, busy: survey.busy.len(), ..Report::default() };
-    Ok(Plan {
+    let plan = Plan {
         complete: report.is_complete(),
         depth: args.depth,
         policy,
@@ -81,29 +96,14 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
         notices,
         api_calls: engine.aws.calls(),
         detailed_exitcode: args.detailed_exitcode,
-    })
-}
-
-/// A mistyped account must not be reported as healthy.
-pub fn refuse_strangers(survey: &Survey) -> Result<()> {
-    for id in survey.scope.accounts.iter().flatten() {
-        let has_left =
-            matches!(survey.accounts.get(id), Some(Ok(account)) if account.state == AccountState::Left);
-        if has_left && survey.observed.iter().all(|set| !set.listing.accounts.contains(id)) {
-            bail!("account {id} is not in the organization and has no instance. Check the id");
-        }
+    };
+    if let Some(path) = &args.html {
+        let page = html::page(&plan, &grid::Grid::of(&survey, &plan.findings)?, engine);
+        fs::write(path, page.into_string())
+            .with_context(|| format!("{} cannot be written", path.display()))?;
+        note(format!("Wrote {}.", path.display()));
     }
-    Ok(())
-}
-
-pub fn instances_in_scope(survey: &Survey, set: &Observed) -> Result<Vec<Instance>> {
-    let scope = &survey.scope;
-    Ok(set.listing.instances(|instance| {
-        let account = survey.accounts.get(&instance.account).and_then(|read| read.as_ref().ok());
-        passes(&scope.accounts, &instance.account)
-            && passes(&scope.regions, &instance.region)
-            && scope.reaches(account.map_or(&[], |account| &account.ancestry))
-    })?)
+    Ok(plan)
 }
 
 impl Plan {

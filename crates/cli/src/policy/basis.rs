@@ -6,8 +6,11 @@ use anyhow::Result;
 use serde::Serialize;
 use stackmend_engine::observe::Context;
 
-use super::file::PolicyFile;
-use crate::hub::{Hub, HubArgs};
+use super::{file::PolicyFile, show::Pushed};
+use crate::{
+    hub::{Hub, HubArgs},
+    terraform,
+};
 
 #[derive(Serialize)]
 #[serde(tag = "source", rename_all = "kebab-case")]
@@ -38,14 +41,17 @@ impl Basis {
     pub async fn load(hub: &HubArgs, file: Option<PathBuf>) -> Result<Self> {
         let file = file.as_deref().map(PolicyFile::read).transpose()?;
         let hub = hub.deployed_or_not().await?;
-        let Some(file) = file else {
+        let Some(mut file) = file else {
             let context = Context::load(&hub.engine).await?;
             let version = context.policy.as_ref().map(|current| current.version);
             let policy = version.map_or(PolicyUsed::None, |version| PolicyUsed::Pushed { version });
             return Ok(Self { hub, context, policy, notices: Vec::new() });
         };
+        let stored = Pushed::current(&hub.engine).await?;
+        let mut notices = terraform::overlay(&hub.engine, &mut file, stored.as_ref(), None).await?;
         let proposal = file.propose(&hub.engine).await?;
-        let (context, notices) = (proposal.context(&hub.engine).await?, file.locate(&proposal.warnings));
+        notices.extend(file.locate(&file.warnings(&proposal)));
+        let context = proposal.context(&hub.engine).await?;
         Ok(Self { hub, context, policy: PolicyUsed::File { path: file.name }, notices })
     }
 }

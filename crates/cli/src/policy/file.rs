@@ -13,6 +13,8 @@ use stackmend_engine::{Engine, Error, push::Proposal};
 use crate::terminal::Progress;
 
 pub const DEFAULT_PATH: &str = "stackmend.yaml";
+/// Starts a comment on something that was inferred.
+pub const REVIEW: &str = "# REVIEW:";
 
 #[derive(clap::Args)]
 pub struct FileArgs {
@@ -76,6 +78,22 @@ impl PolicyFile {
             Err(Error::Policy(problems)) => Err(Refused { name: self.name.clone(), problems }.into()),
             other => Ok(other?),
         }
+    }
+
+    /// The marks that `init` left, and that nobody has taken out.
+    pub fn unreviewed(&self) -> Vec<Problem> {
+        let marked = |(line, text): (usize, &str)| {
+            let (before, _) = text.split_once(REVIEW)?;
+            let message = "this is still marked for review. Decide, then remove the comment.".into();
+            Some(Problem { line, column: before.chars().count() + 1, message })
+        };
+        (1..).zip(self.source.lines()).filter_map(marked).collect()
+    }
+
+    pub fn warnings(&self, proposal: &Proposal) -> Vec<Problem> {
+        let mut warnings = [proposal.warnings.clone(), self.unreviewed()].concat();
+        warnings.sort();
+        warnings
     }
 
     pub fn locate(&self, problems: &[Problem]) -> Vec<String> {

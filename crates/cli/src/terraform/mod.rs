@@ -1,0 +1,103 @@
+//! Targets taken from Terraform. They are stored in the policy's text, as its `terraform` key, so that the
+//! text alone gives the policy again.
+
+mod section;
+mod state;
+mod targets;
+
+use anyhow::Result;
+pub use section::Sectioned;
+use stackmend_core::{stack_set::SetRef, text::list};
+use stackmend_engine::Engine;
+pub use state::State;
+
+use self::section::Entries;
+use crate::{
+    policy::{file::PolicyFile, show::Pushed},
+    terminal::Progress,
+};
+
+/// An entry with which nothing is created or removed.
+const UNSTATED: &str = "{}";
+
+/// Gives `file` the section that follows from the pushed one and `state`. Returns what to tell the user.
+pub async fn overlay(
+    engine: &Engine,
+    file: &mut PolicyFile,
+    pushed: Option<&Pushed>,
+    state: Option<&State>,
+) -> Result<Vec<String>> {
+    let own = Sectioned::of(&file.source);
+    let earlier = pushed.and_then(|pushed| Sectioned::of(&pushed.source).entries);
+    if state.is_none() && (own.entries.is_some() || earlier.is_none()) {
+        return Ok(Vec::new());
+    }
+    let mut entries = earlier.or(own.entries).unwrap_or_default();
+    let progress = Progress::new(engine, "Matching Terraform's sets");
+    let sets =
+        progress.during(async { engine.aws.sets(&engine.aws.management_account().await?).await }).await?;
+
+    let mut notices = Vec::new();
+    entries.retain(|key, _| {
+        let exists = sets.iter().any(|set| set.id.name() == key || set.id.as_str() == key);
+        notices.extend(
+            (!exists).then(|| format!("{key} no longer exists, so its targets from Terraform are dropped.")),
+        );
+        exists
+    });
+    match state {
+        Some(state) => notices.extend(progress.during(take(engine, state, &sets, &mut entries)).await?),
+        None if entries.is_empty() => {}
+        None => {
+            notices.push(format!("The targets of {} stay as Terraform last gave them.", list(entries.keys())))
+        }
+    }
+    file.source = section::join(&own.rest, &entries);
+    Ok(notices)
+}
+
+async fn take(engine: &Engine, state: &State, sets: &[SetRef], entries: &mut Entries) -> Result<Vec<String>> {
+    let roll = engine.aws.roll().await?;
+    let absent =
+        entries.keys().filter(|key| !state.sets.contains_key(key.split(':').next().unwrap_or_default()));
+    let mut notices: Vec<_> = absent
+        .map(|key| format!("{key} is not in this Terraform state, so its targets stay as they were."))
+        .collect();
+    if state.sets.is_empty() {
+        notices.push("The Terraform state holds no StackSet.".into());
+    }
+    for (name, declared) in &state.sets {
+        let named: Vec<_> = sets.iter().filter(|set| set.id.name() == name).collect();
+        let found = match declared.pick(&named) {
+            Some(set) => engine.aws.set(set).await?,
+            None => None,
+        };
+        let Some(set) = found else {
+            notices.push(format!(
+                "Terraform's {name} is not a set of this account and region, and is left out."
+            ));
+            continue;
+        };
+        let key = if named.len() > 1 { set.set.id.to_string() } else { name.clone() };
+        if declared.deployments.is_empty() && !entries.contains_key(&key) {
+            notices.push(format!(
+                "Terraform has no instances of {name}, so its targets stay as the policy has them."
+            ));
+            continue;
+        }
+        let entry = targets::entry(declared, set.service_managed, &roll).unwrap_or_else(|reason| {
+            notices.push(format!(
+                "{name}: {reason}. Its scope is only reported: no instance is created or removed."
+            ));
+            UNSTATED.into()
+        });
+        if entry != UNSTATED && declared.deployments.iter().any(|deployment| deployment.intersects()) {
+            notices.push(format!(
+                "{name}: its INTERSECTION filter is kept by excluding the other accounts that are in its OUs now. One \
+                 that joins them later is in scope until the next push."
+            ));
+        }
+        entries.insert(key, entry);
+    }
+    Ok(notices)
+}
