@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::{StreamExt, future::join_all, stream};
 use stackmend_core::{
     diagnose::{Case, Look, SetView},
     facts::{Facts, Gap, Read},
     finding::{Finding, FindingKey},
     hold::{Hold, Lift},
-    ids::{AccountId, Region},
+    ids::{AccountId, Region, StackId},
     memory::AccountRecord,
-    org::Account,
+    org::{Account, AccountState},
     scope::{Scope, passes},
     stack_set::{Instance, Place},
     vocabulary::Depth,
@@ -20,6 +21,9 @@ use crate::{
     Engine, Error,
     store::{AccountFile, OpenFinding, Tries},
 };
+
+/// In one account and region. With more, their polls would only queue for the rate budget.
+const DETECTIONS_AT_ONCE: usize = 5;
 
 /// Notes where the account stands. `earlier` is a read from before `record` was loaded, which another run
 /// may have overtaken: it is believed only if it shows no move.
@@ -93,6 +97,9 @@ impl Visit<'_> {
             return Ok(Visited { account, findings, closed });
         }
         self.read_stacks_in_bulk(facts).await;
+        if let Ok(account) = &account {
+            Box::pin(self.detect_drift_in_bulk(account, facts)).await;
+        }
         for (view, instances) in &self.sets {
             file.account.note_instances(instances);
             let open = || self.open.iter().filter(|open| open.finding.key.set == *view.id());
@@ -177,5 +184,38 @@ impl Visit<'_> {
                 Err(error) => facts.stacks.extend(ids.into_iter().map(|id| (id.clone(), Err(error.gap())))),
             }
         }
+    }
+
+    /// A detection takes many seconds, so one at a time an account's stacks would outlast the invocation.
+    /// Diagnosis still asks for any that this leaves out.
+    async fn detect_drift_in_bulk(&self, account: &Account, facts: &mut Facts) {
+        let mut wanted: BTreeMap<Place, Vec<StackId>> = BTreeMap::new();
+        for (view, instances) in self.sets.iter().filter(|_| account.state == AccountState::Active) {
+            for instance in *instances {
+                let place = Place { account: self.id.clone(), region: instance.region.clone() };
+                let Some(Ok(Some(stack))) = instance.stack.as_ref().and_then(|id| facts.stacks.get(id))
+                else {
+                    continue;
+                };
+                if self.scope.depth_at(&place, Some(&stack.id)) == Depth::Drift
+                    && stack.can_drift()
+                    && !view.busy
+                    && !facts.drift.contains_key(&stack.id)
+                    && view
+                        .wanted_regions(self.id, &account.ancestry)
+                        .is_none_or(|r| r.contains(&place.region))
+                {
+                    wanted.entry(place).or_default().push(stack.id.clone());
+                }
+            }
+        }
+        let regions = wanted.into_iter().map(|(place, ids)| {
+            let detect = move |id: StackId| {
+                let place = place.clone();
+                async move { (id.clone(), self.engine.aws.drift(&place, &id).await.map_err(Gap::from)) }
+            };
+            stream::iter(ids).map(detect).buffer_unordered(DETECTIONS_AT_ONCE).collect::<Vec<_>>()
+        });
+        facts.drift.extend(join_all(regions).await.into_iter().flatten());
     }
 }
