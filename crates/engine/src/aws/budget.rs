@@ -16,6 +16,9 @@ use crate::{
     table::Key,
 };
 
+/// Requests arrive closer together than they were sent when the earlier one is slower on its way.
+const LATENCY_SPREAD: SignedDuration = SignedDuration::from_millis(60);
+
 /// AWS's requests a second and burst. None where stackmend cannot come near the quota.
 fn quota(action: &str) -> Option<(u32, u32)> {
     Some(match action.split_once(':')? {
@@ -63,7 +66,8 @@ impl Budget {
     pub async fn take(&self, action: &str, member: Option<&Place>) -> Result<(), Error> {
         let Some((rate, burst)) = quota(action) else { return Ok(()) };
         let interval = SignedDuration::from_secs(100) / (rate * self.share_percent) as i32;
-        let head_start = interval * (burst * self.share_percent / 100).saturating_sub(1) as i32;
+        let head_start =
+            interval * (burst * self.share_percent / 100).saturating_sub(1) as i32 - LATENCY_SPREAD;
         let place = member.map_or("hub".into(), |place| format!("{}#{}", place.account, place.region));
         loop {
             let turn = if member.is_none() { Some(self.hub_turn.lock().await) } else { None };
@@ -72,7 +76,7 @@ impl Budget {
                 let slot = now.max(booking.free_at - head_start);
                 let booked = !self.gives_way || slot == now;
                 if booked {
-                    booking.free_at = booking.free_at.max(now) + interval;
+                    booking.free_at = booking.free_at.max(slot) + interval;
                 }
                 (slot, booked)
             };
