@@ -1,0 +1,58 @@
+use stackmend_sim::{ROOT, SetSpec, templates};
+
+use crate::desk::*;
+
+#[test]
+fn a_healthy_organization_gives_a_policy_with_no_id_and_no_finding() {
+    let desk = Desk::new(healthy().sim);
+    assert_eq!(desk.json("init")["to_review"], 0);
+    let policy = desk.read("stackmend.yaml");
+    assert!(policy.contains("- /Workloads\n") && !policy.contains("ou-"), "{policy}");
+    assert_has(&desk.text("plan -f stackmend.yaml --detailed-exitcode"), &["No findings."]);
+    assert_has(&desk.error("init"), &["exists already"]);
+}
+
+#[test]
+fn every_inferred_exception_is_marked_until_someone_has_reviewed_it() {
+    let desk = Desk::new(swapped().sim);
+    assert_eq!(desk.json("init")["to_review"], 2);
+    assert_has(
+        &desk.read("stackmend.yaml"),
+        &[
+            "- \"444444444444\"  # REVIEW: 444444444444 (playground, /Workloads) has no instance.",
+            "# REVIEW: 333333333333 (search, /Sandbox) has an instance outside these targets",
+        ],
+    );
+    let check = desk.json("policy check");
+    assert_eq!(check["valid"], true);
+    assert_eq!(
+        column(&check["warnings"], &["message"]),
+        ["this is still marked for review. Decide, then remove the comment."; 2]
+    );
+    assert_eq!(column(&desk.json("plan -f stackmend.yaml")["findings"], &["kind"]), ["orphaned"]);
+}
+
+#[test]
+fn awkward_names_and_sets_still_give_a_policy_that_means_the_same() {
+    let mut org = healthy();
+    let sim = &mut org.sim;
+    let data = sim.add_ou(ROOT, "Data");
+    let awkward = [(&*data, "Lake"), (ROOT, "Data/Lake"), (ROOT, "R&D: \"new\" #1"), (ROOT, "x\nmode: auto")];
+    let ous = awkward.map(|(parent, name)| sim.add_ou(parent, name));
+    for ou in &ous {
+        sim.add_account(ou, "member");
+    }
+    sim.add_set(SetSpec::service_managed("null", templates::STATELESS));
+    sim.deploy("null", &ous.each_ref().map(String::as_str), &[IRELAND]);
+    sim.add_set(SetSpec::service_managed("uneven", templates::STATELESS));
+    sim.deploy("uneven", &[&org.workloads], &[IRELAND]);
+    sim.deploy("uneven", &[&org.sandbox], &["us-east-1"]);
+    sim.add_set(SetSpec::self_managed("roles", templates::STATELESS));
+    let stranger = sim.add_account(ROOT, "two\nlines");
+    sim.deploy("roles", &[PAYMENTS, &stranger], &[IRELAND]);
+    sim.add_set(SetSpec::self_managed("empty", templates::STATELESS));
+    let desk = Desk::new(org.sim);
+    assert_eq!(desk.json("init")["stack_sets"], 5);
+    assert_has(&desk.read("stackmend.yaml"), &["targets: live  # REVIEW:"]);
+    assert_has(&desk.text("plan -f stackmend.yaml --detailed-exitcode"), &["No findings."]);
+}
