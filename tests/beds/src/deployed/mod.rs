@@ -20,7 +20,7 @@ use strum::IntoEnumIterator;
 
 use crate::{Bed, BedKind, Execution, Hub, Machine, Message, NAME, Options, OutcomeEvent, Topic, limits};
 pub use local_cloud::LocalCloud;
-pub use ministack::target_dir;
+pub use ministack::{binaries_dir, target_dir};
 
 pub struct DeployedBed {
     pub cloud: LocalCloud,

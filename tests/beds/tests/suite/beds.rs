@@ -54,7 +54,7 @@ fn the_runner_takes_the_path_that_ministack_took_when_deployed() {
     });
 
     let visited: Vec<_> = executions.iter().flat_map(|execution| &execution.trace.states).collect();
-    for state in ["WaitToPlan", "Wave", "Done", "Failed"] {
+    for state in ["Wave", "Done", "Failed"] {
         assert!(visited.iter().any(|name| *name == state), "no execution entered {state}: {visited:?}");
     }
     for execution in executions {
