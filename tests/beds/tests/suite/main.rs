@@ -1,6 +1,8 @@
 //! Every test that needs a bed, in one binary so that the SDK is linked once.
 
 mod beds;
+mod cases;
+mod cli;
 mod event_rules;
 mod fixtures;
 mod intake;
