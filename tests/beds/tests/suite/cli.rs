@@ -1,0 +1,220 @@
+//! The `stackmend` binary against the deployed hub.
+
+use std::{
+    env, fs,
+    process::{Command, Stdio},
+};
+
+use serde_json::{Value, json};
+use stackmend_beds::{Bed, BedKind, Options, Topic, deployed::DeployedBed};
+use stackmend_engine::{
+    store::{PauseOrder, Stored},
+    table::Key,
+};
+use stackmend_sim::{ROOT, RateLimits, SetSpec, Sim, templates};
+use tempfile::TempDir;
+
+use crate::fixtures::{BASELINE, BASELINE_ON_AUTO, IRELAND, PAYMENTS, SEARCH, VIRGINIA, empty_organization};
+
+/// Someone with a folder and a home of their own.
+struct Operator<'a> {
+    bed: &'a DeployedBed,
+    folder: TempDir,
+}
+
+impl<'a> Operator<'a> {
+    fn new(bed: &'a DeployedBed) -> Self {
+        Self { bed, folder: TempDir::new().unwrap() }
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.folder.path().join(name), text).unwrap();
+    }
+
+    /// Gives stdout and stderr. The arguments are split at spaces.
+    #[track_caller]
+    fn run(&self, arguments: &str, code: i32) -> (String, String) {
+        // Test binaries are in `deps`, one level below the build's own.
+        let output = Command::new(env::current_exe().unwrap().ancestors().nth(2).unwrap().join("stackmend"))
+            .args(arguments.split_whitespace())
+            .current_dir(self.folder.path())
+            .env_clear()
+            .envs(self.bed.cloud.variables())
+            .env("HOME", self.folder.path())
+            .stdin(Stdio::null())
+            .output()
+            .expect("`cargo xtask test` builds the binary");
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(code), "stackmend {arguments}\n{stdout}\n{stderr}");
+        (stdout, stderr)
+    }
+
+    #[track_caller]
+    fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("{arguments} --output json"), 0).0).unwrap()
+    }
+
+    #[track_caller]
+    fn is_refused(&self, arguments: &str, reason: &str) -> String {
+        let (_, stderr) = self.run(arguments, 1);
+        assert!(stderr.lines().last().unwrap().contains(reason), "stackmend {arguments}\n{stderr}");
+        stderr
+    }
+}
+
+/// `baseline` on /Workloads, which holds payments, and on /Sandbox, which holds search.
+fn two_ous(template: &str, regions: &[&str]) -> (Sim, [String; 2]) {
+    let mut sim = empty_organization();
+    sim.settings.rate_limits = RateLimits::Off;
+    let ous = ["Workloads", "Sandbox"].map(|name| sim.add_ou(ROOT, name));
+    sim.add_account_with_id(&ous[0], "payments", PAYMENTS);
+    sim.add_account_with_id(&ous[1], "search", SEARCH);
+    sim.add_set(SetSpec::service_managed(BASELINE, template));
+    sim.deploy(BASELINE, &[&ous[0], &ous[1]], regions);
+    (sim, ous)
+}
+
+#[test]
+fn a_push_asks_first_and_never_overwrites_what_it_has_not_seen() {
+    BedKind::Deployed.run(async {
+        let (sim, _) = two_ous(templates::STATELESS, &[IRELAND, VIRGINIA]);
+        let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
+        let (ann, bob) = (Operator::new(&bed), Operator::new(&bed));
+        let first = BASELINE_ON_AUTO.replace("auto", "report");
+        ann.write("stackmend.yaml", &first);
+        let preview = ann.is_refused("policy push", "Pass --yes");
+        assert!(preview.contains("+ targets: /Workloads") && preview.contains("2 orphaned"), "{preview}");
+        assert_eq!(ann.json("status")["policy_version"], Value::Null);
+
+        assert_eq!(ann.json("policy push --yes")["version"], 1);
+        assert_eq!(bed.executions().await.len(), 1);
+        ann.write("stackmend.yaml", &format!("# The same.{first}"));
+        let again = ann.json("policy push --yes");
+        assert_eq!((&again["version"], &again["stored"]), (&json!(1), &json!(false)));
+
+        assert_eq!(bob.run("policy show", 0).0, first);
+        bob.write("bob.yaml", &format!("{first}    parameters: {{values: {{Release: hush-hush}}}}\n"));
+        bob.is_refused("policy push bob.yaml --yes --expect-version 0", "version is 1, not 0");
+        let (stdout, stderr) = bob.run("policy push -f bob.yaml --yes --output json", 0);
+        assert!(
+            stderr.contains("+ parameters: a value of Release") && !(stdout + &stderr).contains("hush-hush")
+        );
+
+        ann.write("stackmend.yaml", &format!("{first}limits: {{grace: 1m}}"));
+        ann.is_refused("policy push --yes", "would overwrite version 2");
+        ann.run("policy show", 0);
+        assert_eq!(ann.json("policy push --yes")["version"], 3);
+        assert_eq!(ann.json("plan")["policy"], json!({"source": "pushed", "version": 3}));
+        ann.is_refused("status --name other", "no hub named other");
+    });
+}
+
+#[test]
+fn an_ou_dropped_in_terraform_is_cleaned_up_and_a_doubtful_state_removes_nothing() {
+    BedKind::Deployed.run(async {
+        let (sim, ous) = two_ous(templates::STATELESS, &[IRELAND]);
+        let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
+        let push = |operator: &Operator, resources: Value| {
+            let root = json!({"child_modules": [{"resources": resources}]});
+            operator.write("state.json", &json!({"format_version": "1.0", "values": {"root_module": root}}).to_string());
+            operator.json("policy push --terraform state.json --yes")
+        };
+        let resource = |kind: &str, values| json!([{"address": "a.b", "mode": "managed", "type": kind, "values": values}]);
+        let instances = |ous: &[String]| {
+            let targets = json!([{"organizational_unit_ids": ous}]);
+            let values = json!({"stack_set_name": BASELINE, "region": IRELAND, "deployment_targets": targets});
+            resource("aws_cloudformation_stack_set_instance", values)
+        };
+        let has_instance = |account| bed.sim().instance((BASELINE, account, IRELAND)).is_some();
+        let (author, pipeline) = (Operator::new(&bed), Operator::new(&bed));
+        author.write("stackmend.yaml", "version: 1\ndefaults: {mode: auto}\n");
+        push(&author, instances(&ous));
+        assert_eq!(push(&pipeline, instances(&ous[..1]))["version"], 2);
+        bed.settle().await;
+        assert_eq!([PAYMENTS, SEARCH].map(has_instance), [true, false]);
+
+        let plain = author.json("policy push --yes");
+        assert_eq!((&plain["version"], &plain["stored"]), (&json!(2), &json!(false)));
+        author.write("fetched.yaml", &author.run("policy show", 0).0);
+        assert_eq!(author.json("policy push fetched.yaml --yes")["stored"], false);
+
+        let vanished = push(&pipeline, json!([]));
+        assert_eq!(vanished["stored"], false);
+        assert!(vanished["notices"].to_string().contains("baseline is not in this Terraform state"), "{vanished}");
+        let bare = push(&pipeline, resource("aws_cloudformation_stack_set", json!({"name": BASELINE})));
+        assert!(bare["notices"].to_string().contains("no instance is created or removed"), "{bare}");
+        bed.settle().await;
+        assert!(has_instance(PAYMENTS));
+    });
+}
+
+#[test]
+fn a_held_removal_is_listed_rejected_approved_and_remembered() {
+    BedKind::Deployed.run(async {
+        let (sim, _) = two_ous(templates::ARCHIVE, &[IRELAND]);
+        let bed = DeployedBed::start(sim, &Options { chat: true, ..Options::default() }).await.unwrap();
+        let policy = BASELINE_ON_AUTO.replace(", us-east-1", "");
+        bed.push(&policy.replace("/Workloads", "/Workloads, /Sandbox")).await;
+        bed.push(&policy).await;
+        let operator = Operator::new(&bed);
+        let plan_of = |run: Value| run["plan"].as_str().unwrap().to_owned();
+
+        operator.is_refused("run --set baselin", "Did you mean \"baseline\"?");
+        let first = plan_of(operator.json("run"));
+        assert_eq!(operator.json("status")["plans"][0]["id"], first);
+        let (_, chat) = bed.published().await.into_iter().find(|(topic, _)| *topic == Topic::Chat).unwrap();
+        let chat: Value = serde_json::from_str(&chat.body).unwrap();
+        assert!(
+            chat["content"]["nextSteps"][0].as_str().unwrap().contains(&format!("stackmend approve {first}"))
+        );
+
+        operator.json(&format!("reject {first}"));
+        operator.is_refused(&format!("approve {first} --yes"), "was rejected by arn:aws:iam::");
+        assert_eq!(operator.json("status")["plans"], json!([]));
+
+        let second = plan_of(operator.json("run"));
+        operator.is_refused(&format!("approve {second} --account {PAYMENTS} --yes"), "has no repair in");
+        let listing = operator.is_refused(&format!("approve {second}"), "Pass --yes");
+        assert!(
+            listing.contains("Destroys: Bucket (AWS::S3::Bucket)") && listing.contains("search"),
+            "{listing}"
+        );
+        assert_eq!(bed.sim().writes().len(), 0);
+
+        let approved = operator.json(&format!("approve {second} --account {SEARCH} --yes"));
+        assert_eq!(approved["repairs"][0]["outcome"], "repaired", "{approved:#}");
+        assert!(bed.sim().instance((BASELINE, SEARCH, IRELAND)).is_none());
+        let entry = &operator.json("history baseline")["history"][0];
+        assert_eq!(entry["finding"]["action"], "delete-instance");
+        assert!(entry["approver"].as_str().unwrap().starts_with("arn:aws:iam::"), "{entry}");
+        let (explained, _) = operator.run(&format!("explain baseline {SEARCH}"), 0);
+        assert!(explained.contains("delete-instance was verified"), "{explained}");
+    });
+}
+
+#[test]
+fn a_pause_holds_repairs_and_resume_clears_hand_put_ones_too() {
+    BedKind::Deployed.run(async {
+        let (sim, _) = two_ous(templates::STATELESS, &[IRELAND]);
+        let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
+        let policy = BASELINE_ON_AUTO.replace(", us-east-1", "");
+        bed.push(&policy.replace("/Workloads", "/Workloads, /Sandbox")).await;
+        bed.push(&format!("{policy}    on_removal: retain\n")).await;
+        let operator = Operator::new(&bed);
+
+        operator.json(&format!("pause --account {SEARCH} --stop --reason audit"));
+        let pause = &operator.json(&format!("pause --account {SEARCH}"))["pauses"][0];
+        assert_eq!((&pause["stop"], &pause["reason"]), (&json!(true), &json!("audit")));
+        assert_eq!(operator.json(&format!("run --account {SEARCH}"))["findings"][0]["held"], "paused");
+        assert_eq!(bed.sim().writes().len(), 0);
+
+        let mistyped = &mut Stored::new(Key::new("pause", "ALL!"), PauseOrder::default());
+        bed.engine().store.save(mistyped).await.unwrap();
+        let (left, _) = operator.run(&format!("resume --account {SEARCH}"), 0);
+        assert_eq!(left, "Everything is paused.\n");
+        assert_eq!(operator.json("resume")["pauses"], json!([]));
+
+        assert_eq!(operator.json(&format!("run --account {SEARCH}"))["status"], "repaired");
+        assert_eq!(operator.json("status")["detached"][0]["account"], SEARCH);
+    });
+}
