@@ -22,6 +22,12 @@ enum Task {
     },
     /// Break a simulated organization in three ways and watch the pipeline mend it
     Demo,
+    /// Count calls and costs in simulated organizations of three sizes
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Leave the local cloud running, with its variables in target/local/env
     Up {
         /// Use this server for Organizations and CloudFormation in place of the simulator
@@ -36,6 +42,7 @@ fn main() -> Result<()> {
     match task {
         Task::Test { filters } => test(&filters),
         Task::Demo => local_cloud(&["demo"]),
+        Task::Bench { arguments } => bench(&arguments),
         Task::Up { org_endpoint } => up(org_endpoint.as_deref()),
     }
 }
@@ -53,6 +60,11 @@ fn test(filters: &[String]) -> Result<()> {
         tests.env("RUST_TEST_THREADS", (2 * cores).to_string());
     }
     run(tests.args(filters))
+}
+
+fn bench(arguments: &[String]) -> Result<()> {
+    run(&mut cargo(&["build", "--workspace", "--bin", "bench"]))?;
+    run(Command::new(shell::target_dir()?.join("debug/bench")).args(arguments))
 }
 
 fn up(org_endpoint: Option<&str>) -> Result<()> {

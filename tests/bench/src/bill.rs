@@ -1,0 +1,48 @@
+//! A month's bill from the measured work, at us-east-1 list prices with no free tier.
+
+use crate::figures::Figures;
+
+const TRANSITION: f64 = 0.025 / 1e3;
+const INVOCATION: f64 = 0.20 / 1e6;
+const GIGABYTE_SECOND: f64 = 0.000_016_666_7;
+const FUNCTION_GIGABYTES: f64 = 0.25;
+const READ_UNIT: f64 = 0.125 / 1e6;
+const WRITE_UNIT: f64 = 0.625 / 1e6;
+/// Forwarding it to the hub's bus, and sending, receiving and deleting it on the queue without batching.
+const EVENT: f64 = (1.0 + 3.0 * 0.40) / 1e6;
+
+const DAYS: f64 = 30.0;
+const REPAIRS: f64 = 100.0;
+
+/// None if that work was not measured.
+fn dollars(figures: &Figures, work: &str) -> Option<f64> {
+    let prices = [
+        ("transitions", TRANSITION),
+        ("invocations", INVOCATION),
+        ("lambda_seconds", GIGABYTE_SECOND * FUNCTION_GIGABYTES),
+        ("read_units", READ_UNIT),
+        ("write_units", WRITE_UNIT),
+    ];
+    prices.into_iter().map(|(what, price)| Some(figures.get(&format!("{work}_{what}"))? * price)).sum()
+}
+
+/// Adds each line of the bill whose work was measured.
+pub fn add(figures: &mut Figures) {
+    let times = |work, count| Some(dollars(figures, work)? * count);
+    let pipeline = [
+        ("hourly_sweeps", times("quiet_sweep", 24.0 * DAYS)),
+        ("daily_sweeps", times("stacks_sweep", DAYS)),
+        ("repairs", times("move_with_grace", REPAIRS)),
+    ];
+    let per_million =
+        |work| Some(1e6 * (dollars(figures, work)? / figures.get(&format!("{work}_events"))? + EVENT));
+    let others = [
+        ("pipeline", pipeline.iter().map(|(_, dollars)| *dollars).sum()),
+        ("drift_sweeps", times("drift_sweep", DAYS)),
+        ("million_no_ops", per_million("storm")),
+        ("million_deletions", per_million("deletions")),
+    ];
+    for (line, dollars) in pipeline.into_iter().chain(others) {
+        dollars.into_iter().for_each(|dollars| figures.amount(&format!("dollars_{line}"), dollars));
+    }
+}

@@ -1,0 +1,81 @@
+//! The pieces of work that are measured. Each checks that its work was done, and panics if not.
+
+mod contention;
+pub mod events;
+pub mod moves;
+pub mod sweeps;
+
+use std::time::Instant;
+
+use clap::ValueEnum;
+use stackmend_beds::BedKind;
+
+use crate::figures::Figures;
+use crate::reference::Reference;
+
+/// In the order in which they run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Row {
+    Move,
+    FullSweep,
+    QuietSweep,
+    StacksSweep,
+    DriftSweep,
+    Storm,
+    Deletions,
+    Latency,
+    Contention,
+    MoveWithGrace,
+    Reorganization,
+    Memory,
+}
+
+impl Row {
+    /// The others make calls for every stack, or have their target at the reference size.
+    pub fn is_default_at(self, accounts: usize) -> bool {
+        accounts <= crate::reference::REFERENCE_ACCOUNTS
+            || matches!(self, Self::Move | Self::FullSweep | Self::QuietSweep | Self::Memory)
+    }
+}
+
+pub fn measure(accounts: usize, rows: &[Row]) -> Figures {
+    BedKind::Fast.run(async {
+        let (mut shared, mut figures) = (None, Figures::default());
+        for row in rows {
+            let (figures, stopwatch) = (&mut figures, Instant::now());
+            match row {
+                Row::Reorganization => moves::many(accounts, figures).await,
+                Row::Memory => crate::memory::measure(accounts, figures).await,
+                _ => on_shared_bed(*row, accounts, &mut shared, figures).await,
+            }
+            eprintln!("{accounts} accounts: {row:?} took {:.0?}", stopwatch.elapsed());
+        }
+        crate::bill::add(&mut figures);
+        figures
+    })
+}
+
+/// Pushing the policy lists every instance, so the rows that can share one bed do.
+async fn on_shared_bed(row: Row, accounts: usize, shared: &mut Option<Reference>, figures: &mut Figures) {
+    let reference = match shared {
+        Some(reference) => reference,
+        None => shared.insert(Reference::start(accounts).await),
+    };
+    match row {
+        Row::Move => moves::one(reference, figures).await,
+        Row::FullSweep => sweeps::full(reference, figures).await,
+        Row::QuietSweep => sweeps::quiet(reference, figures).await,
+        Row::StacksSweep => sweeps::stacks(reference, figures).await,
+        Row::DriftSweep => sweeps::drift(reference, figures).await,
+        Row::Storm => events::storm(reference, figures).await,
+        Row::Deletions => events::deletions(reference, figures, 10_000).await,
+        Row::Latency => events::latency(reference, figures).await,
+        Row::Contention => contention::measure(reference, figures).await,
+        Row::MoveWithGrace => moves::one_with_grace(reference, figures).await,
+        Row::Reorganization | Row::Memory => unreachable!("it changes a whole OU, on a bed of its own"),
+    }
+    let usage = reference.bed.usage();
+    figures.amount("longest_invocation_seconds", usage.longest_invocation.as_secs_f64());
+    figures.count("largest_payload_bytes", usage.largest_payload);
+    figures.count("longest_history_events", usage.longest_history);
+}

@@ -1,0 +1,134 @@
+//! The call counts that are deterministic, at a size that takes seconds.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use stackmend_beds::deployed::DeployedBed;
+use stackmend_beds::fast::FastBed;
+use stackmend_beds::{Bed, BedKind, Options};
+use stackmend_sim::{Generated, Settings, Sim};
+
+use crate::figures::Figures;
+use crate::reference::Reference;
+use crate::rows::{self, Row};
+use crate::tally::Tally;
+
+#[track_caller]
+fn at_most(figures: &Figures, name: &str, target: f64) {
+    let figure = figures.get(name).expect("it was measured");
+    assert!(figure <= target, "{name} is {figure}, over {target}");
+}
+
+#[test]
+fn a_move_costs_the_same_in_a_larger_organization() {
+    let [small, large] = [50, 150].map(|accounts| rows::measure(accounts, &[Row::Move]));
+    assert_eq!(small.0["move_calls_by_api"], large.0["move_calls_by_api"]);
+    at_most(&large, "move_calls", 60.0);
+    at_most(&large, "move_latency_seconds", 15.0);
+}
+
+#[test]
+fn a_quiet_sweep_lists_no_instance_and_a_full_one_each_page_once() {
+    let figures = rows::measure(50, &[Row::FullSweep, Row::QuietSweep]);
+    assert_eq!(figures.0["quiet_sweep_calls_by_api"].get("ListStackInstances"), None);
+    assert_eq!(
+        figures.0["full_sweep_calls_by_api"]["ListStackInstances"],
+        figures.0["full_sweep_instance_pages"]
+    );
+    // The targets at 500 accounts, less the 23 more pages of accounts there.
+    at_most(&figures, "quiet_sweep_calls", 90.0 - 23.0);
+    at_most(&figures, "full_sweep_calls", 510.0 - 23.0 - 404.0 + 42.0);
+}
+
+#[test]
+fn a_repeat_sweep_of_stacks_reads_only_their_listing() {
+    at_most(&rows::measure(20, &[Row::StacksSweep]), "stacks_sweep_member_calls_per_page", 1.2);
+}
+
+#[test]
+fn a_drift_sweep_of_many_stacks_in_one_account_fits_an_invocation() {
+    at_most(&rows::measure(10, &[Row::DriftSweep]), "longest_invocation_seconds", 600.0);
+}
+
+#[test]
+fn a_storm_of_no_ops_is_gathered_and_writes_nothing() {
+    let figures = rows::measure(10, &[Row::Storm]);
+    at_most(&figures, "storm_executions", 3.0);
+    at_most(&figures, "storm_writes", 0.0);
+}
+
+#[test]
+fn deletions_outside_stack_sets_start_no_run() {
+    let mut figures = Figures::default();
+    BedKind::Fast
+        .run(async { rows::events::deletions(&Reference::start(10).await, &mut figures, 600).await });
+    at_most(&figures, "deletions_executions", 0.0);
+    at_most(&figures, "deletions_calls_per_place_and_batch", 1.0);
+}
+
+#[test]
+fn a_batch_of_deletions_in_places_with_no_index_is_taken_in_at_once() {
+    BedKind::Fast.run(async {
+        let Reference { bed, org, .. } = Reference::start(30).await;
+        // A role may belong to a stack in any region.
+        for account in &org.accounts {
+            bed.sim().janitor_delete_unmanaged(account, "us-east-1", "AWS::IAM::Role", "scratch");
+        }
+        let tally = Tally::of(&bed, async || {}).await;
+        assert!(tally.count("ListStackResources") >= 30 * org.regions.len() * org.shared_sets.len());
+        assert!(bed.usage().longest_invocation < Duration::from_mins(1), "{:?}", bed.usage());
+    });
+}
+
+#[test]
+fn moves_within_a_minute_share_operations() {
+    at_most(&rows::measure(100, &[Row::Reorganization]), "reorganization_operations_per_set", 3.0);
+}
+
+#[test]
+fn all_functions_together_stay_within_half_of_each_quota() {
+    at_most(&rows::measure(20, &[Row::Contention]), "half_quota_throttled", 0.0);
+}
+
+/// Real time passes on the deployed bed at two calls a second, so there are only three sets and two regions.
+fn small_organization(now: jiff::Timestamp) -> (Sim, Generated) {
+    let mut sim = Sim::new(1, now);
+    let ous: Vec<_> = ["First", "Second"].map(|name| sim.add_ou(stackmend_sim::ROOT, name)).into();
+    let accounts = (0..10).map(|n| sim.add_account(&ous[n % 2], &format!("account-{n}"))).collect();
+    let regions = ["us-east-1", "eu-west-1"];
+    for (set, targets) in [("shared", &ous[..]), ("first", &ous[..1]), ("second", &ous[1..])] {
+        sim.add_set(stackmend_sim::SetSpec::service_managed(set, stackmend_sim::templates::STATELESS));
+        sim.deploy(set, &targets.iter().map(String::as_str).collect::<Vec<_>>(), &regions);
+    }
+    let (shared_sets, unit_sets) = (vec!["shared".into()], vec!["first".into(), "second".into()]);
+    (sim, Generated { ous, accounts, regions: regions.map(Into::into).into(), shared_sets, unit_sets })
+}
+
+/// The calls of the storm and of the move, without the polls, whose number follows from the waits.
+async fn calls_without_polls(bed: impl Bed, org: Generated) -> [BTreeMap<String, usize>; 2] {
+    let mut reference = Reference::on(bed, org).await;
+    let (_, storm) = reference.storm("shared").await;
+    assert_eq!(storm.writes().count(), 0);
+    assert!(storm.executions <= 3, "{} executions", storm.executions);
+    let moved = reference.move_accounts(1, Duration::ZERO).await;
+    let without = |tally: Tally, polls: &str| {
+        eprintln!("{:?}: {} executions, {:?}", reference.bed.kind(), tally.executions, tally.by_api());
+        tally.by_api().into_iter().filter(|(api, _)| *api != polls).map(|(api, n)| (api.into(), n)).collect()
+    };
+    [without(storm, "ListStackSetOperations"), without(moved, "DescribeStackSetOperation")]
+}
+
+#[test]
+fn the_deployed_pipeline_makes_the_calls_that_the_fast_bed_counts() {
+    let fast = BedKind::Fast.run(async {
+        let (sim, org) = small_organization(jiff::Timestamp::now());
+        calls_without_polls(FastBed::start(sim, &Options::default()), org).await
+    });
+    let deployed = BedKind::Deployed.run(async {
+        let (mut sim, org) = small_organization(jiff::Timestamp::now());
+        sim.settings = Settings::quick();
+        let bed = DeployedBed::start(sim, &Options::default()).await.expect("the local cloud starts");
+        calls_without_polls(bed, org).await
+    });
+    assert_eq!(deployed, fast);
+}
