@@ -77,6 +77,7 @@ struct Parameter {
 
 pub async fn run(hub: &HubArgs, Args { set, account: id, file, member_role }: Args) -> Result<Explanation> {
     let Basis { hub, context, policy, mut notices } = Basis::load(hub, file).await?;
+    notices.extend(hub.no_table.iter().map(|why| format!("The history was not read: {why}.")));
     let engine = &hub.reading_members_as(member_role).engine;
     let filters = Filters {
         stack_sets: Some([set.clone()].into()),
@@ -284,8 +285,11 @@ impl Output for Explanation {
                 write_details(page, finding);
             }
         }
-        page.heading("History");
-        history.write(page);
+        if !history.history.is_empty() {
+            page.heading("History");
+            history.write(page);
+        }
+        page.gap();
         notices.iter().for_each(|notice| page.warning(notice));
     }
 }

@@ -93,7 +93,8 @@ impl Group<'_> {
     fn places(&self, names: &Names) -> Option<String> {
         let places = || self.0.iter().filter_map(|finding| finding.key.place.as_ref());
         let accounts: BTreeSet<_> = places().map(|place| &place.account).collect();
-        let regions = list(places().map(|place| &place.region).collect::<BTreeSet<_>>());
+        let regions: BTreeSet<_> = places().map(|place| &place.region).collect();
+        let regions = if regions.len() > 2 { count(regions.len(), "region") } else { list(regions) };
         let mut ous = BTreeMap::<_, usize>::new();
         for id in &accounts {
             *ous.entry(names.ou_path(id).unwrap_or_else(|| "no known OU".into())).or_default() += 1;
@@ -115,7 +116,8 @@ impl Group<'_> {
         let mut lines = vec![first.summary.clone()];
         lines.extend(first.cause.iter().map(|cause| format!("Cause: {cause}")));
         lines.extend(self.places(names).map(|places| format!("Where: {places}")));
-        lines.extend(holds(first).map(|hold| format!("Held: {hold}")));
+        let needs_words = |hold: &&Hold| !matches!(hold, Hold::ReportMode | Hold::ApproveMode);
+        lines.extend(holds(first).filter(needs_words).map(|hold| format!("Held: {hold}")));
         lines
     }
 }

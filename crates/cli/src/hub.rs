@@ -3,7 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
-use aws_config::{SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
+use aws_config::{
+    SdkConfig, profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig, retry::RetryConfig,
+    timeout::TimeoutConfig,
+};
+use aws_sdk_sts::config::SharedCredentialsProvider;
 use serde_json::Value;
 use stackmend_core::{facts::Trouble, ids::Region};
 use stackmend_engine::{
@@ -97,7 +101,7 @@ impl HubArgs {
         }
     }
 
-    async fn connect(&self) -> Result<Hub> {
+    async fn sdk(&self) -> SdkConfig {
         let mut loader =
             sdk_config().timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build());
         if let Some(profile) = &self.profile {
@@ -107,6 +111,17 @@ impl HubArgs {
             loader = loader.region(aws_config::Region::new(region.to_string()));
         }
         let sdk = loader.load().await;
+        let Some((profile, http)) = self.profile.as_ref().zip(sdk.http_client()) else { return sdk };
+        // The SDK prefers keys in the environment, which may be another account's. The AWS CLI does not.
+        let config =
+            ProviderConfig::without_region().with_region(sdk.region().cloned()).with_http_client(http);
+        let provider =
+            ProfileFileCredentialsProvider::builder().configure(&config).profile_name(profile).build();
+        sdk.into_builder().credentials_provider(SharedCredentialsProvider::new(provider)).build()
+    }
+
+    async fn connect(&self) -> Result<Hub> {
+        let sdk = self.sdk().await;
         let region = sdk.region().context(
             "no region is set. Pass --region with the region that holds the StackSets, or check the profile",
         )?;

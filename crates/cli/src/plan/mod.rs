@@ -118,6 +118,7 @@ impl Plan {
         let caveats = [
             (!self.complete, "Incomplete: not everything could be judged, so there may be more."),
             (self.stack_sets == 0, "This account and region hold no StackSet. Check --profile and --region."),
+            (self.stack_sets > 0 && self.instances == 0, "No instance was in view. Check any filters."),
             (
                 self.no_table.is_some() && held_by(HoldCode::Uncovered),
                 "Without the hub's table there is no record of coverage, so every removal shows as `uncovered`.",

@@ -192,7 +192,7 @@ async fn preview(engine: &Engine, proposal: &Proposal, changes: &[Change]) -> Re
             version => format!("CHANGES FROM VERSION {version}"),
         });
         changes::write(page, changes);
-        page.heading("WHAT ITS RECONCILE WOULD FIND");
+        page.heading("WHAT IT WOULD DO TO ITS SETS");
         findings.write_grouped(page);
         page.heading(format!("{}.", findings.headline()));
     });

@@ -47,6 +47,16 @@ fn missing_credentials_or_permissions_give_one_line_with_the_remedy() {
 }
 
 #[test]
+fn a_named_profile_wins_over_keys_in_the_environment() {
+    let desk = Desk::new(healthy().sim);
+    desk.write("config", "[profile hub]\naws_access_key_id = from-profile\naws_secret_access_key = test\n");
+    let ran = desk.run_with("plan --profile hub", &[("AWS_CONFIG_FILE", "config")]);
+    assert_eq!(ran.code, 0, "{ran:#?}");
+    assert!(desk.sim().calls().iter().all(|call| call.caller.access_key == "from-profile"));
+    assert_has(&desk.error("plan --profile mistyped"), &["--profile"]);
+}
+
+#[test]
 fn an_offline_check_lists_problems_by_line_and_calls_nothing() {
     let desk = Desk::new(healthy().sim);
     desk.write("stackmend.yaml", &ON_AUTO.replace("mode: auto", "mode: auto\n    Mode: report"));
