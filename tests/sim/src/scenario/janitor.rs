@@ -101,6 +101,30 @@ impl Sim {
         self.record(&Actor::Outsider.into(), self.existing_stack(at).subject(), change);
     }
 
+    /// The janitor deletes a resource of any stack, such as a plain one.
+    #[track_caller]
+    pub fn janitor_delete_by_stack_id(&mut self, stack_id: &str, logical_id: &str) {
+        let live = self.live_by_stack_id(stack_id, logical_id).clone();
+        self.destroy_as_janitor(&live, Spelling::Usual);
+    }
+
+    /// [`Self::hotfix`] for any stack.
+    #[track_caller]
+    pub fn hotfix_by_stack_id(&mut self, stack_id: &str, logical_id: &str, property: &str, value: Value) {
+        let live = self.live_by_stack_id(stack_id, logical_id);
+        live.properties[property] = with_string_scalars(value);
+        let (account, change) = (live.account.clone(), Change::ResourceModified(live.reference()));
+        self.record(&Actor::Outsider.into(), self.estate(&account).stacks[stack_id].subject(), change);
+    }
+
+    #[track_caller]
+    fn live_by_stack_id(&mut self, stack_id: &str, logical_id: &str) -> &mut LiveResource {
+        let Some(stack) = self.stack_by_id(stack_id).cloned() else { panic!("there is no stack {stack_id}") };
+        let estate = self.estate_mut(&stack.account);
+        let live = stack.resources.get(logical_id).and_then(|found| estate.live_mut(&stack.region, found));
+        live.unwrap_or_else(|| panic!("{stack_id} has no live resource {logical_id}"))
+    }
+
     /// Someone deletes a member stack directly.
     #[track_caller]
     pub fn delete_stack(&mut self, at: At) {

@@ -114,6 +114,11 @@ fn change(sim: &mut Sim, route: &str, body: &Body) -> Answer<()> {
         "skip-updates" => sim.skip_updates(body.at()?, body.get("skip")?),
         "janitor-denied" => sim.janitor_denied(body.at()?, logical_id?, body.spelling()?),
         "hotfix" => sim.hotfix(body.at()?, logical_id?, body.text("property")?, body.get::<Value>("value")?),
+        "janitor-delete-by-stack-id" => sim.janitor_delete_by_stack_id(body.text("stack_id")?, logical_id?),
+        "hotfix-by-stack-id" => {
+            let (stack_id, property) = (body.text("stack_id")?, body.text("property")?);
+            sim.hotfix_by_stack_id(stack_id, logical_id?, property, body.get("value")?);
+        }
         "fill-bucket" => sim.fill_bucket(body.at()?, logical_id?),
         "delete-stack" => sim.delete_stack(body.at()?),
         "termination-protection" => sim.set_termination_protection(body.at()?, body.get("enabled")?),

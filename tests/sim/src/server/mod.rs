@@ -27,6 +27,7 @@
 //! | `janitor-delete-unmanaged` | `account`, `region`, `resource_type`, `name` | a deletion outside any stack |
 //! | `janitor-sweep` | `account`, `required_tag?` | deletes what is untagged |
 //! | `hotfix` | *instance*, `logical_id`, `property`, `value` | changes a resource by hand |
+//! | `janitor-delete-by-stack-id`, `hotfix-by-stack-id` | `stack_id` in place of *instance* | the same, in any stack |
 //! | `fill-bucket` | *instance*, `logical_id` | makes a bucket undeletable |
 //! | `delete-stack` | *instance* | deletes the member stack |
 //! | `termination-protection` | *instance*, `enabled` | |
