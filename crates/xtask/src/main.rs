@@ -28,6 +28,12 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Probe an endpoint for the AWS behaviour that stackmend relies on
+    #[command(disable_help_flag = true)]
+    Conformance {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Leave the local cloud running, with its variables in target/local/env
     Up {
         /// Use this server for Organizations and CloudFormation in place of the simulator
@@ -43,6 +49,7 @@ fn main() -> Result<()> {
         Task::Test { filters } => test(&filters),
         Task::Demo => local_cloud(&["demo"]),
         Task::Bench { arguments } => bench(&arguments),
+        Task::Conformance { arguments } => conformance(&arguments),
         Task::Up { org_endpoint } => up(org_endpoint.as_deref()),
     }
 }
@@ -65,6 +72,12 @@ fn test(filters: &[String]) -> Result<()> {
 fn bench(arguments: &[String]) -> Result<()> {
     run(&mut cargo(&["build", "--workspace", "--bin", "bench"]))?;
     run(Command::new(shell::target_dir()?.join("debug/bench")).args(arguments))
+}
+
+/// Replaces this process, so that an interrupted run cleans up before the prompt returns.
+fn conformance(arguments: &[String]) -> Result<()> {
+    run(&mut cargo(&["build", "--workspace", "--bin", "conformance"]))?;
+    Err(Command::new(shell::target_dir()?.join("debug/conformance")).args(arguments).exec().into())
 }
 
 fn up(org_endpoint: Option<&str>) -> Result<()> {

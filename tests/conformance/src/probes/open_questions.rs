@@ -1,0 +1,186 @@
+//! What AWS leaves undocumented. stackmend is built to be safe under each answer listed.
+
+use anyhow::{Context, Result};
+use aws_sdk_cloudformation::types::{Capability, DeploymentTargets, StackSet};
+
+use super::drift::delete_and_restore;
+use super::{code, either, probes, unless_invalid};
+use crate::lab::{Lab, Set, parameter, value_of};
+
+probes! {
+    revert_in_member_stack: "REVERT_DRIFT re-creates a deleted resource in a stack that a set owns."
+        => [
+            "Add DELETED, then IN_SYNC",
+            "Modify DELETED, then IN_SYNC",
+            "SyncWithActual DELETED, then IN_SYNC",
+            "refused",
+            "no changes",
+        ];
+    last_instance_target: "An INTERSECTION delete of an OU's last instance leaves the OU a target."
+        => ["still a target", "dropped"];
+    child_of_target: "An update cannot name an OU below a target." => ["refused", "accepted"];
+    state_after_stack_deleted: "An instance stays CURRENT when its stack is deleted directly."
+        => ["CURRENT", "OUTDATED/FAILED"];
+    update_after_stack_deleted: "Updating such an instance does not bring the stack back."
+        => ["FAILED, no new stack", "SUCCEEDED, a new stack"];
+    rebuild_after_stack_deleted: "Detaching such an instance and creating it again makes a new stack."
+        => ["CURRENT, a new stack"];
+    create_on_existing: "A create that reaches an existing instance keeps its stack."
+        => ["updated, same stack", "skipped, same stack", "FAILED, same stack", "refused, same stack"];
+    operation_replay: "Sending an operation again with its id starts nothing new."
+        => ["OperationIdAlreadyExistsException, 1 operation", "accepted, 1 operation"];
+    omitted_parameters: "UpdateStackSet without Parameters takes the template's defaults." => ["reset", "kept"];
+    omitted_capabilities: "UpdateStackSet without Capabilities drops them." => ["reset", "kept"];
+    omitted_description: "UpdateStackSet without Description drops it." => ["reset", "kept"];
+    delete_after_move: "A delete under the recorded OU reaches an account that has left that OU."
+        => ["removed", "skipped", "refused"];
+    // Last, since a wrong guess about AWS here can leave a set that the clean-up cannot empty.
+    delete_after_ou_deleted: "A delete under the recorded OU works after that OU is deleted."
+        => ["removed", "skipped", "refused"];
+}
+
+/// The name, the assumption, and how to check it.
+pub const UNPROBED: &[[&str; 3]] = &[
+    [
+        "delete_after_leaving",
+        "An instance can be detached after its account has left the organization.",
+        "Remove an account that has an instance; delete it with the recorded OU, INTERSECTION and RetainStacks.",
+    ],
+    [
+        "delegate_events",
+        "A delegated administrator's bus gets the status events of service-managed sets.",
+        "There, send aws.cloudformation events to a log group, and run an operation as DELEGATED_ADMIN.",
+    ],
+    [
+        "membership_events",
+        "AccountJoinedOrganization and AccountDepartedOrganization arrive with that detail.eventName.",
+        "In the management account's us-east-1, log aws.organizations events; invite and remove an account.",
+    ],
+    [
+        "cloudtrail_events",
+        "Moves, deletions and the refused no-op UpdateStack reach the default bus.",
+        "With a trail logging, send CloudTrail events to a log group in both accounts, and run these probes.",
+    ],
+];
+
+async fn revert_in_member_stack(lab: &Lab) -> Result<String> {
+    delete_and_restore(lab, &lab.deployed_set().await?.stack().await?).await
+}
+
+async fn last_instance_target(lab: &Lab) -> Result<String> {
+    let set = lab.deployed_set().await?;
+    set.succeeds(set.delete(false).send().await?.operation_id).await?;
+    Ok(either(set.is_target().await?, "still a target", "dropped"))
+}
+
+async fn child_of_target(lab: &Lab) -> Result<String> {
+    let set = lab.deployed_set().await?;
+    let child = lab.ou_under(&set.ou).await?;
+    lab.move_account(&child).await?;
+    Ok(either(unless_invalid(set.under(&child).update().send().await)?.is_some(), "accepted", "refused"))
+}
+
+/// With the id of the stack that it had.
+async fn set_without_stack(lab: &Lab) -> Result<(Set<'_>, String)> {
+    let set = lab.deployed_set().await?;
+    let stack = set.stack().await?;
+    stack.delete().await?;
+    Ok((set, stack.id))
+}
+
+async fn new_stack(set: &Set<'_>, old: &str) -> Result<String> {
+    let id = set.instance().await?.and_then(|instance| instance.stack_id);
+    Ok(either(id.is_some_and(|id| id != old), "a new stack", "no new stack"))
+}
+
+async fn state_after_stack_deleted(lab: &Lab) -> Result<String> {
+    set_without_stack(lab).await?.0.state().await
+}
+
+async fn update_after_stack_deleted(lab: &Lab) -> Result<String> {
+    let (set, old) = set_without_stack(lab).await?;
+    let status = set.ending(set.update().send().await?.operation_id).await?;
+    Ok(format!("{status}, {}", new_stack(&set, &old).await?))
+}
+
+async fn rebuild_after_stack_deleted(lab: &Lab) -> Result<String> {
+    let (set, old) = set_without_stack(lab).await?;
+    set.succeeds(set.delete(true).send().await?.operation_id).await?;
+    set.deploy().await?;
+    Ok(format!("{}, {}", set.state().await?, new_stack(&set, &old).await?))
+}
+
+async fn create_on_existing(lab: &Lab) -> Result<String> {
+    let set = lab.deployed_set().await?;
+    let stack = set.stack().await?;
+    let request = set.create().parameter_overrides(parameter("Release", Some("two")));
+    let effect = match unless_invalid(request.send().await)? {
+        None => "refused".into(),
+        Some(reply) => match set.ending(reply.operation_id).await? {
+            status if status == "SUCCEEDED" => either(stack.release().await? == "two", "updated", "skipped"),
+            status => status,
+        },
+    };
+    Ok(format!("{effect}, {}", either(set.stack().await?.id == stack.id, "same stack", "another stack")))
+}
+
+async fn operation_replay(lab: &Lab) -> Result<String> {
+    let set = lab.set(lab.ou_with_account().await?).await?;
+    let request = set.create().operation_id(lab.new_name());
+    set.succeeds(request.clone().send().await?.operation_id).await?;
+    let replay = code(request.send().await)?;
+    let look = async || Ok(Some(set.operations().await?.len()).filter(|count| *count > 0));
+    Ok(format!("{replay}, {} operation", lab.pace.until("the operation to be listed", look).await?))
+}
+
+async fn after_bare_update(lab: &Lab) -> Result<StackSet> {
+    let ou = lab.ou_with_account().await?;
+    let set = lab.set_with(ou, |request| request.capabilities(Capability::CapabilityIam)).await?;
+    set.deploy().await?;
+    set.succeeds(set.redefine().send().await?.operation_id).await?;
+    set.describe().await
+}
+
+async fn omitted_parameters(lab: &Lab) -> Result<String> {
+    Ok(match value_of(after_bare_update(lab).await?.parameters(), "Release") {
+        "one" => "kept".into(),
+        "default" | "absent" => "reset".into(),
+        other => format!("Release {other}"),
+    })
+}
+
+async fn omitted_capabilities(lab: &Lab) -> Result<String> {
+    Ok(either(after_bare_update(lab).await?.capabilities().is_empty(), "reset", "kept"))
+}
+
+async fn omitted_description(lab: &Lab) -> Result<String> {
+    Ok(either(after_bare_update(lab).await?.description().is_none_or(str::is_empty), "reset", "kept"))
+}
+
+async fn removal(set: &Set<'_>) -> Result<String> {
+    set.instance().await?.context("the instance went by itself")?;
+    let Some(reply) = unless_invalid(set.delete(false).send().await)? else { return Ok("refused".into()) };
+    set.ending(reply.operation_id).await?;
+    Ok(match set.state().await?.as_str() {
+        "no instance" => "removed".into(),
+        "CURRENT" => "skipped".into(),
+        other => format!("left {other}"),
+    })
+}
+
+async fn delete_after_move(lab: &Lab) -> Result<String> {
+    let set = lab.deployed_set().await?;
+    lab.ou_with_account().await?;
+    removal(&set).await
+}
+
+async fn delete_after_ou_deleted(lab: &Lab) -> Result<String> {
+    let set = lab.deployed_set().await?;
+    // A second target, through which the clean-up can still reach the account.
+    let refuge = lab.empty_ou().await?;
+    let whole_ou = DeploymentTargets::builder().organizational_unit_ids(&refuge).build();
+    set.succeeds(set.create().deployment_targets(whole_ou).send().await?.operation_id).await?;
+    lab.move_account(&refuge).await?;
+    lab.delete_ou(&set.ou).await?;
+    removal(&set).await
+}
