@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use crate::{
-    approve, explain, history, hub::HubArgs, init, output::Format, pause, plan, policy, protect, run,
+    approve, doctor, explain, history, hub::HubArgs, init, output::Format, pause, plan, policy, protect, run,
 };
 
 fn examples(lines: &[&str]) -> String {
@@ -84,6 +84,12 @@ pub enum Verb {
         "stackmend protect-list --format custodian > owned.json",
     ]))]
     ProtectList(protect::Args),
+    /// Check the installation for what would fail in silence
+    #[command(after_help = examples(&["stackmend doctor"]))]
+    Doctor(doctor::Args),
+    /// Put the events that intake gave up on back on its queue
+    #[command(after_help = examples(&["stackmend redrive"]))]
+    Redrive,
     /// Print a completion script for a shell
     #[command(after_help = examples(&["source <(stackmend completions bash)"]))]
     Completions { shell: clap_complete::Shell },

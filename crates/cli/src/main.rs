@@ -2,6 +2,7 @@
 
 mod approve;
 mod args;
+mod doctor;
 mod examination;
 mod execution;
 mod explain;
@@ -16,6 +17,7 @@ mod pause;
 mod plan;
 mod policy;
 mod protect;
+mod redrive;
 mod run;
 mod status;
 mod terminal;
@@ -67,6 +69,8 @@ async fn dispatch(Cli { verb, hub, output }: Cli) -> Result<ExitCode> {
         Verb::Pause(args) => output.show(&pause::pause(hub, args).await?),
         Verb::Resume(args) => output.show(&pause::resume(hub, args).await?),
         Verb::ProtectList(args) => output.show(&protect::run(hub, args).await?),
+        Verb::Doctor(args) => output.show(&doctor::run(hub, args).await?),
+        Verb::Redrive => output.show(&redrive::run(hub).await?),
         Verb::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "stackmend", &mut script);

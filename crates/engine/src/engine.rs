@@ -37,6 +37,10 @@ impl Settings {
         self.arn("states", &format!("stateMachine:{}-{entry}", self.name))
     }
 
+    pub fn bus_arn(&self) -> String {
+        self.arn("events", &format!("event-bus/{}", self.name))
+    }
+
     pub fn topic_arn(&self, suffix: &str) -> String {
         self.arn("sns", &format!("{}{suffix}", self.name))
     }

@@ -57,13 +57,13 @@ pub(super) fn resource(
 }
 
 impl Aws {
-    pub(super) async fn member(&self, place: &Place, role: &str) -> Result<Client, CallError> {
+    pub(super) async fn session(&self, place: &Place, role: &str) -> Result<Credentials, CallError> {
         let arn = format!("arn:{}:iam::{}:role/{role}", self.settings.partition, place.account);
         let sessions = || self.sessions.lock().expect("nothing panics under this lock");
         let now = self.ambient.now();
         let known =
             sessions().get(&arn).filter(|(_, began)| now.duration_since(*began) < SESSION_REUSE).cloned();
-        let credentials = match known {
+        Ok(match known {
             Some((credentials, _)) => credentials,
             None => {
                 let request = self.sts.assume_role().role_arn(&arn).role_session_name("stackmend");
@@ -85,7 +85,15 @@ impl Aws {
                 sessions.insert(arn, (credentials.clone(), now));
                 credentials
             }
-        };
+        })
+    }
+
+    pub(super) fn read_role_name(&self) -> String {
+        self.read_role.clone().unwrap_or_else(|| self.settings.member_role("read"))
+    }
+
+    pub(super) async fn member(&self, place: &Place, role: &str) -> Result<Client, CallError> {
+        let credentials = self.session(place, role).await?;
         let config = self.cloudformation.config().to_builder().region(Region::new(place.region.to_string()));
         Ok(Client::from_conf(
             config.credentials_provider(credentials).identity_cache(IdentityCache::no_cache()).build(),
@@ -93,7 +101,7 @@ impl Aws {
     }
 
     async fn reader(&self, place: &Place) -> Result<Client, CallError> {
-        self.member(place, &self.read_role.clone().unwrap_or_else(|| self.settings.member_role("read"))).await
+        self.member(place, &self.read_role_name()).await
     }
 
     pub async fn stacks(&self, place: &Place) -> Result<Vec<Stack>, CallError> {

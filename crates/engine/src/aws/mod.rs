@@ -3,6 +3,7 @@
 mod budget;
 mod change_sets;
 mod error;
+mod forwarding;
 mod members;
 mod messaging;
 mod operations;

@@ -17,14 +17,15 @@ use tempfile::TempDir;
 use crate::fixtures::{BASELINE, BASELINE_ON_AUTO, IRELAND, PAYMENTS, SEARCH, VIRGINIA, empty_organization};
 
 /// Someone with a folder and a home of their own.
-struct Operator<'a> {
+pub struct Operator<'a> {
+    pub variables: Vec<(&'static str, String)>,
     bed: &'a DeployedBed,
     folder: TempDir,
 }
 
 impl<'a> Operator<'a> {
-    fn new(bed: &'a DeployedBed) -> Self {
-        Self { bed, folder: TempDir::new().unwrap() }
+    pub fn new(bed: &'a DeployedBed) -> Self {
+        Self { bed, variables: Vec::new(), folder: TempDir::new().unwrap() }
     }
 
     fn write(&self, name: &str, text: &str) {
@@ -33,13 +34,14 @@ impl<'a> Operator<'a> {
 
     /// Gives stdout and stderr. The arguments are split at spaces.
     #[track_caller]
-    fn run(&self, arguments: &str, code: i32) -> (String, String) {
+    pub fn run(&self, arguments: &str, code: i32) -> (String, String) {
         // Test binaries are in `deps`, one level below the build's own.
         let output = Command::new(env::current_exe().unwrap().ancestors().nth(2).unwrap().join("stackmend"))
             .args(arguments.split_whitespace())
             .current_dir(self.folder.path())
             .env_clear()
             .envs(self.bed.cloud.variables())
+            .envs(self.variables.clone())
             .env("HOME", self.folder.path())
             .stdin(Stdio::null())
             .output()
@@ -50,7 +52,7 @@ impl<'a> Operator<'a> {
     }
 
     #[track_caller]
-    fn json(&self, arguments: &str) -> Value {
+    pub fn json(&self, arguments: &str) -> Value {
         serde_json::from_str(&self.run(&format!("{arguments} --output json"), 0).0).unwrap()
     }
 

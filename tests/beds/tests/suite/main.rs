@@ -3,6 +3,7 @@
 mod beds;
 mod cases;
 mod cli;
+mod doctor;
 mod event_rules;
 mod fixtures;
 mod intake;

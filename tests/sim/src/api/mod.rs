@@ -49,7 +49,9 @@ pub(crate) struct Invocation<'a> {
 impl Invocation<'_> {
     pub fn is_write(&self) -> bool {
         let reads = ["Describe", "List", "Get", "Detect"];
-        self.service != Service::Sts && !reads.iter().any(|verb| self.api.starts_with(verb))
+        // Another service's request keeps the prefix of its target.
+        let api = self.api.rsplit('.').next().unwrap_or_default();
+        self.service != Service::Sts && !reads.iter().any(|verb| api.starts_with(verb))
     }
 
     pub fn throttled(&self) -> ApiError {
