@@ -87,6 +87,8 @@ Resources:
                   - cloudformation:ListStackResources
                   # IAM asks for this when DescribeStacks names no stack.
                   - cloudformation:ListStacks
+                  - events:ListRuleNamesByTarget
+                  - events:ListRules
                 Resource: "*"
               - Sid: AllElseOnlyThroughCloudFormation
                 Effect: Deny
@@ -101,6 +103,8 @@ Resources:
                   - cloudformation:ListImports
                   - cloudformation:ListStackResources
                   - cloudformation:ListStacks
+                  - events:ListRuleNamesByTarget
+                  - events:ListRules
                 Resource: "*"
                 Condition:
                   ForAllValues:StringNotEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
@@ -138,6 +142,11 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
                 Condition:
                   StringLike: {cloudformation:ChangeSetName: [stackmend-*, "arn:*:changeSet/stackmend-*"]}
+              - Effect: Allow
+                Action: [cloudformation:TagResource, cloudformation:UntagResource]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:changeSet/stackmend-*
               # A member stack may hold any type, so only RepairBoundary can narrow this.
               - Sid: ResourcesOnlyThroughCloudFormation
                 Effect: Allow

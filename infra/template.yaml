@@ -267,7 +267,6 @@ Resources:
               - dynamodb:Query
               - dynamodb:PutItem
               - dynamodb:DeleteItem
-              - dynamodb:ConditionCheckItem
             Resource: !GetAtt Table.Arn
           - Effect: Allow
             Action: [logs:CreateLogStream, logs:PutLogEvents]
@@ -356,6 +355,8 @@ Resources:
                   - cloudformation:DeleteStackInstances
                   - cloudformation:DescribeStackSetOperation
                   - cloudformation:StopStackSetOperation
+                  - cloudformation:TagResource
+                  - cloudformation:UntagResource
                   - cloudformation:UpdateStackInstances
                   - cloudformation:UpdateStackSet
                 Resource:
@@ -479,6 +480,170 @@ Resources:
       Targets:
         - {Id: sweep, Arn: !Ref Reconcile, RoleArn: !GetAtt SweepRole.Arn, Input: '{"trigger":"sweep-drift"}'}
 
+  # Monitoring
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Intake gave up on an event. Read its log, then run `stackmend redrive`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  ReconcileFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A run broke off. Its execution's cause says why.
+      Namespace: AWS/States
+      MetricName: ExecutionsFailed
+      Dimensions: [{Name: StateMachineArn, Value: !Ref Reconcile}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  ApproveFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An approval broke off. Its execution's cause says why.
+      Namespace: AWS/States
+      MetricName: ExecutionsFailed
+      Dimensions: [{Name: StateMachineArn, Value: !Ref Approve}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  FindingsLeftOpenAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasSweeps
+    Properties:
+      AlarmDescription: A finding has been open for more than a day. See `stackmend status`.
+      Namespace: stackmend
+      MetricName: FindingsLeftOpen
+      Dimensions: [{Name: Hub, Value: !Ref Name}]
+      Statistic: Maximum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  SilenceAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasSweeps
+    Properties:
+      AlarmDescription: No sweep has finished for three hours. Run `stackmend doctor`.
+      Namespace: stackmend
+      MetricName: SweepsFinished
+      Dimensions: [{Name: Hub, Value: !Ref Name}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Topic]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${Name}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"start": "-P7D", "widgets": [
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Repairs", "region": "${AWS::Region}", "stat": "Sum", "period": 3600, "metrics": [
+              ["stackmend", "Repairs", "Hub", "${Name}"], ["stackmend", "FailedRepairs", "Hub", "${Name}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Waiting for a person", "region": "${AWS::Region}", "stat": "Maximum", "period": 3600, "metrics": [
+              ["stackmend", "FindingsLeftOpen", "Hub", "${Name}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetters.QueueName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Runs", "region": "${AWS::Region}", "stat": "Sum", "period": 3600, "metrics": [
+              ["stackmend", "SweepsFinished", "Hub", "${Name}"],
+              ["AWS/States", "ExecutionsSucceeded", "StateMachineArn", "${Reconcile}"],
+              ["AWS/States", "ExecutionsFailed", "StateMachineArn", "${Reconcile}"]]}}]}
+
+  # Policies to attach to people's roles. An operator or an approver needs the viewer's too.
+
+  ViewerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: stackmend plan, explain, init, status, history, protect-list, doctor, policy check and show
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - cloudformation:ListStackSets
+              - cloudtrail:DescribeTrails
+              - cloudtrail:GetTrailStatus
+              - events:ListRuleNamesByTarget
+              - events:ListRules
+              - organizations:DescribeAccount
+              - organizations:DescribeOrganization
+              - organizations:ListAWSServiceAccessForOrganization
+              - organizations:ListAccounts
+              - organizations:ListAccountsForParent
+              - organizations:ListDelegatedAdministrators
+              - organizations:ListOrganizationalUnitsForParent
+              - organizations:ListParents
+              - organizations:ListRoots
+            Resource: "*"
+          - Effect: Allow
+            Action:
+              - cloudformation:DescribeStackInstance
+              - cloudformation:DescribeStackSet
+              - cloudformation:ListStackInstances
+              - cloudformation:ListStackSetAutoDeploymentTargets
+              - cloudformation:ListStackSetOperations
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:*:stackset/*
+          - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query], Resource: !GetAtt Table.Arn}
+          - {Effect: Allow, Action: sns:ListSubscriptionsByTopic, Resource: !Ref Topic}
+          - {Effect: Allow, Action: [sqs:GetQueueAttributes, sqs:GetQueueUrl], Resource: !GetAtt DeadLetters.Arn}
+          - Effect: Allow
+            Action: states:DescribeExecution
+            Resource:
+              - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${Name}-reconcile:*
+              - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${Name}-approve:*
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Resource: !Sub arn:${AWS::Partition}:iam::*:role/${Name}-read-${AWS::Region}
+
+  OperatorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: stackmend policy push, run, pause, resume and redrive
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: [dynamodb:PutItem, dynamodb:DeleteItem], Resource: !GetAtt Table.Arn}
+          - {Effect: Allow, Action: states:StartExecution, Resource: !Ref Reconcile}
+          - {Effect: Allow, Action: [sqs:ReceiveMessage, sqs:DeleteMessage], Resource: !GetAtt DeadLetters.Arn}
+          - {Effect: Allow, Action: [sqs:GetQueueUrl, sqs:SendMessage], Resource: !GetAtt Queue.Arn}
+
+  ApproverPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: stackmend approve and reject
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: states:StartExecution, Resource: !Ref Approve}]
+
   # Member accounts
 
   Members:
@@ -539,3 +704,12 @@ Outputs:
   ApproveArn:
     Description: Whoever may start this may approve held repairs.
     Value: !Ref Approve
+  ViewerPolicyArn:
+    Description: Attach this to everyone who uses the command line.
+    Value: !Ref ViewerPolicy
+  OperatorPolicyArn:
+    Description: Attach this as well to those who push policies, start runs and pause.
+    Value: !Ref OperatorPolicy
+  ApproverPolicyArn:
+    Description: Attach this as well to those who approve held repairs.
+    Value: !Ref ApproverPolicy

@@ -1,4 +1,4 @@
-//! The static checks: formatting, lints, templates and state machines.
+//! The static checks: formatting, lints, templates, licences and state machines.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -6,11 +6,13 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::shell::{cargo, run};
-use crate::tools::{node_tool, python_tool};
+use crate::tools::{cargo_deny, checkov, node_tool, python_tool};
 
 pub fn all() -> Result<()> {
     run(&mut cargo(&["fmt", "--all", "--check"]))?;
     run(Command::new(python_tool("cfn-lint")?).args(files("infra", "yaml")?))?;
+    run(Command::new(checkov()?).args(["--config-file", ".checkov.yaml"]))?;
+    run(Command::new(cargo_deny()?).args(["--locked", "check", "licenses"]))?;
     for definition in files("statemachines", "json")? {
         // The ARNs are placeholders until the template substitutes them.
         run(Command::new(node_tool("asl-validator")?)

@@ -34,6 +34,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Run the real `sam build` and `sam deploy` against the local cloud, and repair one fault
+    ReleaseCheck,
     /// Leave the local cloud running, with its variables in target/local/env
     Up {
         /// Use this server for Organizations and CloudFormation in place of the simulator
@@ -50,6 +52,7 @@ fn main() -> Result<()> {
         Task::Demo => local_cloud(&["demo"]),
         Task::Bench { arguments } => bench(&arguments),
         Task::Conformance { arguments } => conformance(&arguments),
+        Task::ReleaseCheck => release_check(),
         Task::Up { org_endpoint } => up(org_endpoint.as_deref()),
     }
 }
@@ -78,6 +81,16 @@ fn bench(arguments: &[String]) -> Result<()> {
 fn conformance(arguments: &[String]) -> Result<()> {
     run(&mut cargo(&["build", "--workspace", "--bin", "conformance"]))?;
     Err(Command::new(shell::target_dir()?.join("debug/conformance")).args(arguments).exec().into())
+}
+
+fn release_check() -> Result<()> {
+    install_and_build(&["--bin=local-cloud"])?;
+    let sam = tools::python_environment("sam", "crates/xtask/tools/sam.txt")?;
+    let others = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths([sam.clone()].into_iter().chain(std::env::split_paths(&others)))?;
+    run(Command::new(sam.join("sam")).arg("build").env("PATH", &path).env("SAM_CLI_TELEMETRY", "0"))?;
+    let local_cloud = shell::target_dir()?.join("debug/local-cloud");
+    Err(Command::new(local_cloud).arg("release-check").env("PATH", path).exec().into())
 }
 
 fn up(org_endpoint: Option<&str>) -> Result<()> {

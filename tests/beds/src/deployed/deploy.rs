@@ -11,12 +11,28 @@ use zip::write::SimpleFileOptions;
 
 use super::ministack::{Ministack, binaries_dir};
 use crate::NAME;
-use crate::infra::Template;
+use crate::infra::{Template, repository_root};
 
 const BUCKET: &str = "artifacts";
 
 pub async fn deploy_hub(ministack: &Ministack, parameters: &[(&str, String)]) -> Result<()> {
     create_stack(ministack, NAME, &package(ministack, Template::hub())?.to_string(), parameters).await
+}
+
+pub fn deploy_with_sam(ministack: &Ministack, parameters: &[(&str, String)]) -> Result<()> {
+    let status = std::process::Command::new("sam")
+        .args(["deploy", "--no-confirm-changeset", "--parameter-overrides"])
+        .args(parameters.iter().map(|(name, value)| format!("{name}={value}")))
+        .current_dir(repository_root())
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .env("HOME", ministack.folder())
+        // Without the simulator's endpoints, since ministack's CloudFormation makes this stack.
+        .envs(ministack.variables().iter().filter(|(name, _)| !name.starts_with("AWS_ENDPOINT_URL_")))
+        .status()
+        .context("cannot start sam; `cargo xtask release-check` installs it")?;
+    ensure!(status.success(), "sam deploy ended with {status}");
+    Ok(())
 }
 
 pub async fn create_stack(

@@ -5,7 +5,7 @@ use aws_sdk_sqs::types::QueueAttributeName;
 use serde_json::Value;
 use stackmend_engine::Settings;
 
-use super::deploy::deploy_hub;
+use super::deploy::{deploy_hub, deploy_with_sam};
 use super::ministack::{Ministack, Variables};
 use crate::infra::Routes;
 use crate::{Hub, NAME, Options};
@@ -36,7 +36,11 @@ impl LocalCloud {
             // A sweep would run by the time of day, and make scenarios depend on it.
             ("Sweeps", "false".into()),
         ];
-        deploy_hub(&ministack, &parameters).await?;
+        if options.with_sam {
+            deploy_with_sam(&ministack, &parameters)?;
+        } else {
+            deploy_hub(&ministack, &parameters).await?;
+        }
         let sdk = ministack.sdk_config();
         let (events, sqs) = (aws_sdk_eventbridge::Client::new(&sdk), aws_sdk_sqs::Client::new(&sdk));
         Ok(Self { routes: Routes::new(hub.clone()), hub, settings, ministack, events, sqs })

@@ -20,7 +20,7 @@ use stackmend_engine::Engine;
 use stackmend_engine::table::Table;
 use stackmend_sim::Sim;
 
-use crate::infra::Routes;
+use crate::infra::{Routes, permissions};
 use crate::{Bed, BedKind, Execution, Hub, Machine, Message, Options, OutcomeEvent, Topic};
 use cloud::Cloud;
 pub use faults::{EventFaults, Fault, Moment};
@@ -156,6 +156,14 @@ impl Drop for FastBed {
         // The tasks hold the cloud, and the cloud the tasks.
         if let Ok(mut tasks) = self.cloud.tasks.lock() {
             *tasks = tokio::task::JoinSet::new();
+        }
+        if !std::thread::panicking() {
+            let needed = permissions::needed(&self.cloud.state().journal.calls);
+            assert_eq!(
+                permissions::beyond(&needed, &permissions::GRANTS),
+                [""; 0],
+                "the templates do not grant these"
+            );
         }
     }
 }

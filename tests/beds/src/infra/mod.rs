@@ -1,6 +1,7 @@
 //! What the beds read from the shipped templates, so that no test holds its own copy.
 
 mod pattern;
+pub mod permissions;
 mod routes;
 mod template;
 

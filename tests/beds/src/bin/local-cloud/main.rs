@@ -1,6 +1,7 @@
 //! The local cloud for people: `cargo xtask up` and `cargo xtask demo` end here.
 
 mod demo;
+mod release_check;
 mod up;
 
 use anyhow::{Result, bail};
@@ -11,6 +12,8 @@ use tokio::signal::unix::{SignalKind, signal};
 enum Command {
     /// Break a simulated organization in three ways and watch the pipeline mend it
     Demo,
+    /// Deploy what `sam build` made, and repair one fault with it
+    ReleaseCheck,
     /// Run until interrupted, with the variables in target/local/env
     Up {
         /// Use this server for Organizations and CloudFormation in place of the simulator
@@ -33,6 +36,10 @@ async fn main() -> Result<()> {
         Command::Demo => tokio::select! {
             result = demo::run() => result,
             () = stop => bail!("the demo was interrupted"),
+        },
+        Command::ReleaseCheck => tokio::select! {
+            result = release_check::run() => result,
+            () = stop => bail!("the check was interrupted"),
         },
         Command::Up { org_endpoint } => tokio::select! {
             result = up::run(org_endpoint) => result,

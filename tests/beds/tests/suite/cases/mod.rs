@@ -27,6 +27,7 @@ mod failures;
 mod guards;
 mod moves;
 mod overrides;
+mod permissions;
 mod refusals;
 mod scene;
 mod stale_stacks;

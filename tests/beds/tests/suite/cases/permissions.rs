@@ -1,0 +1,79 @@
+//! Nothing is granted that is not used or explained. The other direction, that every call is granted, is
+//! checked at the end of each scenario on the fast bed.
+
+use stackmend_beds::{
+    Machine, Options,
+    fast::FastBed,
+    infra::permissions::{GRANTS, beyond, needed},
+};
+use stackmend_engine::store::PauseOrder;
+
+use super::scene::*;
+
+/// Grants that no request of ours shows, by the end of `holder action`.
+const EXPLAINED: &[(&str, &str)] = &[
+    (" logs:CreateLogStream", "Lambda logs for the function"),
+    (" logs:PutLogEvents", "Lambda logs for the function"),
+    ("IntakeRole sqs:ReceiveMessage", "the event source mapping polls"),
+    ("IntakeRole sqs:DeleteMessage", "the event source mapping polls"),
+    ("IntakeRole sqs:GetQueueAttributes", "the event source mapping polls"),
+    ("IntakeRole dynamodb:DeleteItem", "the table is reached through one interface and one policy"),
+    ("IntakeRole dynamodb:Query", "an index too large for its item is read in chunks"),
+    ("NotifyRole dynamodb:DeleteItem", "the table is reached through one interface and one policy"),
+    ("Role organizations:ListDelegatedAdministrators", "CloudFormation asks for it with CallAs"),
+    ("RepairRole organizations:DescribeOrganization", "plan and repair observe through one policy"),
+    ("RepairRole cloudformation:ListStackSets", "plan and repair observe through one policy"),
+    ("RepairRole iam:PassRole", "tag-set sends a self-managed set's administration role again"),
+    ("RepairRole cloudformation:TagResource", "IAM asks for it when a request carries or keeps tags"),
+    ("RepairRole cloudformation:UntagResource", "IAM asks for it when a request carries or keeps tags"),
+    ("member ReadRole cloudformation:ListStacks", "IAM asks for it when DescribeStacks names no stack"),
+    ("member ReadRole cloudformation:DetectStackResourceDrift", "drift detection asks for it"),
+    ("member ReadRole cloudformation:BatchDescribeTypeConfigurations", "drift detection asks for it"),
+    ("member ReadRole events:ListRules", "stackmend doctor"),
+    ("member ReadRole events:ListRuleNamesByTarget", "stackmend doctor"),
+];
+
+#[test]
+fn every_grant_to_a_function_is_used_or_explained() {
+    BedKind::Fast.run(async {
+        let mut sim = with_baseline(&format!(
+            "{}Outputs: {{Rule: {{Value: !Ref Rule, Export: {{Name: rule}}}}}}\n",
+            templates::STATELESS
+        ));
+        sim.switches.account_paths = false;
+        let bed = FastBed::start(sim, &Options::default());
+        let run = async |input| bed.reconcile(input).await.unwrap();
+        run(json!({})).await;
+        bed.push(&policy(&format!("{WORKLOADS}, required_tags: {{owner: us}}, allow: [tag-set]"))).await;
+        run(json!({})).await;
+        miss_update(&mut bed.sim(), IN_PROD, Skip::Once, "2");
+        bed.settle().await;
+        bed.sim().janitor_delete(IN_PROD, "Role");
+        bed.settle().await;
+        bed.sim().after_calls("DescribeStackResourceDrifts", 2, |sim| {
+            sim.hotfix(IN_PROD, "Rule", "Description", "hot")
+        });
+        bed.sim().janitor_delete(IN_PROD, "Role");
+        bed.settle().await;
+        let sandbox = "targets: {ous: [/Sandbox], regions: [eu-west-1, us-east-1]}";
+        bed.push(&policy(sandbox)).await;
+        run(json!({})).await;
+
+        bed.push(&policy(WORKLOADS)).await;
+        bed.sim().settings.operation_duration = SignedDuration::from_mins(30);
+        bed.start(Machine::Reconcile, json!({})).await;
+        bed.pass_time(std::time::Duration::from_mins(2)).await;
+        bed.engine()
+            .store
+            .update(PauseOrder::key(None), |order: &mut PauseOrder| order.stop = Some(true.into()))
+            .await
+            .unwrap();
+        bed.settle().await;
+
+        let mut unused = beyond(&GRANTS, &needed(&bed.journal().calls));
+        unused.retain(|grant| {
+            !grant.starts_with("OperatorPolicy") && !EXPLAINED.iter().any(|(end, _)| grant.ends_with(end))
+        });
+        assert_eq!(unused, [""; 0]);
+    });
+}
