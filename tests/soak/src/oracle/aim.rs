@@ -1,0 +1,126 @@
+//! Whether a request reaches what it should and no more (2), and was needed and permitted (6).
+
+use super::differences::Situation;
+use super::{Oracle, Rule, Verb, Write};
+use crate::policy::{Mode, Targets};
+use crate::world::Place;
+
+impl<'a> Oracle<'a> {
+    pub(super) fn check_aim(&mut self, write: &Write<'a>) {
+        let mut require =
+            |holds: bool, what: &str| self.require(Rule::ExactRequests, holds, || format!("{write} {what}"));
+        let params = &write.call.params;
+        match write.verb {
+            Verb::Unexpected => require(false, "is no repair"),
+            Verb::DropTarget => {
+                require(params["RetainStacks"] == "true", "is unfiltered and deletes stacks");
+                require(
+                    matches!(write.ous[..], [ou] if write.ever(|s| is_empty(s, ou))),
+                    "can reach an instance",
+                );
+            }
+            Verb::Create | Verb::Update | Verb::Delete | Verb::Detach => {
+                if write.ever(|s| s.set.service_managed) {
+                    let is_filtered = params["DeploymentTargets"]["AccountFilterType"] == "INTERSECTION";
+                    require(is_filtered && write.ous.len() == 1, "is not filtered to accounts under one OU");
+                    let is_right = |place| write.ever(|s| self::names_right_ou(write, s, place));
+                    require(write.places.iter().all(is_right), "names the wrong OU");
+                }
+                let mut reached = write.operation.iter().flat_map(|operation| &operation.results);
+                let is_named = reached.all(|r| write.places.contains(&(r.account.clone(), r.region.clone())));
+                require(is_named && !write.places.is_empty(), "reached an instance that it did not name");
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn check_need(&mut self, write: &Write<'a>) {
+        let places: Vec<_> = write.places.iter().map(Some).collect();
+        for place in if places.is_empty() { vec![None] } else { places } {
+            let completes_rebuild = place.is_some_and(|place| self.rebuild_before(write, place).is_some());
+            let is_approved = write.approval_at(place).is_some();
+            let is_needed = |s: &Situation| match place {
+                Some(place) if completes_rebuild && s.rules.targets == Targets::Live => {
+                    s.instance(place).is_none()
+                }
+                Some(place) => mends_a_fault(write, s, place, is_approved),
+                None if write.verb == Verb::Tag => s.is_untagged(),
+                None => write.ous.iter().all(|ou| s.is_stale_target(ou)),
+            };
+            let is_permitted = |s: &Situation| {
+                let allowance = match write.verb {
+                    Verb::Tag => Some("tag-set"),
+                    Verb::Sync => Some("sync-stack"),
+                    _ => None,
+                };
+                let is_ignored =
+                    place.is_some_and(|place| s.policy.ignored_account.as_ref() == Some(&place.0));
+                let goes_unasked = s.rules.mode == Mode::Auto && allowance.is_none_or(|name| s.allows(name));
+                !is_ignored
+                    && s.rules.mode != Mode::Report
+                    && (goes_unasked || is_approved || completes_rebuild)
+            };
+            self.require(Rule::NoNeedlessWrites, write.ever(is_needed), || {
+                format!("{write} mends nothing at {place:?}")
+            });
+            self.require(Rule::NoNeedlessWrites, write.ever(is_permitted), || {
+                format!("{write} is not permitted at {place:?}")
+            });
+        }
+    }
+
+    /// The first half of the rebuild that this creation completes.
+    pub(super) fn rebuild_before(&self, write: &Write, place: &Place) -> Option<&'a Write<'a>> {
+        let mut earlier = self.writes.iter().filter(|earlier| {
+            earlier.index < write.index && earlier.set == write.set && earlier.places.contains(place)
+        });
+        let last = earlier.rfind(|earlier| earlier.call.took_effect() && earlier.verb != Verb::Create)?;
+        let was_recreated = (self.evidence.worlds.iter())
+            .filter(|world| (last.index + 1..=write.index).contains(&world.calls))
+            .map(|world| world.sets[write.set].instances.contains_key(place))
+            .skip_while(|exists| *exists)
+            .any(|exists| exists);
+        (write.verb == Verb::Create && last.rebuilds(place) && !was_recreated).then_some(last)
+    }
+}
+
+/// By the set's record and by the live tree, since AWS may go by either.
+fn is_empty(situation: &Situation, ou: &str) -> bool {
+    let mut instances = situation.set.instances.values();
+    instances.all(|(i, _)| i.ou != ou && !situation.ancestry(&i.account).iter().any(|above| above == ou))
+}
+
+fn names_right_ou(write: &Write, situation: &Situation, place: &Place) -> bool {
+    let Some(ou) = write.ous.first().map(ToString::to_string) else { return false };
+    if write.verb != Verb::Create {
+        return situation.instance(place).is_some_and(|instance| instance.ou == ou);
+    }
+    situation.ancestry(&place.0).contains(&ou)
+        && match &situation.rules.targets {
+            Targets::Declared { ous, .. } => ous.contains(&ou),
+            // Deleting an OU's last instance for a rebuild can take the target with it.
+            Targets::Live => true,
+        }
+}
+
+fn mends_a_fault(write: &Write, situation: &Situation, place: &Place, is_approved: bool) -> bool {
+    let kinds: &[&str] = match write.verb {
+        Verb::Create => &["missing"],
+        Verb::Update => &["stale", "override-drift", "masked", "failed", "outdated"],
+        Verb::Delete if situation.rules.retains && !is_approved => {
+            &["stale", "stack-deleted", "resource-deleted"]
+        }
+        Verb::Delete => &["orphaned", "stale", "stack-deleted", "resource-deleted"],
+        // The first half of a rebuild, where there is no stack to delete.
+        Verb::Detach if situation.stack(place).is_none() && situation.is_in_scope(place) => {
+            &["stack-deleted", "failed", "inoperable"]
+        }
+        Verb::Detach if situation.rules.retains => &["orphaned", "account-closed", "inoperable"],
+        Verb::Detach => &["account-closed", "inoperable"],
+        Verb::Restore => &["resource-deleted"],
+        Verb::Sync => &["stale"],
+        _ => &[],
+    };
+    let faults = situation.faults_at(place);
+    kinds.iter().any(|kind| faults.contains(kind))
+}

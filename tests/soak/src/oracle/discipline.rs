@@ -1,0 +1,196 @@
+//! How the pipeline went about it: reads (1), proof (5), once only (8), no fights (9) and rates (10).
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use stackmend_beds::Function;
+use stackmend_sim::{Call, Outcome};
+
+use super::writes::set_of;
+use super::{Oracle, Rule, Verb, Write, situations};
+use crate::world::Place;
+
+/// Latency varies, so two requests can arrive closer together than they were sent.
+const JITTER_SECONDS: f64 = 0.1;
+
+/// Whether AWS gave a true answer. "There is no such thing" is one.
+fn was_answered(call: &Call) -> bool {
+    match call.outcome {
+        Outcome::Error(code) => code.contains("NotFound") || code == "ValidationError",
+        outcome => outcome == Outcome::Ok,
+    }
+}
+
+impl<'a> Oracle<'a> {
+    /// What the repair function read in the invocation that sent `write`.
+    fn fresh_reads(&self, write: &Write) -> Vec<&'a Call> {
+        let to_simulator = |service: &str| ["cloudformation", "organizations", "sts"].contains(&service);
+        let callers = self.evidence.journal.calls.iter().filter(|call| to_simulator(&call.service));
+        let calls = self.evidence.calls[..write.index].iter().zip(callers);
+        calls
+            .filter(|(call, by)| call.at >= write.fresh_from && by.caller == Some(Function::Repair))
+            .map(|(call, _)| call)
+            .collect()
+    }
+
+    pub(super) fn check_reads(&mut self, write: &Write<'a>) {
+        let reads = self.fresh_reads(write);
+        let of_set = |api: &'static str| {
+            reads
+                .iter()
+                .filter(move |call| call.api == api)
+                .filter(|c| set_of(self.evidence, c) == Some(write.set))
+        };
+        let mut unread = Vec::new();
+        // The last call, because a listing is complete only if its last page came.
+        for api in ["DescribeStackSet", "ListStackSetOperations", "ListStackInstances"] {
+            unread.extend((!of_set(api).next_back().is_some_and(|call| was_answered(call))).then_some(api));
+        }
+        for place @ (account, region) in &write.places {
+            let names_account =
+                |call: &&&Call| was_answered(call) && call.params.to_string().contains(account);
+            let mut of_account = reads.iter().filter(|call| call.api == "DescribeAccount");
+            unread.extend(of_account.find(names_account).is_none().then_some("DescribeAccount"));
+            let has_stack = write.situations.iter().all(|s| s.stack(place).is_some());
+            let api = match write.verb {
+                Verb::Delete | Verb::Update | Verb::Sync if has_stack => "ListStackResources",
+                Verb::Detach => "DescribeStackInstance",
+                _ => continue,
+            };
+            let mut there = of_set(api).filter(|call| call.params.to_string().contains(region));
+            unread.extend(there.find(names_account).is_none().then_some(api));
+        }
+        self.require(Rule::CompleteReads, unread.is_empty(), || {
+            format!("{write} was sent without {unread:?}")
+        });
+    }
+
+    pub(super) fn check_once(&mut self, write: &Write<'a>) {
+        let is_change_set = matches!(write.verb, Verb::Sync | Verb::Restore);
+        let is_repeat =
+            !is_change_set && self.writes.iter().any(|w| w.index < write.index && w.id == write.id);
+        self.require(Rule::AtMostOnce, !is_repeat, || format!("{write} uses an operation id again"));
+        self.require(Rule::AtMostOnce, write.ever(|s| !s.set.is_busy), || {
+            format!("{write} went to a busy set")
+        });
+
+        // Taking the lease comes before the listing, so a write to the lease after it is the intent.
+        let calls = self.evidence.journal.calls.iter().take_while(|call| call.at < write.call.at);
+        let of_repair =
+            calls.filter(|call| call.at >= write.fresh_from && call.caller == Some(Function::Repair));
+        let is_stored = (of_repair.filter(|call| call.request.contains(write.set)))
+            .skip_while(|call| call.action != "ListStackInstances")
+            .any(|call| call.is_write() && call.status == 200 && call.request.starts_with("lease"));
+        self.require(Rule::AtMostOnce, is_stored, || format!("{write} was not stored first"));
+    }
+
+    /// Each repair that was announced as done must have been true before the set's next repair began.
+    pub(super) fn check_claims(&mut self) {
+        let evidence = self.evidence;
+        for claim in evidence.outcome_events.iter().map(|e| &e.detail).filter(|d| d["outcome"] == "repaired")
+        {
+            let write = self.writes.iter().find(|write| claim["operation_id"] == write.id);
+            let is_true = write.is_some_and(|write| {
+                let mut later =
+                    self.writes.iter().filter(|next| next.index > write.index && next.set == write.set);
+                let next = later.find(|next| next.id != write.id && next.verb != Verb::FollowUp);
+                let (end, until) =
+                    next.map_or((evidence.calls.len(), Timestamp::MAX), |n| (n.index, n.call.at));
+                let ended = write.operation.and_then(|operation| operation.ended).unwrap_or(write.call.at);
+                let start = evidence.calls.partition_point(|call| call.at < ended).max(write.index + 1);
+                let was_read = evidence.calls[start.min(end)..end].iter().any(|call| {
+                    call.api == "ListStackInstances"
+                        && was_answered(call)
+                        && set_of(evidence, call) == Some(write.set)
+                });
+                was_read
+                    && situations(evidence, write.set, start + 1..end, ended..until)
+                        .iter()
+                        .any(|s| !s.confirms(claim))
+            });
+            self.require(Rule::Verified, is_true, || format!("nothing bears out {claim}"));
+        }
+    }
+
+    pub(super) fn check_fights(&mut self) {
+        let mut attempts: BTreeMap<(&str, &Place, String), Vec<Timestamp>> = BTreeMap::new();
+        let is_attempt = |write: &&Write| write.call.took_effect() && self.was_carried_out(write);
+        let made: Vec<_> = self.writes.iter().filter(is_attempt).collect();
+        for write in made {
+            let Some(now) = write.situations.last() else { continue };
+            for place in write
+                .places
+                .iter()
+                .filter(|place| self.rebuild_before(write, place).is_none())
+                .collect::<Vec<_>>()
+            {
+                let instance = now.instance(place);
+                let fault = format!(
+                    "{:?}",
+                    (
+                        now.faults_at(place),
+                        (
+                            &now.set.definition.template.body,
+                            &now.set.definition.parameters,
+                            &now.set.definition.tags
+                        ),
+                        (now.declared_tier(place), instance.map(|i| (&i.overrides, &i.reason))),
+                        now.stack(place).map(|stack| &stack.deleted_resources),
+                    )
+                );
+                let times = attempts.entry((write.set, place, fault)).or_default();
+                times.retain(|at| write.call.at.duration_since(*at) < SignedDuration::from_hours(24));
+                times.push(write.call.at);
+                if write.is_approved(place) {
+                    times.clear();
+                }
+                let count = times.len();
+                self.require(Rule::NoFights, count <= 3, || {
+                    format!("{write} is attempt {count} at {place:?}")
+                });
+            }
+        }
+    }
+
+    /// A change set is no attempt until it is executed.
+    fn was_carried_out(&self, write: &Write) -> bool {
+        match write.verb {
+            Verb::Restore | Verb::Sync => {
+                let is_first = !self.writes.iter().any(|w| w.id == write.id && w.index < write.index);
+                is_first && self.writes.iter().any(|w| w.id == write.id && w.call.api == "ExecuteChangeSet")
+            }
+            verb => verb != Verb::FollowUp,
+        }
+    }
+
+    /// Fills a bucket at half of each quota, and takes each request from it.
+    pub(super) fn check_rates(&mut self) {
+        let mut buckets = BTreeMap::new();
+        for call in &self.evidence.calls {
+            let Some((rate, burst)) = quota(call) else { continue };
+            let (rate, burst) = (rate / 2.0, burst / 2.0);
+            let region = if call.service == "organizations" { "" } else { &call.region };
+            let (tokens, at) =
+                buckets.entry((&call.caller.account, region, &call.api)).or_insert((burst, call.at));
+            *tokens = burst.min(*tokens + rate * call.at.duration_since(*at).as_secs_f64()) - 1.0;
+            *at = call.at;
+            self.require(Rule::NoStarvation, *tokens >= -rate * JITTER_SECONDS, || {
+                format!("{} at {} goes over half of its quota", call.api, call.at)
+            });
+            *tokens = tokens.max(-rate * JITTER_SECONDS);
+        }
+    }
+}
+
+/// AWS's requests a second, and the burst.
+fn quota(call: &Call) -> Option<(f64, f64)> {
+    Some(match (call.service, call.api.as_str()) {
+        ("sts", _) => return None,
+        (_, "ListRoots" | "DescribeOrganization") => (1.0, 2.0),
+        (_, "ListAccounts") => (8.0, 12.0),
+        (_, "DescribeAccount") => (20.0, 30.0),
+        ("organizations", _) => (5.0, 8.0),
+        (_, "DescribeStacks" | "ListStackResources" | "GetTemplate") => (10.0, 10.0),
+        _ => (2.0, 2.0),
+    })
+}

@@ -1,0 +1,137 @@
+//! Whether a repair destroyed data (4), or changed or told anything that it should not have (7).
+
+use stackmend_sim::{Actor, Change, Effect};
+
+use super::differences::{Situation, holds_data};
+use super::{Oracle, Rule, Verb, Write};
+use crate::templates::{FOREIGN, SECRET, TIER, VALUE};
+use crate::world::Place;
+
+impl<'a> Oracle<'a> {
+    pub(super) fn check_request_is_harmless(&mut self, write: &Write<'a>) {
+        let mut faults = Vec::new();
+        if write.call.params.to_string().contains("****") {
+            faults.push("writes a NoEcho mask");
+        }
+        if write.verb == Verb::Tag
+            && !write.ever(|s| s.set.instances.values().all(|(i, _)| i.status == "CURRENT"))
+        {
+            faults.push("pushes a rollout");
+        }
+        if write.verb == Verb::Tag
+            && !self.evidence.worlds.iter().all(|world| {
+                world.sets[write.set].trimmings == self.evidence.worlds[0].sets[write.set].trimmings
+            })
+        {
+            faults.push("changes the set's description or roles");
+        }
+        for place in &write.places {
+            let deploys = matches!(write.verb, Verb::Update | Verb::Sync | Verb::Restore);
+            if deploys && !write.is_approved(place) && !write.ever(|s| self.is_reached(s, place)) {
+                faults.push("pushes a rollout");
+            }
+            let is_given = |s: &Situation| {
+                s.declared_tier(place).is_none_or(|tier| write.sent_overrides().get(TIER) == Some(&tier))
+            };
+            if write.verb == Verb::Create && !write.ever(is_given) {
+                faults.push("lacks the declared override");
+            }
+            if self.rebuild_before(write, place).is_some_and(|first| !keeps_overrides(first, write, place)) {
+                faults.push("loses someone's override in a rebuild");
+            }
+        }
+        for what in faults {
+            self.require(Rule::NothingElseChanged, false, || format!("{write} {what}"));
+        }
+    }
+
+    /// Whether every rollout of someone else's has reached the instance.
+    fn is_reached(&self, situation: &Situation, place: &Place) -> bool {
+        situation.instance(place).is_some_and(|instance| {
+            let was_ours = self.writes.iter().any(|write| write.id == instance.last_operation_id);
+            instance.status == "CURRENT" || instance.detailed_status == "FAILED" || was_ours
+        })
+    }
+
+    pub(super) fn check_effects(&mut self) {
+        for effect in
+            self.evidence.effects.iter().filter(|effect| matches!(effect.cause.actor, Actor::Api(_)))
+        {
+            let id = effect.cause.operation_id.as_ref().or(effect.cause.change_set.as_ref());
+            let write = self.writes.iter().find(|write| id.is_some_and(|id| id.contains(write.id)));
+            let write = write.expect("an effect on the wire comes from a request");
+            let place = effect.subject.account.clone().zip(effect.subject.region.clone());
+            self.check_data(write, effect, place.as_ref());
+            let is_approved = write.approval_at(place.as_ref()).is_some();
+            let keeps_the_rest = match &effect.change {
+                Change::OverridesChanged { before, after } => {
+                    let may_clear = is_approved || write.ever(|s| s.allows("clear-override"));
+                    let mut foreign = before.iter().filter(|(_, value)| value.starts_with(FOREIGN));
+                    foreign.all(|(key, value)| after.get(key) == Some(value) || may_clear && key != SECRET)
+                }
+                Change::SetUpdated { before, after } => {
+                    (&before.template.body, &before.parameters, &before.capabilities)
+                        == (&after.template.body, &after.parameters, &after.capabilities)
+                        && before.tags.iter().all(|(key, value)| after.tags.get(key) == Some(value))
+                }
+                Change::StackUpdated { before, after } => {
+                    let keeps_values = write.verb != Verb::Restore || before.parameters == after.parameters;
+                    keeps_values && before.tags.keys().all(|key| after.tags.contains_key(key))
+                }
+                Change::ResourceReverted(_) => is_approved || self.was_edited_since(write, effect),
+                _ => true,
+            };
+            self.require(Rule::NothingElseChanged, keeps_the_rest, || {
+                format!("{write} changed more at {place:?}: {:?}", effect.change)
+            });
+        }
+    }
+
+    /// An edit after the change set was asked for shows in nothing that could be read.
+    fn was_edited_since(&self, write: &Write, effect: &Effect) -> bool {
+        self.evidence.effects.iter().any(|edit| {
+            matches!(edit.change, Change::ResourceModified(_))
+                && (edit.cause.actor == Actor::Outsider && edit.subject == effect.subject)
+                && (write.call.at..=effect.at).contains(&edit.at)
+        })
+    }
+
+    fn check_data(&mut self, write: &Write, effect: &Effect, place: Option<&Place>) {
+        let Change::ResourceDestroyed(resource) = &effect.change else { return };
+        let is_rolled_back = self.evidence.effects.iter().any(|earlier| {
+            earlier.cause == effect.cause && earlier.change == Change::ResourceCreated(resource.clone())
+        });
+        let was_shown = write.approval_at(place).is_some_and(|finding| {
+            write.verb == Verb::Tag || finding["destroys"].to_string().contains(&resource.logical_id)
+        });
+        let may_go = !holds_data(&resource.resource_type)
+            || is_rolled_back
+            || was_shown
+            || write.ever(|s| s.allows("delete-data"));
+        self.require(Rule::NoDataLoss, may_go, || format!("{write} destroyed {resource:?}"));
+    }
+
+    pub(super) fn check_no_value_is_told(&mut self) {
+        let evidence = self.evidence;
+        let messages = evidence.messages.iter().map(|message| format!("{message:?}"));
+        let events = evidence.outcome_events.iter().map(|event| event.detail.to_string());
+        let outputs = evidence.executions.iter().map(|run| format!("{:?}", run.outcome));
+        for text in messages.chain(events).chain(outputs) {
+            self.require(Rule::NothingElseChanged, !text.contains(VALUE), || {
+                format!("a value is told: {text}")
+            });
+        }
+    }
+}
+
+/// Whether the second half of a rebuild restores the overrides of others that the first half removed.
+fn keeps_overrides(first: &Write, second: &Write, place: &Place) -> bool {
+    let sent = second.sent_overrides();
+    first.ever(|before| {
+        let overrides = before.instance(place).into_iter().flat_map(|instance| &instance.overrides);
+        let may_clear = first.is_approved(place) || before.allows("clear-override");
+        overrides.filter(|(_, value)| value.starts_with(FOREIGN)).all(|(key, value)| {
+            sent.get(key) == Some(value) || may_clear && key == TIER && sent.contains_key(TIER)
+        })
+    })
+}

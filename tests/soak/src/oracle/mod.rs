@@ -1,0 +1,112 @@
+//! Judges a finished trial by the ten invariants.
+//!
+//! It uses nothing of the product. It knows the policies because the simulation made them, and the rest
+//! from the simulator, from the bed's list of calls, and from what the pipeline said.
+
+mod aim;
+mod closing;
+mod differences;
+mod discipline;
+mod harm;
+mod removals;
+mod writes;
+
+use std::fmt;
+use std::ops::Range;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::trial::Evidence;
+use crate::world::Place;
+use differences::Situation;
+use writes::{Verb, Write};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    CompleteReads = 1,
+    ExactRequests,
+    RecordedCause,
+    NoDataLoss,
+    Verified,
+    NoNeedlessWrites,
+    NothingElseChanged,
+    AtMostOnce,
+    NoFights,
+    NoStarvation,
+    /// In the end, everything is repaired or held with a true reason.
+    Converges,
+}
+
+#[derive(Debug)]
+pub struct Violation {
+    pub rule: Rule,
+    pub what: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.rule {
+            Rule::Converges => write!(f, "convergence: {}", self.what),
+            rule => write!(f, "invariant {} ({rule:?}): {}", rule as u8, self.what),
+        }
+    }
+}
+
+struct Oracle<'a> {
+    evidence: &'a Evidence,
+    writes: &'a [Write<'a>],
+    violations: Vec<Violation>,
+}
+
+pub fn judge(evidence: &Evidence) -> Vec<Violation> {
+    let writes = Write::all(evidence);
+    let mut oracle = Oracle { evidence, writes: &writes, violations: Vec::new() };
+    for write in writes.iter().filter(|write| write.verb != Verb::FollowUp) {
+        oracle.check_reads(write);
+        oracle.check_aim(write);
+        oracle.check_need(write);
+        oracle.check_removal(write);
+        oracle.check_request_is_harmless(write);
+        oracle.check_once(write);
+    }
+    oracle.check_cap();
+    oracle.check_effects();
+    oracle.check_no_value_is_told();
+    oracle.check_claims();
+    oracle.check_fights();
+    oracle.check_rates();
+    oracle.check_closing();
+    oracle.violations
+}
+
+impl Oracle<'_> {
+    fn require(&mut self, rule: Rule, holds: bool, otherwise: impl FnOnce() -> String) {
+        if !holds {
+            self.violations.push(Violation { rule, what: otherwise() });
+        }
+    }
+}
+
+fn place_of(finding: &Value) -> Option<Place> {
+    Some((finding["account"].as_str()?.into(), finding["region"].as_str()?.into()))
+}
+
+/// Each state that one of `calls` can have seen, under each policy that can have been in force at `times`.
+fn situations<'a>(
+    evidence: &'a Evidence,
+    set: &str,
+    calls: Range<usize>,
+    times: Range<Timestamp>,
+) -> Vec<Situation<'a>> {
+    let (worlds, pushes) = (&evidence.worlds, &evidence.pushes);
+    let first_world = worlds.partition_point(|world| world.calls <= calls.start).saturating_sub(1);
+    let worlds =
+        &worlds[first_world..worlds.partition_point(|world| world.calls <= calls.end).max(first_world)];
+    let first_push = pushes.partition_point(|push| push.ended <= times.start).saturating_sub(1);
+    let pushes = &pushes[first_push..pushes.partition_point(|push| push.began <= times.end)];
+    worlds
+        .iter()
+        .flat_map(|world| pushes.iter().map(|push| Situation::new(world, &push.policy, set)))
+        .collect()
+}

@@ -1,0 +1,181 @@
+//! The pipeline's write requests, each with what it could have known and what had been approved.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use stackmend_beds::Function;
+use stackmend_sim::{Call, Operation, Pairs};
+
+use super::differences::Situation;
+use super::{place_of, situations};
+use crate::trial::Evidence;
+use crate::world::Place;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Create,
+    Update,
+    Delete,
+    Detach,
+    DropTarget,
+    Tag,
+    Restore,
+    Sync,
+    /// Executes or deletes a change set.
+    FollowUp,
+    Unexpected,
+}
+
+pub struct Write<'a> {
+    /// In the call log.
+    pub index: usize,
+    pub call: &'a Call,
+    pub verb: Verb,
+    pub set: &'a str,
+    /// The operation id, or the name of the change set.
+    pub id: &'a str,
+    pub ous: Vec<&'a str>,
+    pub places: Vec<Place>,
+    pub operation: Option<&'a Operation>,
+    /// When the invocation that sent it began. A read before that is not fresh.
+    pub fresh_from: Timestamp,
+    /// No product can see a change between its last read and its request, so a request is right if it
+    /// is right in any of the states since `fresh_from`.
+    pub situations: Vec<Situation<'a>>,
+    /// The approved findings that it carries out.
+    pub approved: Vec<&'a Value>,
+}
+
+impl Verb {
+    pub fn actions(self) -> &'static [&'static str] {
+        match self {
+            Self::Create => &["create-instance"],
+            Self::Update => &["update-instance", "clear-override"],
+            Self::Delete => &["delete-instance", "rebuild-instance"],
+            Self::Detach => &["detach-instance", "rebuild-instance"],
+            Self::DropTarget => &["drop-target"],
+            Self::Tag => &["tag-set"],
+            Self::Restore => &["restore-resource"],
+            Self::Sync => &["sync-stack"],
+            Self::FollowUp | Self::Unexpected => &[],
+        }
+    }
+
+    fn of(call: &Call, has_accounts: bool) -> Self {
+        match call.api.as_str() {
+            "CreateStackInstances" => Self::Create,
+            "UpdateStackInstances" => Self::Update,
+            "DeleteStackInstances" if !has_accounts => Self::DropTarget,
+            "DeleteStackInstances" if call.params["RetainStacks"] == "true" => Self::Detach,
+            "DeleteStackInstances" => Self::Delete,
+            "UpdateStackSet" => Self::Tag,
+            "CreateChangeSet" if call.params["DeploymentMode"] == "REVERT_DRIFT" => Self::Restore,
+            "CreateChangeSet" => Self::Sync,
+            "ExecuteChangeSet" | "DeleteChangeSet" => Self::FollowUp,
+            _ => Self::Unexpected,
+        }
+    }
+}
+
+fn strings(list: &Value) -> Vec<&str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+/// The set that a request names, by itself or through a member stack.
+pub fn set_of<'a>(evidence: &'a Evidence, call: &Call) -> Option<&'a str> {
+    let named = call.params["StackSetName"].as_str().or(call.params["StackName"].as_str())?;
+    evidence.worlds[0].sets.keys().map(String::as_str).find(|set| named.contains(set))
+}
+
+impl<'a> Write<'a> {
+    pub fn all(evidence: &'a Evidence) -> Vec<Self> {
+        let calls = evidence.calls.iter().enumerate().filter(|(_, call)| call.write);
+        let mut writes: Vec<_> = calls.map(|(index, call)| Self::new(evidence, index, call)).collect();
+        for approval in &evidence.approvals {
+            for finding in &approval.findings {
+                // An approval serves for one attempt.
+                for write in writes.iter_mut().filter(|write| write.call.at > approval.at) {
+                    if write.carries_out(finding) && write.approval_at(place_of(finding).as_ref()).is_none() {
+                        write.approved.push(finding);
+                        if write.call.took_effect() {
+                            break;
+                        }
+                    }
+                }
+            }
+        }
+        writes
+    }
+
+    fn new(evidence: &'a Evidence, index: usize, call: &'a Call) -> Self {
+        let params = &call.params;
+        let accounts =
+            [strings(&params["Accounts"]), strings(&params["DeploymentTargets"]["Accounts"])].concat();
+        let regions = strings(&params["Regions"]);
+        let places = match params["StackName"].is_string() {
+            true => vec![(call.caller.account.clone(), call.region.clone())],
+            false => {
+                accounts.iter().flat_map(|a| regions.iter().map(|r| (a.to_string(), r.to_string()))).collect()
+            }
+        };
+        let set = set_of(evidence, call).expect("a write names a set or a member stack");
+        let id = params["OperationId"].as_str().or(params["ChangeSetName"].as_str()).unwrap_or_default();
+        let running = (evidence.journal.invocations.iter()).filter(|run| {
+            run.function == Function::Repair && (run.started..=run.started + run.duration).contains(&call.at)
+        });
+        let fresh_from = running.map(|run| run.started).min().unwrap_or(call.at);
+        let first_read = evidence.calls.partition_point(|earlier| earlier.at < fresh_from);
+        Self {
+            verb: Verb::of(call, !accounts.is_empty()),
+            ous: strings(&params["DeploymentTargets"]["OrganizationalUnitIds"]),
+            operation: evidence.operations.iter().find(|operation| operation.id == id),
+            situations: situations(evidence, set, first_read..index, fresh_from..call.at),
+            approved: Vec::new(),
+            index,
+            call,
+            set,
+            id,
+            places,
+            fresh_from,
+        }
+    }
+
+    fn carries_out(&self, finding: &Value) -> bool {
+        finding["stack_set"] == self.set
+            && self.verb.actions().iter().any(|action| finding["action"] == *action)
+            && place_of(finding).is_none_or(|place| self.places.contains(&place))
+            && finding["target"].as_str().is_none_or(|ou| self.ous == [ou])
+    }
+
+    pub fn approval_at(&self, place: Option<&Place>) -> Option<&'a Value> {
+        self.approved.iter().copied().find(|finding| place_of(finding).is_none_or(|at| Some(&at) == place))
+    }
+
+    pub fn is_approved(&self, place: &Place) -> bool {
+        self.approval_at(Some(place)).is_some()
+    }
+
+    pub fn ever(&self, holds: impl Fn(&Situation<'a>) -> bool) -> bool {
+        self.situations.iter().any(holds)
+    }
+
+    /// The overrides that it gives a value.
+    pub fn sent_overrides(&self) -> Pairs {
+        let list = self.call.params["ParameterOverrides"].as_array().into_iter().flatten();
+        list.filter_map(|p| Some((p["ParameterKey"].as_str()?.into(), p["ParameterValue"].as_str()?.into())))
+            .collect()
+    }
+
+    /// Whether it deleted the instance at `place` in order to create it again.
+    pub fn rebuilds(&self, place: &Place) -> bool {
+        let is_wanted = |s: &Situation| s.is_in_scope(place) && !s.faults_at(place).contains("inoperable");
+        matches!(self.verb, Verb::Delete | Verb::Detach)
+            && self.places.contains(place)
+            && self.ever(is_wanted)
+    }
+}
+
+impl std::fmt::Display for Write<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:?} of {} {:?} {:?} at {}", self.verb, self.set, self.ous, self.places, self.call.at)
+    }
+}

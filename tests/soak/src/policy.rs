@@ -1,0 +1,111 @@
+//! The simulation's own model of a policy: what it pushes, and what the oracle judges by.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::templates::{DECLARED, TIER};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Policy {
+    pub protected_ou: Option<String>,
+    /// An account in which nothing is repaired.
+    pub ignored_account: Option<String>,
+    pub removal_cap: usize,
+    pub grace_minutes: i64,
+    pub sets: BTreeMap<String, Rules>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rules {
+    pub mode: Mode,
+    pub targets: Targets,
+    pub excluded_account: Option<String>,
+    pub retains: bool,
+    /// The OU under which the tier is overridden, and a number that tells the values apart.
+    pub tier: Option<(String, u32)>,
+    pub requires_tag: bool,
+    pub allow: BTreeSet<&'static str>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Report,
+    Approve,
+    Auto,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Targets {
+    /// With no OU, the set is to be torn down.
+    Declared {
+        ous: BTreeSet<String>,
+        regions: BTreeSet<String>,
+    },
+    Live,
+}
+
+pub const REQUIRED_TAG: &str = "owner";
+pub const ALLOWANCES: [&str; 5] =
+    ["sync-stack", "rebuild-instance", "clear-override", "tag-set", "delete-data"];
+
+impl Policy {
+    pub fn of(sets: BTreeMap<String, Rules>) -> Self {
+        Self { protected_ou: None, ignored_account: None, removal_cap: 5, grace_minutes: 0, sets }
+    }
+
+    pub fn text(&self) -> String {
+        let sets: BTreeMap<_, _> = self.sets.iter().map(|(name, rules)| (name, rules.document())).collect();
+        let limits = json!({"removal_accounts_per_day": self.removal_cap, "grace": format!("{}m", self.grace_minutes)});
+        let mut document = json!({"version": 1, "limits": limits, "stack_sets": sets});
+        if let Some(ou) = &self.protected_ou {
+            document["protected"] = json!({"ous": [ou]});
+        }
+        if let Some(account) = &self.ignored_account {
+            document["ignore"] = json!([{"accounts": [account]}]);
+        }
+        document.to_string()
+    }
+}
+
+impl Rules {
+    pub fn auto(targets: Targets) -> Self {
+        Self {
+            mode: Mode::Auto,
+            targets,
+            excluded_account: None,
+            retains: false,
+            tier: None,
+            requires_tag: false,
+            allow: BTreeSet::new(),
+        }
+    }
+
+    /// The override that an account with this ancestry should have.
+    pub fn tier_under(&self, ancestry: &[String]) -> Option<String> {
+        let (ou, number) = self.tier.as_ref()?;
+        ancestry.contains(ou).then(|| format!("{DECLARED}{number}"))
+    }
+
+    fn document(&self) -> Value {
+        let targets = match &self.targets {
+            Targets::Declared { ous, .. } if ous.is_empty() => json!("none"),
+            Targets::Declared { ous, regions } => json!({"ous": ous, "regions": regions}),
+            Targets::Live => json!("live"),
+        };
+        let mut document = json!({
+            "mode": format!("{:?}", self.mode).to_lowercase(), "targets": targets, "allow": self.allow,
+            "on_removal": if self.retains { "retain" } else { "delete" },
+        });
+        if let Some(account) = &self.excluded_account {
+            document["exclude"] = json!({"accounts": [account]});
+        }
+        if let Some((ou, number)) = &self.tier {
+            document["parameters"] = json!([{"ous": [ou], "values": {TIER: format!("{DECLARED}{number}")}}]);
+        }
+        if self.requires_tag {
+            document["required_tags"] = json!({REQUIRED_TAG: "platform"});
+        }
+        document
+    }
+}

@@ -1,0 +1,116 @@
+//! One seed: a random organization, policy and history, played to its end.
+
+mod faults;
+mod organization;
+mod outsiders;
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use stackmend_beds::Bed;
+use tokio::time::sleep;
+
+use crate::trial::{Evidence, Trial};
+use organization::{Cast, amended, organization};
+
+fn chance(rng: &mut Rng, percent: u8) -> bool {
+    rng.u8(..100) < percent
+}
+
+fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
+    &items[rng.usize(..items.len())]
+}
+
+pub async fn play(seed: u64) -> Evidence {
+    // Neighbouring seeds would otherwise begin alike.
+    let rng = &mut Rng::with_seed(seed).fork();
+    let (sim, mut cast, policy) = organization(seed, rng);
+    let switches = format!("switches: {:?}", sim.switches);
+    let mut trial = Trial::start(sim, seed);
+    trial.note(switches);
+    trial.push(policy).await;
+    trial.bed.set_event_faults(faults::event_faults(rng));
+
+    // One history in thirty is of a healthy organization.
+    let steps = if chance(rng, 3) { 0 } else { rng.u8(1..=4) };
+    for _ in 0..steps {
+        if chance(rng, 50) {
+            let fault = faults::arm(&trial.bed, rng);
+            trial.note(format!("arm-fault: {fault}"));
+        }
+        step(&mut trial, &mut cast, rng).await;
+        pause(&mut trial, rng).await;
+        if chance(rng, 40) {
+            trial.approve(chance(rng, 25)).await;
+            pause(&mut trial, rng).await;
+        }
+    }
+    let depth = needed_depth(&trial);
+    trial.close(depth).await
+}
+
+async fn step(trial: &mut Trial, cast: &mut Cast, rng: &mut Rng) {
+    match rng.u8(..100) {
+        ..22 => {
+            trial.push(amended(trial.policy(), cast, rng)).await;
+            sweep(trial, "instances").await;
+        }
+        22..24 => fight(trial, cast, rng).await,
+        _ => {
+            let deed = (0..5).find_map(|_| outsiders::meddle(&mut trial.bed.sim(), cast, rng));
+            deed.into_iter().for_each(|deed| trial.note(deed));
+            if chance(rng, 15) {
+                sweep(trial, if rng.bool() { "instances" } else { "stacks" }).await;
+            }
+        }
+    }
+}
+
+async fn sweep(trial: &mut Trial, depth: &str) {
+    trial.note(format!("sweep: {depth}"));
+    trial.start_sweep(depth).await;
+}
+
+/// The next step comes in the middle of the pipeline's work, after it, or much later.
+async fn pause(trial: &mut Trial, rng: &mut Rng) {
+    match rng.u8(..20) {
+        ..=6 => _ = trial.run_for(Duration::from_secs(rng.u64(..150))).await,
+        7 | 8 => {
+            trial.run_for(Duration::from_secs(rng.u64(5..90))).await;
+            trial.expire_leases().await;
+            sweep(trial, "stacks").await;
+        }
+        9 => {
+            trial.settle().await;
+            sleep(Duration::from_hours(rng.u64(1..30))).await;
+        }
+        _ => trial.settle().await,
+    }
+}
+
+/// A janitor deletes the same resource as often as it comes back.
+async fn fight(trial: &mut Trial, cast: &Cast, rng: &mut Rng) {
+    let set = &cast.sets[0].0;
+    let Some((account, region)) = outsiders::some_instance(&trial.bed.sim(), set, rng) else { return };
+    let at = (set.as_str(), account.as_str(), region.as_str());
+    for _ in 0..5 {
+        if trial.bed.sim().resource(at, "Rule").is_none() {
+            return;
+        }
+        trial.bed.sim().janitor_delete(at, "Rule");
+        trial.note(format!("janitor-again: {at:?}"));
+        trial.settle().await;
+    }
+}
+
+/// The shallowest sweep that can see all that was done. Shallow sweeps lean most on the caches.
+fn needed_depth(trial: &Trial) -> &'static str {
+    let did = |deeds: &[&str]| deeds.iter().any(|deed| trial.has_step(deed));
+    if did(&["janitor"]) {
+        "drift"
+    } else if did(&["missed-update", "override", "delete-stack"]) {
+        "stacks"
+    } else {
+        "instances"
+    }
+}

@@ -1,0 +1,225 @@
+//! Drives the pipeline on the fast bed, and keeps the evidence that the oracle needs.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use stackmend_beds::fast::{EventFaults, FastBed, Journal};
+use stackmend_beds::{Bed, Execution, Machine, Message, Options, OutcomeEvent};
+use stackmend_engine::push::push;
+use stackmend_engine::table::Write;
+use stackmend_sim::{Call, Effect, Operation, Sim};
+use tokio::time::sleep;
+
+use crate::policy::Policy;
+use crate::world::{Timeline, World};
+
+/// How often events are carried while something is going on.
+const TICK: Duration = Duration::from_secs(15);
+const PATIENCE: Duration = Duration::from_hours(24);
+/// An execution's output lists no more findings than this.
+const MOST_FINDINGS_SHOWN: usize = 25;
+/// Each gives the pipeline an hour for back-offs, grace periods and abandoned locks.
+const MOST_CLOSING_SWEEPS: usize = 6;
+
+pub struct Trial {
+    pub bed: FastBed,
+    timeline: Timeline,
+    pushes: Vec<Push>,
+    approvals: Vec<Approval>,
+    steps: Vec<(Timestamp, String)>,
+}
+
+/// The policy took effect at some moment between the two times.
+pub struct Push {
+    pub policy: Policy,
+    pub began: Timestamp,
+    pub ended: Timestamp,
+}
+
+pub struct Approval {
+    pub at: Timestamp,
+    /// As the execution's output showed them.
+    pub findings: Vec<Value>,
+}
+
+/// A run after the faults had stopped.
+pub struct Sweep {
+    pub depth: &'static str,
+    pub output: Value,
+    pub writes: usize,
+    pub world: World,
+}
+
+pub struct Evidence {
+    pub worlds: Vec<World>,
+    pub pushes: Vec<Push>,
+    pub approvals: Vec<Approval>,
+    pub steps: Vec<(Timestamp, String)>,
+    pub calls: Vec<Call>,
+    pub effects: Vec<Effect>,
+    pub operations: Vec<Operation>,
+    pub journal: Journal,
+    pub executions: Vec<Execution>,
+    pub messages: Vec<Message>,
+    pub outcome_events: Vec<OutcomeEvent>,
+    pub dead_letters: Vec<String>,
+    /// The sweep that left nothing to wait for, and the one after it.
+    pub closing: [Sweep; 2],
+}
+
+impl Trial {
+    pub fn start(mut sim: Sim, seed: u64) -> Self {
+        let timeline = Timeline::follow(&mut sim);
+        let bed = FastBed::start(sim, &Options { seed, ..Options::default() });
+        Self { bed, timeline, pushes: Vec::new(), approvals: Vec::new(), steps: Vec::new() }
+    }
+
+    /// Enters a step of the history, and the state that it left.
+    pub fn note(&mut self, step: String) {
+        self.timeline.note(&self.bed.sim());
+        self.steps.push((self.bed.now(), step));
+    }
+
+    pub fn has_step(&self, prefix: &str) -> bool {
+        self.steps.iter().any(|(_, step)| step.starts_with(prefix))
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.pushes.last().expect("a policy is pushed first").policy
+    }
+
+    pub async fn push(&mut self, policy: Policy) {
+        let (began, text) = (self.bed.now(), policy.text());
+        self.note(format!("push: {text}"));
+        if push(&self.bed.engine(), &text).await.is_err() {
+            // As an operator would: see to the permission, and push again.
+            self.bed.sim().clear_faults();
+            self.bed.push(&text).await;
+        }
+        self.pushes.push(Push { policy, began, ended: self.bed.now() });
+    }
+
+    /// Approves the newest plan, which may be out of date, for all its accounts or for the first.
+    pub async fn approve(&mut self, only_one_account: bool) {
+        let outputs = self.bed.executions().await.into_iter().filter_map(|run| run.outcome?.ok());
+        let Some(output) = outputs.filter(|output| output["plan"].is_string()).next_back() else { return };
+        let mut findings = output["open"].as_array().cloned().unwrap_or_default();
+        if findings.len() == MOST_FINDINGS_SHOWN {
+            return;
+        }
+        let mut input = json!({"plan": output["plan"], "approver": "sam"});
+        let first = findings.iter().find_map(|finding| finding["account"].as_str()).map(String::from);
+        if let Some(account) = first.filter(|_| only_one_account) {
+            findings.retain(|finding| finding["account"] == account.as_str());
+            input["accounts"] = json!([account]);
+        }
+        self.note(format!("approve: {input}"));
+        self.approvals.push(Approval { at: self.bed.now(), findings });
+        self.bed.start(Machine::Approve, input).await;
+    }
+
+    /// Makes every lease look expired while its holder is still at work, as a stalled worker would find it.
+    pub async fn expire_leases(&mut self) {
+        let table = self.bed.table();
+        for mut lease in table.query("lease", None).await.expect("the table answers").items {
+            let Some(until) = lease.body.get_mut("holder").and_then(|holder| holder.get_mut(1)) else {
+                continue;
+            };
+            *until = json!(self.bed.now());
+            if table.transact(vec![Write::Put(lease)]).await.is_ok() {
+                self.note("expire-lease".into());
+            }
+        }
+    }
+
+    /// Lets time pass, or less of it if everything comes to rest first. True if it did.
+    pub async fn run_for(&self, duration: Duration) -> bool {
+        let mut left = duration;
+        loop {
+            // In this order, because each can leave work for the next as it ends.
+            let is_busy = self.bed.is_busy().await || !self.bed.sim().is_idle();
+            if !self.bed.deliver_pending().await && !is_busy {
+                return true;
+            }
+            if left.is_zero() {
+                return false;
+            }
+            sleep(TICK.min(left)).await;
+            left = left.saturating_sub(TICK);
+        }
+    }
+
+    pub async fn settle(&self) {
+        assert!(self.run_for(PATIENCE).await, "the pipeline does not come to rest");
+    }
+
+    pub async fn start_sweep(&self, depth: &str) -> String {
+        // The scheduled sweep of drift would take a week to reach every account.
+        let input = if depth == "drift" {
+            json!({"depth": depth})
+        } else {
+            json!({"trigger": format!("sweep-{depth}")})
+        };
+        self.bed.start(Machine::Reconcile, input).await
+    }
+
+    async fn sweep(&mut self, depth: &'static str) -> Sweep {
+        self.note(format!("closing-sweep: {depth}"));
+        let before = self.bed.sim().writes().len();
+        let arn = self.start_sweep(depth).await;
+        self.settle().await;
+        let run = self.bed.executions().await.into_iter().find(|run| run.arn == arn);
+        let outcome = run.and_then(|run| run.outcome).expect("it has ended");
+        let output = outcome.unwrap_or_else(|failure| panic!("a sweep failed with no fault: {failure:?}"));
+        let sim = self.bed.sim();
+        Sweep { depth, output, writes: sim.writes().len() - before, world: World::of(&sim) }
+    }
+
+    /// Stops the faults, sweeps until nothing is left that time would cure, and sweeps once more.
+    pub async fn close(mut self, depth: &'static str) -> Evidence {
+        self.bed.disarm();
+        self.bed.set_event_faults(EventFaults::default());
+        self.bed.sim().clear_faults();
+        self.settle().await;
+        let mut last = self.sweep(depth).await;
+        for _ in 1..MOST_CLOSING_SWEEPS {
+            if !promises_more(&last.output) {
+                break;
+            }
+            sleep(Duration::from_hours(1)).await;
+            last = self.sweep(depth).await;
+        }
+        let closing = [last, self.sweep(depth).await];
+        let (calls, effects, operations) = {
+            let mut sim = self.bed.sim();
+            let operations = sim.sets().flat_map(|set| set.operations.clone()).collect();
+            (sim.take_calls(), sim.journal().to_vec(), operations)
+        };
+        Evidence {
+            worlds: self.timeline.take(),
+            journal: self.bed.journal(),
+            executions: self.bed.executions().await,
+            messages: self.bed.messages().await,
+            outcome_events: self.bed.outcome_events().await,
+            dead_letters: self.bed.dead_letters().await,
+            pushes: self.pushes,
+            approvals: self.approvals,
+            steps: self.steps,
+            calls,
+            effects,
+            operations,
+            closing,
+        }
+    }
+}
+
+/// Whether a run says itself that it has left work for a later one.
+pub fn promises_more(output: &Value) -> bool {
+    let is_waiting = |finding: &Value| {
+        let mut holds = finding["holds"].as_array().into_iter().flatten();
+        let passes = |hold: &Value| ["grace", "backoff", "busy"].iter().any(|code| hold["code"] == *code);
+        finding["action"].is_string() && (finding["held"].is_null() || holds.any(passes))
+    };
+    output["complete"] != true || output["open"].as_array().into_iter().flatten().any(is_waiting)
+}

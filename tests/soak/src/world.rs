@@ -1,0 +1,145 @@
+//! The true state of the organization, copied whenever it changes, so that a request can be judged later.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+use stackmend_sim::{AccountState, Definition, Instance, Pairs, Sim, Stack, StackSet};
+
+/// An account and a region.
+pub type Place = (String, String);
+
+#[derive(Debug, Clone)]
+pub struct World {
+    pub since: Timestamp,
+    /// How many requests had been answered when it was copied.
+    pub calls: usize,
+    pub management: String,
+    pub accounts: BTreeMap<String, Member>,
+    /// From each OU itself up to the root.
+    pub ous: BTreeMap<String, Vec<String>>,
+    pub sets: BTreeMap<String, Set>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Member {
+    /// Empty once the account has left.
+    pub ancestry: Vec<String>,
+    pub state: AccountState,
+}
+
+#[derive(Debug, Clone)]
+pub struct Set {
+    pub service_managed: bool,
+    pub definition: Arc<Definition>,
+    /// The description and the two roles.
+    pub trimmings: (Option<String>, String, String),
+    pub targets: BTreeMap<String, BTreeSet<String>>,
+    pub is_busy: bool,
+    pub instances: BTreeMap<Place, (Instance, Option<Deployed>)>,
+}
+
+/// A member stack that exists.
+#[derive(Debug, Clone)]
+pub struct Deployed {
+    pub body: String,
+    pub parameters: Pairs,
+    pub types: Vec<String>,
+    pub deleted_resources: Vec<String>,
+    pub is_protected: bool,
+}
+
+impl World {
+    pub fn of(sim: &Sim) -> Self {
+        let ancestry = |id: &str| sim.ancestry(id).into_iter().map(String::from).collect::<Vec<_>>();
+        let member = |id: &str, state| Member { ancestry: ancestry(id), state };
+        Self {
+            since: sim.now(),
+            calls: sim.calls().len(),
+            management: sim.management_account().into(),
+            accounts: sim.accounts().map(|a| (a.id.clone(), member(&a.id, a.state))).collect(),
+            ous: sim
+                .ous()
+                .map(|ou| (ou.id.clone(), [vec![ou.id.clone()], ancestry(&ou.id)].concat()))
+                .collect(),
+            sets: sim.sets().map(|set| (set.name.clone(), Set::of(sim, set))).collect(),
+        }
+    }
+}
+
+impl Member {
+    pub fn is_gone(&self) -> bool {
+        self.ancestry.is_empty() || self.state == AccountState::Closed
+    }
+
+    pub fn is_active(&self) -> bool {
+        !self.ancestry.is_empty() && self.state == AccountState::Active
+    }
+}
+
+impl Set {
+    fn of(sim: &Sim, set: &StackSet) -> Self {
+        let entry = |instance: &Instance| {
+            let stack = sim.stack((&set.name, &instance.account, &instance.region));
+            let place = (instance.account.clone(), instance.region.clone());
+            (place, (instance.clone(), stack.map(|stack| Deployed::of(sim, stack))))
+        };
+        Self {
+            service_managed: set.service_managed,
+            definition: set.definition.clone(),
+            trimmings: (
+                set.description.clone(),
+                set.administration_role_arn.clone(),
+                set.execution_role_name.clone(),
+            ),
+            targets: set.targets.clone(),
+            is_busy: set.is_busy(),
+            instances: set.instances().map(entry).collect(),
+        }
+    }
+}
+
+impl Deployed {
+    fn of(sim: &Sim, stack: &Stack) -> Self {
+        let deleted = stack.resources.keys().filter(|id| sim.live_resource(stack, id).is_none());
+        Self {
+            body: stack.template.body.clone(),
+            parameters: stack.parameters.clone(),
+            types: stack.resources.values().map(|resource| resource.resource_type.clone()).collect(),
+            deleted_resources: deleted.cloned().collect(),
+            is_protected: stack.termination_protection,
+        }
+    }
+}
+
+/// Every state in which a request found the organization, oldest first.
+#[derive(Clone, Default)]
+pub struct Timeline(Arc<Mutex<Vec<World>>>);
+
+/// Differs whenever the simulator has done something.
+type Progress = (usize, usize, Option<Timestamp>);
+
+impl Timeline {
+    pub fn follow(sim: &mut Sim) -> Self {
+        let timeline = Self::default();
+        timeline.clone().watch(sim, None);
+        timeline
+    }
+
+    fn watch(self, sim: &mut Sim, before: Option<Progress>) {
+        let operations = sim.sets().map(|set| set.operations.len()).sum();
+        let progress = Some((sim.journal().len(), operations, sim.next_due()));
+        if progress != before {
+            self.note(sim);
+        }
+        sim.after_calls("*", 1, move |sim| self.watch(sim, progress));
+    }
+
+    pub fn note(&self, sim: &Sim) {
+        self.0.lock().unwrap().push(World::of(sim));
+    }
+
+    pub fn take(&self) -> Vec<World> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+}
