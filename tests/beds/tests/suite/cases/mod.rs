@@ -1,23 +1,17 @@
 //! Situations that StackSet operators meet, each judged by the organization's final state and by the
 //! requests that were made.
 
-/// Makes a module of tests for each scenario, one test for each bed.
+/// Makes the tests of each scenario: for both beds, or for the fast one only.
 macro_rules! scenarios {
     (both: $($both:ident),*; fast: $($fast:ident),* $(,)?) => {
-        $(mod $both {
-            scenarios!(@test fast, Fast, $both);
-            scenarios!(@test deployed, Deployed, $both);
-        })*
+        stackmend_beds::on_both_beds!($($both),*);
         $(mod $fast {
-            scenarios!(@test fast, Fast, $fast);
+            #[test]
+            fn fast() {
+                let kind = stackmend_beds::BedKind::Fast;
+                kind.run(super::$fast(kind));
+            }
         })*
-    };
-    (@test $name:ident, $kind:ident, $scenario:ident) => {
-        #[test]
-        fn $name() {
-            let kind = stackmend_beds::BedKind::$kind;
-            kind.run(super::$scenario(kind));
-        }
     };
 }
 
@@ -31,4 +25,5 @@ mod permissions;
 mod refusals;
 mod scene;
 mod stale_stacks;
+mod stored_items;
 mod targets;
