@@ -1,7 +1,8 @@
 //! Keeps all of stackmend's functions together within a share of each AWS rate quota.
 //!
 //! Each quota has an item that says when it is next free. A caller books the next slot and sleeps until
-//! it comes. A sweep books only a slot that is free at once, so it never queues ahead of an event.
+//! it comes. A sweep books only a slot that is free at once, so it does not queue ahead of an event
+//! unless it has been kept waiting for long.
 
 use std::sync::Arc;
 
@@ -18,6 +19,9 @@ use crate::{
 
 /// Requests arrive closer together than they were sent when the earlier one is slower on its way.
 const LATENCY_SPREAD: SignedDuration = SignedDuration::from_millis(60);
+
+/// A long run can keep a quota busy for more than an invocation, which would time the sweep out.
+const GIVES_WAY_FOR: SignedDuration = SignedDuration::from_secs(20);
 
 /// AWS's requests a second and burst. None where stackmend cannot come near the quota.
 fn quota(action: &str) -> Option<(u32, u32)> {
@@ -69,12 +73,13 @@ impl Budget {
         let head_start =
             interval * (burst * self.share_percent / 100).saturating_sub(1) as i32 - LATENCY_SPREAD;
         let place = member.map_or("hub".into(), |place| format!("{}#{}", place.account, place.region));
+        let asked = self.ambient.now();
         loop {
             let turn = if member.is_none() { Some(self.hub_turn.lock().await) } else { None };
             let book = |booking: &mut Booking| {
                 let now = self.ambient.now();
                 let slot = now.max(booking.free_at - head_start);
-                let booked = !self.gives_way || slot == now;
+                let booked = !self.gives_way || slot == now || now.duration_since(asked) > GIVES_WAY_FOR;
                 if booked {
                     booking.free_at = booking.free_at.max(slot) + interval;
                 }
