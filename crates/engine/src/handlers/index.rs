@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
@@ -14,6 +15,9 @@ use crate::{
     store::{Blob, Record, Stored},
     table::Key,
 };
+
+/// Each has its own quota. One at a time, a batch of places with no index yet would outlast the invocation.
+const PLACES_AT_ONCE: usize = 32;
 
 /// Each stack's resources, and the update time at which they were listed.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -78,6 +82,22 @@ impl Index {
 pub struct Indexes(BTreeMap<Place, Option<Index>>);
 
 impl Indexes {
+    async fn read(engine: &Engine, place: &Place, record: &AccountRecord) -> Result<Option<Index>, Error> {
+        match Box::pin(Index::refresh(engine, place, record)).await {
+            Err(Error::Aws(error)) if !error.may_pass() => Ok(None),
+            index => index.map(Some),
+        }
+    }
+
+    /// A place that fails is left to [`Self::of`], so that it fails only the messages that need it.
+    pub async fn read_ahead(&mut self, engine: &Engine, places: BTreeMap<Place, AccountRecord>) {
+        let read = |(place, record): (Place, AccountRecord)| async move {
+            Self::read(engine, &place, &record).await.ok().map(|index| (place, index))
+        };
+        let indexes: Vec<_> = stream::iter(places).map(read).buffer_unordered(PLACES_AT_ONCE).collect().await;
+        self.0.extend(indexes.into_iter().flatten());
+    }
+
     /// None where the account cannot be read, and trying again would not help.
     pub async fn of(
         &mut self,
@@ -86,11 +106,7 @@ impl Indexes {
         record: &AccountRecord,
     ) -> Result<Option<&Index>, Error> {
         if !self.0.contains_key(place) {
-            let index = match Index::refresh(engine, place, record).await {
-                Err(Error::Aws(error)) if !error.may_pass() => None,
-                index => Some(index?),
-            };
-            self.0.insert(place.clone(), index);
+            self.0.insert(place.clone(), Self::read(engine, place, record).await?);
         }
         Ok(self.0[place].as_ref())
     }

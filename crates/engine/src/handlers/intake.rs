@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use stackmend_core::{
     clue::{Clue, Deed, Subject},
     events::{self, Cue, Envelope},
-    ids::{AccountId, TriggerId},
+    ids::{AccountId, Region, TriggerId},
     memory::AccountRecord,
     stack_set::Place,
 };
@@ -37,6 +37,17 @@ fn read(body: &str) -> Result<Option<(Cue, Option<Timestamp>)>, String> {
     })
     .map_err(|malformed| malformed.to_string())?;
     Ok(cue.map(|cue| (cue, event.time.and_then(|time| Timestamp::from_second(time.timestamp()).ok()))))
+}
+
+/// A global resource may belong to a stack in any region where the account has had one.
+fn suspect_places(
+    account: &AccountId,
+    region: &Region,
+    global: bool,
+    record: &AccountRecord,
+) -> BTreeSet<Place> {
+    let regions = record.regions.iter().filter(|_| global).chain([region]);
+    regions.map(|region| Place { account: account.clone(), region: region.clone() }).collect()
 }
 
 /// What is to be stored, and the messages that depend on it.
@@ -68,9 +79,13 @@ pub async fn take(engine: &Engine, event: SqsEvent) -> SqsBatchResponse {
         tracing::warn!(?messages, problem, "messages were not taken in");
         failed.extend(messages);
     };
-    for message in event.records {
-        let id = message.message_id.unwrap_or_default();
-        let added = match read(message.body.as_deref().unwrap_or_default()) {
+    let messages: Vec<_> = (event.records.into_iter())
+        .map(|message| (message.message_id.unwrap_or_default(), read(&message.body.unwrap_or_default())))
+        .collect();
+    let cues = messages.iter().filter_map(|(_, read)| Some(&read.as_ref().ok()?.as_ref()?.0));
+    batch.read_indexes_ahead(cues.collect()).await;
+    for (id, read) in messages {
+        let added = match read {
             Ok(Some((cue, at))) => batch
                 .add(&id, cue, at.unwrap_or(Timestamp::MAX).min(engine.now()))
                 .await
@@ -138,6 +153,19 @@ impl Batch<'_> {
         Ok(self.records[account].clone())
     }
 
+    async fn read_indexes_ahead(&mut self, cues: Vec<&Cue>) {
+        let mut places = BTreeMap::new();
+        for cue in cues {
+            if let Cue::ResourcesDeleted { account, region, global, .. } = cue
+                && let Ok(record) = self.record(account).await
+            {
+                let suspects = suspect_places(account, region, *global, &record);
+                places.extend(suspects.into_iter().map(|place| (place, record.clone())));
+            }
+        }
+        self.indexes.read_ahead(self.engine, places).await;
+    }
+
     async fn add(&mut self, message: &str, cue: Cue, at: Timestamp) -> Result<(), Error> {
         match cue {
             Cue::Organization { account: None, .. } => self.cues(Lane::Move, message).all_accounts = true,
@@ -165,11 +193,8 @@ impl Batch<'_> {
             }
             Cue::ResourcesDeleted { account, region, global, deletions, actor } => {
                 let record = self.record(&account).await?;
-                let regions: BTreeSet<_> =
-                    record.regions.iter().filter(|_| global).chain([&region]).collect();
                 let mut owners = vec![None; deletions.len()];
-                for region in regions {
-                    let place = Place { account: account.clone(), region: region.clone() };
+                for place in suspect_places(&account, &region, global, &record) {
                     match self.indexes.of(self.engine, &place, &record).await? {
                         Some(index) => {
                             let found = deletions.iter().map(|deletion| index.owner_of(deletion));
