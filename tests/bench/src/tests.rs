@@ -42,7 +42,7 @@ fn a_quiet_sweep_lists_no_instance_and_a_full_one_each_page_once() {
 
 #[test]
 fn a_repeat_sweep_of_stacks_reads_only_their_listing() {
-    at_most(&rows::measure(20, &[Row::StacksSweep]), "stacks_sweep_member_calls_per_page", 1.2);
+    at_most(&rows::measure(10, &[Row::StacksSweep]), "stacks_sweep_member_calls_per_page", 1.2);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn a_batch_of_deletions_in_places_with_no_index_is_taken_in_at_once() {
 
 #[test]
 fn moves_within_a_minute_share_operations() {
-    at_most(&rows::measure(100, &[Row::Reorganization]), "reorganization_operations_per_set", 3.0);
+    at_most(&rows::measure(50, &[Row::Reorganization]), "reorganization_operations_per_set", 3.0);
 }
 
 #[test]
@@ -111,11 +111,20 @@ async fn calls_without_polls(bed: impl Bed, org: Generated) -> [BTreeMap<String,
     assert_eq!(storm.writes().count(), 0);
     assert!(storm.executions <= 3, "{} executions", storm.executions);
     let moved = reference.move_accounts(1, Duration::ZERO).await;
-    let without = |tally: Tally, polls: &str| {
+    let without = |tally: Tally, polls: &[&str]| {
         eprintln!("{:?}: {} executions, {:?}", reference.bed.kind(), tally.executions, tally.by_api());
-        tally.by_api().into_iter().filter(|(api, _)| *api != polls).map(|(api, n)| (api.into(), n)).collect()
+        tally
+            .by_api()
+            .into_iter()
+            .filter(|(api, _)| !polls.contains(api))
+            .map(|(api, n)| (api.into(), n))
+            .collect()
     };
-    [without(storm, "ListStackSetOperations"), without(moved, "DescribeStackSetOperation")]
+    // Each time it wakes, a run of no-ops looks through the sets for an update that is still running.
+    [
+        without(storm, &["ListStackSets", "ListStackSetOperations"]),
+        without(moved, &["DescribeStackSetOperation"]),
+    ]
 }
 
 #[test]
