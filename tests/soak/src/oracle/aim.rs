@@ -43,7 +43,7 @@ impl<'a> Oracle<'a> {
                 Some(place) if completes_rebuild && s.rules.targets == Targets::Live => {
                     s.instance(place).is_none()
                 }
-                Some(place) => mends_a_fault(write, s, place, is_approved),
+                Some(place) => mends_a_fault(write, s, place),
                 None if write.verb == Verb::Tag => s.is_untagged(),
                 None => write.ous.iter().all(|ou| s.is_stale_target(ou)),
             };
@@ -103,18 +103,17 @@ fn names_right_ou(write: &Write, situation: &Situation, place: &Place) -> bool {
         }
 }
 
-fn mends_a_fault(write: &Write, situation: &Situation, place: &Place, is_approved: bool) -> bool {
+fn mends_a_fault(write: &Write, situation: &Situation, place: &Place) -> bool {
+    // Where the stack is gone, deleting the instance and detaching it are the same.
+    let has_no_stack = situation.stack(place).is_none();
     let kinds: &[&str] = match write.verb {
         Verb::Create => &["missing"],
         Verb::Update => &["stale", "override-drift", "masked", "failed", "outdated"],
-        Verb::Delete if situation.rules.retains && !is_approved => {
-            &["stale", "stack-deleted", "resource-deleted"]
+        Verb::Delete | Verb::Detach if has_no_stack => {
+            &["orphaned", "account-closed", "inoperable", "stack-deleted"]
         }
-        Verb::Delete => &["orphaned", "stale", "stack-deleted", "resource-deleted"],
-        // The first half of a rebuild, where there is no stack to delete.
-        Verb::Detach if situation.stack(place).is_none() && situation.is_in_scope(place) => {
-            &["stack-deleted", "failed", "inoperable"]
-        }
+        Verb::Delete if situation.rules.retains => &["stale", "resource-deleted"],
+        Verb::Delete => &["orphaned", "stale", "resource-deleted"],
         Verb::Detach if situation.rules.retains => &["orphaned", "account-closed", "inoperable"],
         Verb::Detach => &["account-closed", "inoperable"],
         Verb::Restore => &["resource-deleted"],

@@ -51,7 +51,7 @@ impl Verb {
             Self::Create => &["create-instance"],
             Self::Update => &["update-instance", "clear-override"],
             Self::Delete => &["delete-instance", "rebuild-instance"],
-            Self::Detach => &["detach-instance", "rebuild-instance"],
+            Self::Detach => &["detach-instance", "delete-instance", "rebuild-instance"],
             Self::DropTarget => &["drop-target"],
             Self::Tag => &["tag-set"],
             Self::Restore => &["restore-resource"],
@@ -92,13 +92,14 @@ impl<'a> Write<'a> {
         let mut writes: Vec<_> = calls.map(|(index, call)| Self::new(evidence, index, call)).collect();
         for approval in &evidence.approvals {
             for finding in &approval.findings {
-                // An approval serves for one attempt.
+                // An approval serves for one attempt. A change set's name makes a repeat the same attempt.
+                let mut spent_on = None;
                 for write in writes.iter_mut().filter(|write| write.call.at > approval.at) {
-                    if write.carries_out(finding) && write.approval_at(place_of(finding).as_ref()).is_none() {
+                    let is_unclaimed = write.approval_at(place_of(finding).as_ref()).is_none();
+                    if is_unclaimed && write.carries_out(finding) && spent_on.is_none_or(|id| id == write.id)
+                    {
                         write.approved.push(finding);
-                        if write.call.took_effect() {
-                            break;
-                        }
+                        spent_on = spent_on.or(write.call.took_effect().then_some(write.id));
                     }
                 }
             }

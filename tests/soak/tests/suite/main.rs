@@ -1,0 +1,4 @@
+//! One binary, because each would link the whole SDK.
+
+mod crash_sweep;
+mod seeds;

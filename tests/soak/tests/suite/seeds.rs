@@ -1,0 +1,32 @@
+//! The random histories that every change must pass.
+
+use stackmend_soak::{Soak, play, trace};
+
+const MUST_OCCUR: [(&str, &str); 4] = [
+    (
+        "repairs",
+        "create-instance update-instance delete-instance detach-instance rebuild-instance clear-override \
+         sync-stack restore-resource drop-target tag-set",
+    ),
+    ("holds", "approve-mode cap data-loss exhausted fight needs-approval report-mode rollout side-effects"),
+    ("faults", "crash denied lost-response server-error table-error throttled"),
+    ("steps", "approve close expire-lease janitor move"),
+];
+
+#[test]
+fn two_hundred_seeds_break_no_invariant() {
+    let soak = Soak::run(0..200);
+    assert!(soak.failures.is_empty(), "{}", soak.failure_report());
+    for (group, names) in MUST_OCCUR {
+        for name in names.split_whitespace() {
+            assert!(soak.tally.has(group, name), "{name} never occurred:\n{}", soak.tally);
+        }
+    }
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    for seed in [14, 28] {
+        assert_eq!(trace(&play(seed)), trace(&play(seed)));
+    }
+}
