@@ -28,6 +28,12 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Play seeded random histories with faults, and check the invariants
+    #[command(disable_help_flag = true)]
+    Soak {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Probe an endpoint for the AWS behaviour that stackmend relies on
     #[command(disable_help_flag = true)]
     Conformance {
@@ -50,7 +56,8 @@ fn main() -> Result<()> {
     match task {
         Task::Test { filters } => test(&filters),
         Task::Demo => local_cloud(&["demo"]),
-        Task::Bench { arguments } => bench(&arguments),
+        Task::Bench { arguments } => build_and_run("bench", &arguments),
+        Task::Soak { arguments } => build_and_run("soak", &arguments),
         Task::Conformance { arguments } => conformance(&arguments),
         Task::ReleaseCheck => release_check(),
         Task::Up { org_endpoint } => up(org_endpoint.as_deref()),
@@ -72,9 +79,9 @@ fn test(filters: &[String]) -> Result<()> {
     run(tests.args(filters))
 }
 
-fn bench(arguments: &[String]) -> Result<()> {
-    run(&mut cargo(&["build", "--workspace", "--bin", "bench"]))?;
-    run(Command::new(shell::target_dir()?.join("debug/bench")).args(arguments))
+fn build_and_run(binary: &str, arguments: &[String]) -> Result<()> {
+    run(&mut cargo(&["build", "--workspace", "--bin", binary]))?;
+    run(Command::new(shell::target_dir()?.join("debug").join(binary)).args(arguments))
 }
 
 /// Replaces this process, so that an interrupted run cleans up before the prompt returns.
