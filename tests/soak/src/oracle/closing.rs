@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::differences::{Situation, holds_data};
 use super::{Oracle, Rule, Verb, place_of};
 use crate::policy::{Mode, Targets};
-use crate::templates::TIER;
+use crate::templates::{SECRET, TIER};
 use crate::trial::{Sweep, promises_more};
 use crate::world::Place;
 
@@ -143,7 +143,10 @@ impl Oracle<'_> {
             "exhausted" | "inert" => tried(false) >= 1 || did(&["remove-repair-role"]),
             "canary" => tried(true) >= 1,
             "side-effects" => did(&["janitor"]) || kind == "untagged" || tried(false) >= 1,
-            "blocked" => now.stack(&place).is_some_and(|s| s.is_protected) || did(&["override"]),
+            "blocked" => {
+                now.stack(&place).is_some_and(|s| s.is_protected)
+                    || now.instance(&place).is_some_and(|i| i.overrides.contains_key(SECRET))
+            }
             "detached-stack" => self.evidence.effects.iter().any(|effect| {
                 effect.change == stackmend_sim::Change::StackDetached
                     && effect.subject.account.as_ref() == Some(&place.0)

@@ -29,7 +29,13 @@ pub async fn play(seed: u64) -> Evidence {
     let mut trial = Trial::start(sim, seed);
     trial.note(switches);
     trial.push(policy).await;
-    trial.bed.set_event_faults(faults::event_faults(rng));
+    let events = faults::event_faults(rng);
+    trial.bed.set_event_faults(events);
+    for (fault, rate) in [("lose", events.lost), ("double", events.doubled), ("reorder", events.reordered)] {
+        if rate > 0.0 {
+            trial.note(format!("{fault}-events: {rate}"));
+        }
+    }
 
     // One history in thirty is of a healthy organization.
     let steps = if chance(rng, 3) { 0 } else { rng.u8(1..=4) };

@@ -8,7 +8,7 @@ use stackmend_sim::{ROOT, RateLimits, Sim, Switches};
 use super::{chance, pick};
 use crate::REGIONS;
 use crate::policy::{ALLOWANCES, Mode, Policy, Rules, Targets};
-use crate::templates::{Contents, set_spec};
+use crate::templates::{Contents, FOREIGN, SECRET, set_spec};
 
 /// The names that a history draws from.
 pub struct Cast {
@@ -66,7 +66,15 @@ fn add_set(sim: &mut Sim, cast: &mut Cast, name: &str, rng: &mut Rng) -> Rules {
         true => ous.to_vec(),
         false => ous.iter().flat_map(|ou| sim.accounts_under(ou)).map(String::from).collect(),
     };
-    sim.deploy(name, &targets.iter().map(String::as_str).collect::<Vec<_>>(), regions);
+    // Someone's NoEcho override is no fault, and is the easiest thing for a repair to lose.
+    let secret = format!("{FOREIGN}secret");
+    let overrides = if chance(rng, 30) { &[(SECRET, secret.as_str())][..] } else { &[] };
+    sim.deploy_with_overrides(
+        name,
+        &targets.iter().map(String::as_str).collect::<Vec<_>>(),
+        regions,
+        overrides,
+    );
 
     let declared = Targets::Declared {
         ous: ous.iter().cloned().collect(),
