@@ -66,17 +66,24 @@ fn main() -> Result<()> {
 
 fn test(filters: &[String]) -> Result<()> {
     // `cargo test` alone would not build the Lambda binaries that the deployed scenarios run.
-    install_and_build(&["--all-targets"])?;
-    if filters.is_empty() {
-        checks::all()?;
-    }
+    std::thread::scope(|scope| {
+        let scanner = scope.spawn(|| filters.is_empty().then(tools::checkov).transpose());
+        install_and_build(&["--all-targets"])?;
+        scanner.join().expect("the installer does not panic")
+    })?;
+
     let mut tests = cargo(&["test", "--workspace", "--no-fail-fast", "--"]);
     if std::env::var_os("RUST_TEST_THREADS").is_none() {
         // Deployed scenarios mostly wait on rate limits, so more of them fit than there are cores.
         let cores = std::thread::available_parallelism()?.get();
-        tests.env("RUST_TEST_THREADS", (2 * cores).to_string());
+        tests.env("RUST_TEST_THREADS", (3 * cores).to_string());
     }
-    run(tests.args(filters))
+    // The checks use the cores that the waiting tests leave idle.
+    std::thread::scope(|scope| {
+        let checks = scope.spawn(|| if filters.is_empty() { checks::all() } else { Ok(()) });
+        let tested = run(tests.args(filters));
+        checks.join().expect("the checks do not panic").and(tested)
+    })
 }
 
 fn build_and_run(binary: &str, arguments: &[String]) -> Result<()> {
