@@ -30,6 +30,8 @@ use crate::{
 
 /// No request is sent later than this after its intent, so that "AWS never saw it" becomes final.
 pub const SEND_WITHIN: SignedDuration = SignedDuration::from_secs(90);
+/// How long a set with managed execution is taken to be idle after a read that showed it so.
+const STILL_IDLE_FOR: SignedDuration = SignedDuration::from_secs(2);
 
 impl Worker<'_> {
     fn batch_of(&self, candidates: &[Finding]) -> Vec<Finding> {
@@ -249,14 +251,17 @@ impl Worker<'_> {
         recheck: &Recheck,
     ) -> Result<Progress, Error> {
         let (aws, view) = (&self.engine.aws, &recheck.view);
-        aws.await_turn(request).await?;
         // A set with managed execution would queue the request, and run it long after it was checked.
         let idle = !view.set.managed_execution
             || aws
                 .operations(&self.job.set)
                 .await
                 .is_ok_and(|operations| !ReadSet::any_unsettled(&operations));
+        // After the last paced read: a turn that is used late runs into the next caller's.
+        let looked = self.engine.now();
+        aws.await_turn(request).await?;
         if !idle
+            || view.set.managed_execution && self.engine.now() > looked + STILL_IDLE_FOR
             || !self.may_write(batch, view.policy_version).await?
             || self.engine.now() > intent.at + SEND_WITHIN
         {
