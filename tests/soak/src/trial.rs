@@ -102,8 +102,8 @@ impl Trial {
 
     /// Approves the newest plan, which may be out of date, for all its accounts or for the first.
     pub async fn approve(&mut self, only_one_account: bool) {
-        let outputs = self.bed.executions().await.into_iter().filter_map(|run| run.outcome?.ok());
-        let Some(output) = outputs.filter(|output| output["plan"].is_string()).next_back() else { return };
+        let mut outputs = self.bed.executions().await.into_iter().filter_map(|run| run.outcome?.ok());
+        let Some(output) = outputs.rfind(|output| output["plan"].is_string()) else { return };
         let mut findings = output["open"].as_array().cloned().unwrap_or_default();
         if findings.len() == MOST_FINDINGS_SHOWN {
             return;

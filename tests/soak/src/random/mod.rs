@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use stackmend_beds::Bed;
+use stackmend_sim::RevertDrift;
 use tokio::time::sleep;
 
+use crate::policy::Mode;
 use crate::trial::{Evidence, Trial};
 use organization::{Cast, amended, organization};
 
@@ -24,11 +26,20 @@ fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
 pub async fn play(seed: u64) -> Evidence {
     // Neighbouring seeds would otherwise begin alike.
     let rng = &mut Rng::with_seed(seed).fork();
-    let (sim, mut cast, policy) = organization(seed, rng);
+    let (mut sim, mut cast, mut policy) = organization(seed, rng);
+    // A fight needs several things to go right in a row, which chance seldom arranges.
+    let opens_with_fight = seed % 50 == 49;
+    if opens_with_fight {
+        sim.switches.revert_drift = RevertDrift::Works;
+        policy.sets.values_mut().for_each(|rules| rules.mode = Mode::Auto);
+    }
     let switches = format!("switches: {:?}", sim.switches);
     let mut trial = Trial::start(sim, seed);
     trial.note(switches);
     trial.push(policy).await;
+    if opens_with_fight {
+        fight(&mut trial, &cast, rng).await;
+    }
     let events = faults::event_faults(rng);
     trial.bed.set_event_faults(events);
     for (fault, rate) in [("lose", events.lost), ("double", events.doubled), ("reorder", events.reordered)] {

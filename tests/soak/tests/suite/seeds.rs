@@ -24,6 +24,13 @@ fn two_hundred_seeds_break_no_invariant() {
     }
 }
 
+/// This seed had two sets write in the same second: one took its turn, and then waited for a read.
+#[test]
+fn a_write_uses_its_turn_at_once() {
+    let soak = Soak::run(140..141);
+    assert!(soak.failures.is_empty(), "{}", soak.failure_report());
+}
+
 #[test]
 fn a_seed_replays_exactly() {
     for seed in [14, 28] {
