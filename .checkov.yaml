@@ -9,7 +9,7 @@ skip-check:
   - CKV_AWS_27 # the queues
   - CKV_AWS_158 # the log group
   - CKV_AWS_173 # the functions' variables, which hold no secret
-  # Alarms cannot publish to a topic under AWS's key. Messages hold no parameter values.
+  # Alarms cannot publish to a topic under AWS's key.
   - CKV_AWS_26
   # Step Functions and the queue, which has a dead-letter queue, invoke the functions synchronously.
   - CKV_AWS_116
