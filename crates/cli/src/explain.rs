@@ -61,6 +61,8 @@ struct InRegion {
     in_scope: Option<bool>,
     /// None where there is no instance.
     state: Option<InstanceState>,
+    /// As AWS gives it. Findings and messages hide whatever in it may be a parameter value.
+    status_reason: Option<Box<str>>,
     parameters: Vec<Parameter>,
 }
 
@@ -117,6 +119,7 @@ pub async fn run(hub: &HubArgs, Args { set, account: id, file, member_role }: Ar
             region: region.clone(),
             in_scope: wanted.as_ref().map(|wanted| wanted.contains(region)),
             state: instance.map(|instance| instance.state),
+            status_reason: instance.and_then(|instance| instance.reason.clone()),
             parameters: parameters.unwrap_or_else(|gap| {
                 notices.push(format!("The parameters in {region} cannot be told: {gap}."));
                 Vec::new()
@@ -265,13 +268,14 @@ impl Output for Explanation {
         };
         page.line(format!("{verdict} {reason}"));
         page.line(format!("The set is in {mode} mode, under {policy}."));
-        for InRegion { region, in_scope, state, parameters } in regions {
+        for InRegion { region, in_scope, state, status_reason, parameters } in regions {
             let state =
                 state.map_or("no instance".into(), |state| format!("instance {state:?}").to_lowercase());
             page.heading(format!(
                 "{region}: {state}{}",
                 if *in_scope == Some(false) { ", out of scope" } else { "" }
             ));
+            status_reason.iter().for_each(|reason| page.line(format!("  AWS says: {reason}")));
             if !parameters.is_empty() {
                 page.table(
                     ["parameter", "value", "from", "in the stack"],

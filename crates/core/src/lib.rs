@@ -22,6 +22,7 @@ pub mod org;
 pub mod outcome;
 pub mod plan;
 pub mod policy;
+mod redact;
 pub mod report;
 pub mod request;
 pub mod resource_types;

@@ -36,38 +36,9 @@ pub fn clip(text: &str, longest: usize) -> String {
     }
 }
 
-/// AWS quotes parameter values in its status reasons. Values of one or two characters match too much
-/// to be told from the words around them, and stay.
-pub fn redact<'a>(text: &str, values: impl IntoIterator<Item = &'a str>) -> String {
-    let mut hidden = vec![false; text.len()];
-    for value in values.into_iter().flat_map(|value| value.split(',').chain([value])).filter(|v| v.len() > 2)
-    {
-        for (start, _) in text.match_indices(value) {
-            hidden[start..start + value.len()].fill(true);
-        }
-    }
-    let mut shown = String::new();
-    for (at, c) in text.char_indices() {
-        if !hidden[at] {
-            shown.push(c);
-        } else if at == 0 || !hidden[at - 1] {
-            shown.push_str("<value>");
-        }
-    }
-    clip(&shown, 400)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn overlapping_values_and_list_items_are_all_hidden() {
-        assert_eq!(
-            redact("bad: sécret-key, beta", ["sécret", "ret-key", "alpha,beta"]),
-            "bad: <value>, <value>"
-        );
-    }
 
     #[test]
     fn text_cannot_add_lines_or_escape_codes() {

@@ -23,8 +23,8 @@ use crate::{
     hold::Hold,
     memory::{AccountRecord, InstanceRecord},
     org::{Account, AccountState},
+    redact,
     stack_set::{Instance, InstanceState, Place, Values},
-    text,
     vocabulary::{Depth, Kind},
 };
 
@@ -185,9 +185,12 @@ impl<'a> Exam<'a> {
         self.facts.overrides(&self.view.set.set, self.place)
     }
 
-    /// Hides every parameter value that is known for this instance.
-    fn redact(&self, foreign: &str) -> String {
-        let present = self.present_overrides().into_iter().flat_map(Values::values);
-        text::redact(foreign, self.view.values().chain(present.map(String::as_str)))
+    fn override_values(&self) -> impl Iterator<Item = &'a str> {
+        self.present_overrides().into_iter().flat_map(Values::values).map(String::as_str)
+    }
+
+    /// The name of a resource or an export, without the parameter values that are known for this instance.
+    fn redact(&self, name: &str) -> String {
+        redact::name(name, self.view.values().chain(self.override_values()))
     }
 }

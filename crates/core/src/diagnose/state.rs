@@ -40,9 +40,10 @@ impl Exam<'_> {
     /// The reason that StackSets gives, as a sentence without parameter values.
     pub(super) fn status_reason(&self, instance: &Instance) -> Result<String, Stop> {
         let Some(reason) = &instance.reason else { return Ok("AWS gives no reason.".into()) };
-        // The reason may quote an override, and only what has been read can be hidden.
+        // The reason may quote an override that looks like one of AWS's own words.
         self.present_overrides()?;
-        Ok(format!("{}.", self.redact(reason).trim_end_matches('.')))
+        let quoted = self.view.quote(reason, Some(self.place), self.override_values());
+        Ok(format!("{}.", quoted.trim_end_matches('.')))
     }
 
     fn failed(&mut self, instance: &Instance) -> Result<(), Stop> {

@@ -1,6 +1,9 @@
 //! One set, with the rules and the memory that apply to it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
 
 use jiff::Timestamp;
 
@@ -12,7 +15,8 @@ use crate::{
     memory::{DAY, Pause, SetRecord},
     org::Tree,
     policy::{Policy, SetPolicy, Targets},
-    stack_set::{StackSet, Values},
+    redact::{self, Names},
+    stack_set::{Place, StackSet, Values},
     template::Template,
     vocabulary::Mode,
 };
@@ -30,6 +34,7 @@ pub struct SetView {
     pub now: Timestamp,
     pub definition: Digest,
     template: Read<Template>,
+    names: OnceLock<Names>,
 }
 
 impl SetView {
@@ -58,6 +63,7 @@ impl SetView {
             pause: Pause::default(),
             now,
             template,
+            names: OnceLock::new(),
         }
     }
 
@@ -146,8 +152,27 @@ impl SetView {
         Ok(values)
     }
 
-    /// Every parameter value that the set or its policy holds, for redaction.
-    pub fn values(&self) -> impl Iterator<Item = &str> {
+    /// A reason that AWS gave, fit for a message. `values` are those known beside the set's and the policy's.
+    pub fn quote<'a>(
+        &'a self,
+        reason: &str,
+        place: Option<&Place>,
+        values: impl Iterator<Item = &'a str>,
+    ) -> String {
+        let set = &self.set;
+        let names = self.names.get_or_init(|| {
+            let roles = set.administration_role.iter().chain(&set.execution_role).map(String::as_str);
+            Names::found_in(roles.chain([set.template_body.as_str(), self.id().name()]))
+        });
+        let is_named = |word: &str| {
+            names.contains(word)
+                || place.is_some_and(|place| [place.account.as_str(), place.region.as_str()].contains(&word))
+        };
+        redact::reason(reason, self.values().chain(values), is_named)
+    }
+
+    /// Every parameter value that the set or its policy holds.
+    pub(super) fn values(&self) -> impl Iterator<Item = &str> {
         let declared = self.rules.parameters.iter().flat_map(|rule| rule.values.values());
         let defaults =
             self.template.iter().flat_map(Template::parameters).filter_map(|(_, p)| p.default.as_ref());

@@ -6,7 +6,6 @@ use stackmend_core::{
     inspect::objections,
     outcome::{FailureClass, Outcome},
     stack_set::Place,
-    text::redact,
 };
 
 use super::{Progress, Worker, recheck::Recheck, settle::SURELY_SENT, submit::SEND_WITHIN};
@@ -179,6 +178,6 @@ impl Worker<'_> {
             .iter()
             .flat_map(|action| action.overrides.iter().flatten())
             .filter_map(|(_, value)| value.as_deref());
-        Ok(redact(reason, view.values().chain(stack.parameters.values().map(String::as_str)).chain(sent)))
+        Ok(view.quote(reason, Some(place), stack.parameters.values().map(String::as_str).chain(sent)))
     }
 }

@@ -11,7 +11,6 @@ use stackmend_core::{
     memory::InstanceRecord,
     org::Account,
     stack_set::{Instance, Place},
-    text::redact,
 };
 
 use crate::{
@@ -145,11 +144,11 @@ impl Recheck {
             .find(|instance| instance.account == place.account && instance.region == place.region)
     }
 
-    /// Whether a read that the decision about `planned` rests on may succeed a little later.
-    pub fn may_clear_up(&self, planned: &Finding) -> bool {
+    /// A failed read that the decision about `planned` rests on: one that may pass, if there is any.
+    pub fn unread(&self, planned: &Finding) -> Option<&Gap> {
         let relevant =
             self.found(planned).iter().filter(|found| found.key == planned.key || found.gap.is_some());
-        relevant.filter_map(Finding::unread).any(Gap::may_pass)
+        relevant.filter_map(Finding::unread).max_by_key(|gap| gap.may_pass())
     }
 
     /// Reads the overrides that the reason of a failed instance may quote.
@@ -168,6 +167,6 @@ impl Recheck {
         let present = self.facts.overrides.values().flatten().flat_map(|overrides| overrides.values());
         let sent = planned.action.iter().flat_map(|action| action.overrides.iter().flatten());
         let overrides = present.chain(sent.filter_map(|(_, value)| value.as_ref()));
-        redact(foreign, self.view.values().chain(overrides.map(String::as_str)))
+        self.view.quote(foreign, planned.key.place.as_ref(), overrides.map(String::as_str))
     }
 }

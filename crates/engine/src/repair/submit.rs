@@ -1,6 +1,6 @@
 //! From pending actions to one request: plan again, check, record the intent, send.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use stackmend_core::{
@@ -56,23 +56,29 @@ impl Worker<'_> {
 
         let mut recheck =
             Box::pin(Recheck::read(engine, &context, &set, &candidates, true, |_, _, _| {})).await?;
-        let (mut lapsed, mut doubtful) = (BTreeSet::new(), BTreeSet::new());
+        let (mut lapsed, mut doubtful) = (BTreeMap::new(), BTreeSet::new());
         let deadline = engine.now() + TIME_TO_CHECK;
         for planned in &candidates {
             if !recheck.reached(planned) || engine.now() > deadline {
                 doubtful.insert(planned.key.clone());
             } else if !recheck.found(planned).iter().any(|found| found.permits(planned)) {
-                if recheck.may_clear_up(planned) { &mut doubtful } else { &mut lapsed }
-                    .insert(planned.key.clone());
+                match recheck.unread(planned) {
+                    Some(gap) if gap.may_pass() => drop(doubtful.insert(planned.key.clone())),
+                    // Planning may not need this read, and would then hand the action out for ever.
+                    Some(gap) => {
+                        drop(lapsed.insert(planned.key.clone(), Outcome::Unfinished(gap.to_string())))
+                    }
+                    None => drop(lapsed.insert(planned.key.clone(), Outcome::Dropped)),
+                }
             } else if !self.read_for_history(&mut recheck, planned).await? {
                 doubtful.insert(planned.key.clone());
             }
         }
-        self.give_up(|finding| lapsed.contains(&finding.key).then_some(Outcome::Dropped));
+        self.give_up(|finding| lapsed.get(&finding.key).cloned());
         // What cannot be read yet goes to the back, so that it holds up nothing else.
         self.pending.sort_by_key(|finding| doubtful.contains(&finding.key));
         self.changed |= !doubtful.is_empty();
-        candidates.retain(|finding| !lapsed.contains(&finding.key) && !doubtful.contains(&finding.key));
+        candidates.retain(|finding| !lapsed.contains_key(&finding.key) && !doubtful.contains(&finding.key));
         let batch = self.batch_of(&candidates);
         let Some(request) = Request::of(&batch.iter().collect::<Vec<_>>()) else {
             return Ok(if doubtful.is_empty() { Progress::Made } else { Progress::Waiting });
