@@ -108,6 +108,9 @@ impl Exam<'_> {
             finding.summary.push_str(" Someone else's override stands there.");
             finding.hold(Hold::NeedsApproval(Allowance::ClearOverride));
         }
-        self.report(finding, instance, &[Repair::UpdateInstance])
+        self.report(finding, instance, &[Repair::UpdateInstance])?;
+        // The pre-flight may have found the stack gone. An update could then rebuild it with nobody asked.
+        let is_gone = |id| self.facts.stack(self.place, id).is_ok_and(|stack| stack.is_none());
+        if instance.stack.as_ref().is_some_and(is_gone) { self.examine_stack(instance) } else { Ok(()) }
     }
 }

@@ -7,6 +7,7 @@ scenarios! {
     fast: our_overrides_go_with_a_move_and_other_peoples_stay,
         someone_elses_value_on_a_declared_key_is_not_overwritten,
         auto_deployment_handles_the_move_and_we_add_the_overrides,
+        an_override_is_not_sent_to_an_instance_whose_stack_is_gone,
 }
 
 const PROD_OVERRIDE: &str = "parameters: [{ous: [/Workloads/Prod], values: {Release: 007}}]";
@@ -77,4 +78,20 @@ async fn auto_deployment_handles_the_move_and_we_add_the_overrides(kind: BedKind
     assert_eq!(scene.accounts_of("baseline"), [PLAY]);
     assert_eq!(scene.release(("baseline", PLAY, EU)), "007");
     assert_eq!(scene.writes(), ["UpdateStackInstances"]);
+}
+
+async fn an_override_is_not_sent_to_an_instance_whose_stack_is_gone(kind: BedKind) {
+    let mut sim = with_baseline(templates::STATELESS);
+    sim.switches.update_recreates_deleted_stack = true;
+    sim.silently(|sim| sim.delete_stack(IN_PROD));
+    let scene = Scene::start(kind, sim, &policy(&format!("{WORKLOADS}, {PROD_OVERRIDE}"))).await;
+    scene.run(json!({})).await;
+    assert_eq!(
+        (scene.open().await, scene.writes()),
+        (vec![format!("stack-deleted {PROD} needs-approval")], vec![])
+    );
+
+    scene.approve_last().await;
+    assert_eq!(scene.release(IN_PROD), "007");
+    scene.assert_healthy("stacks").await;
 }
