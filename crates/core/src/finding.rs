@@ -88,6 +88,9 @@ pub struct Action {
     /// For `tag-set`: all of the set's tags afterwards.
     pub tags: Values,
     pub completes_rebuild: bool,
+    /// The rebuild's first half took the OU out of a set that the policy follows, and this puts it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restores_target: bool,
     /// The last attempt on this finding, so that an approval serves for one attempt only.
     pub follows: Option<OperationId>,
     /// The fixed names that a new stack would take.
@@ -111,6 +114,7 @@ impl Action {
             regions: BTreeSet::new(),
             tags: Values::new(),
             completes_rebuild: false,
+            restores_target: false,
             follows: None,
             claims: Vec::new(),
         }

@@ -51,6 +51,7 @@ impl Round<'_> {
         let (mut due, mut retries, mut at_once) = (None, false, false);
         for settled in self.settled {
             if settled.leaves_more
+                || self.may_hide_more(&settled.finding)
                 || !matches!(settled.outcome, Outcome::Repaired(_) | Outcome::Unfinished(_))
             {
                 again.push(&settled.finding.key);
@@ -80,7 +81,10 @@ impl Round<'_> {
         let ids: BTreeSet<_> = again.iter().map(|key| &key.set).collect();
         let sets = self.sets.iter().filter(|set| ids.contains(&set.id)).chain(busy).cloned().collect();
         let accounts: Option<BTreeSet<_>> = again.iter().map(|key| key.account().cloned()).collect();
-        let accounts = accounts.filter(|_| busy.is_empty()).or_else(|| self.scope.accounts.clone());
+        // While the target was gone, the OU's other accounts looked out of scope.
+        let widens = self.settled.iter().filter_map(|s| s.finding.action.as_ref()).any(|a| a.restores_target);
+        let accounts =
+            accounts.filter(|_| busy.is_empty() && !widens).or_else(|| self.scope.accounts.clone());
         let scope = Scope {
             sets: Some(sets),
             accounts,
@@ -89,6 +93,16 @@ impl Round<'_> {
             ..self.scope.clone()
         };
         Some(FollowUp { scope, at, is_retry: Some(at) == retry })
+    }
+
+    /// Whether the repair can have changed something that its own verification does not look at.
+    fn may_hide_more(&self, repaired: &Finding) -> bool {
+        let Some((place, action)) = repaired.key.place.as_ref().zip(repaired.action.as_ref()) else {
+            return false;
+        };
+        action.restores_target
+            || !action.repair.removes_instance()
+                && self.scope.depth_at(place, action.stack.as_ref()) > repaired.depth
     }
 }
 

@@ -58,6 +58,24 @@ impl Report {
         self.settled.extend(tried.cloned());
     }
 
+    /// Notes the actions that were ready, or next in line, when the run had to end.
+    pub fn cut_short(&mut self) {
+        let left: BTreeSet<_> = self
+            .settled
+            .iter()
+            .filter(|s| s.outcome.is_unfinished())
+            .map(|s| s.finding.key.clone())
+            .collect();
+        let is_ready = |finding: &&Finding| {
+            finding.action.is_some()
+                && finding.holds.iter().all(|hold| matches!(hold.code(), HoldCode::Queued | HoldCode::Canary))
+                && !left.contains(&finding.key)
+        };
+        let why = Outcome::Unfinished("this one has done as much as one execution can".into());
+        self.settled
+            .extend(self.open.iter().filter(is_ready).map(|f| Settled::untried(f.clone(), why.clone())));
+    }
+
     pub fn repairs(&self) -> impl Iterator<Item = &Settled> {
         self.settled.iter().filter(|settled| matches!(settled.outcome, Outcome::Repaired(_)))
     }

@@ -49,7 +49,7 @@ impl Exam<'_> {
     }
 
     /// Under `live`, a rebuild of an OU's last instance may take the target with it, and must bring it back.
-    fn rebuild_ou(&self) -> Option<&OuId> {
+    pub(super) fn rebuild_ou(&self) -> Option<&OuId> {
         let (rules, ancestry) = (&self.view.rules, &self.account.ancestry);
         let follows_the_set =
             rules.targets == Targets::Live && !rules.exclude.selects(&self.place.account, ancestry);

@@ -107,6 +107,7 @@ impl Exam<'_> {
         action.ou = self.creation_ou();
         action.definition = Some(self.view.definition.clone());
         action.completes_rebuild = self.record.rebuild.is_some();
+        action.restores_target = self.rebuild_ou().is_some_and(|ou| !self.view.set.targets.contains_key(ou));
         action.claims = template.claims(
             &self.view.effective_values(&overrides)?,
             &self.place.account,

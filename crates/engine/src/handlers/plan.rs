@@ -73,7 +73,7 @@ async fn advance(engine: &Engine, run: &mut Stored<Run>) -> Result<Next, Error> 
         }
         let mut report = store.unpack(&run.report).await?;
         report.settle(&settled);
-        return end_round(engine, run, &report, &wave, &settled).await;
+        return end_round(engine, run, report, &wave, &settled).await;
     }
 
     let Some((scope, at)) = &run.next else { return Ok(Next::Done) };
@@ -117,7 +117,7 @@ async fn plan_round(
         wave.jobs = make_jobs(engine, run, &wave).await?;
     }
     if wave.jobs.is_empty() {
-        return end_round(engine, run, &report, &wave, &[]).await;
+        return end_round(engine, run, report, &wave, &[]).await;
     }
     run.report = store.pack_for_run(&report).await?;
     run.wave = Some(store.pack_for_run(&wave).await?);
@@ -218,14 +218,13 @@ async fn make_jobs(engine: &Engine, run: &Run, wave: &Wave) -> Result<Vec<(JobId
 async fn end_round(
     engine: &Engine,
     run: &mut Stored<Run>,
-    report: &Report,
+    mut report: Report,
     wave: &Wave,
     settled: &[Settled],
 ) -> Result<Next, Error> {
     let (store, now) = (&engine.store, engine.now());
     run.wave = None;
     run.rounds += 1;
-    run.report = store.pack_for_run(report).await?;
     let round = Round {
         scope: &wave.scope,
         sets: &wave.sets,
@@ -235,8 +234,13 @@ async fn end_round(
         retries: run.retries,
         now,
     };
-    let has_room = !run.dry_run && run.rounds < MOST_ROUNDS && run.steps < MOST_STEPS * 3 / 4;
-    if let Some(follow_up) = round.follow_up().filter(|_| has_room) {
+    let has_room = run.rounds < MOST_ROUNDS && run.steps < MOST_STEPS * 3 / 4;
+    let follow_up = round.follow_up().filter(|_| !run.dry_run);
+    if follow_up.is_some() && !has_room {
+        report.cut_short();
+    }
+    run.report = store.pack_for_run(&report).await?;
+    if let Some(follow_up) = follow_up.filter(|_| has_room) {
         run.retries += u32::from(follow_up.is_retry);
         run.next = Some((store.pack_for_run(&follow_up.scope).await?, follow_up.at));
         return Ok(if follow_up.at > now {

@@ -15,7 +15,10 @@ scenarios! {
         what_would_spoil_a_rebuild_is_found_before_the_delete,
         only_actions_that_are_still_in_the_plan_run,
         a_plan_lapses_and_can_be_rejected,
+        a_run_that_has_to_end_says_what_it_left,
         the_history_has_what_a_removal_destroyed_and_who_approved_it,
+        what_a_rebuild_uncovers_is_dealt_with_in_the_same_run,
+        an_account_that_arrives_while_a_rebuild_has_the_target_away_is_not_forgotten,
 }
 
 const REBUILDS: &str = "allow: [rebuild-instance]";
@@ -184,4 +187,36 @@ async fn the_history_has_what_a_removal_destroyed_and_who_approved_it(kind: BedK
     assert!(entry.finding.approver.as_ref().unwrap().starts_with("dana"));
     assert!(entry.finding.cause.as_ref().unwrap().contains("MoveAccount"));
     assert_eq!(entry.outcome.as_ref().unwrap().name(), "repaired");
+}
+
+async fn what_a_rebuild_uncovers_is_dealt_with_in_the_same_run(kind: BedKind) {
+    let rules = format!("{WORKLOADS}, allow: [rebuild-instance, clear-override]");
+    let scene = Scene::start(kind, with_an_override(), &policy(&rules)).await;
+    scene.after(|sim| sim.delete_stack(IN_PROD)).await;
+    assert_eq!(scene.writes(), ["DeleteStackInstances", "CreateStackInstances", "UpdateStackInstances"]);
+    scene.assert_healthy("stacks").await;
+}
+
+async fn an_account_that_arrives_while_a_rebuild_has_the_target_away_is_not_forgotten(kind: BedKind) {
+    let mut sim = organization();
+    sim.switches.last_instance_drops_target = true;
+    deploy(&mut sim, "baseline", templates::STATELESS, &["Prod"]);
+    let policy = policy_of("limits: {grace: 5m}", &[("baseline", &format!("targets: live, {REBUILDS}"))]);
+    let scene = Scene::start(kind, sim, &policy).await;
+    scene.move_to(PLAY, "Prod");
+    scene.sim().delete_stack(IN_PROD);
+    scene.sim().take_events();
+    scene.run(json!({"depth": "stacks"})).await;
+    assert_eq!(scene.accounts_of("baseline"), [PROD, PLAY]);
+}
+
+async fn a_run_that_has_to_end_says_what_it_left(kind: BedKind) {
+    let (mut sim, crowd) = with_crowd(22);
+    crowd.iter().for_each(|account| sim.silently(|sim| sim.delete_stack(("baseline", account, EU))));
+    let scene = Scene::start(kind, sim, &policy(&format!("{WORKLOADS}, {REBUILDS}"))).await;
+    assert_eq!(scene.run(json!({"depth": "stacks"})).await["complete"], false);
+    assert_says(&scene.only_message().await, &["UNFINISHED", "as much as one execution can"]);
+
+    scene.run(json!({"trigger": "sweep-stacks"})).await;
+    scene.assert_healthy("stacks").await;
 }
