@@ -47,9 +47,12 @@ pub async fn finish(engine: &Engine, end: End) -> Result<Value, Error> {
     let report = store.unpack(&run.report).await?;
     if !run.dry_run {
         release_lanes(engine, &id, &end.execution, run.lane.into_iter()).await?;
-        let news = store.claim_news(&report.open, &id).await?;
+        let may_have_news =
+            !report.open.is_empty() || report.notices.iter().any(|notices| !notices.is_empty());
+        let lapsed = if may_have_news { store.begin_telling(&id).await? } else { Default::default() };
+        let news = store.claim_news(&report.open, &id, &lapsed).await?;
         let notices = match &report.notices {
-            Some(notices) => store.claim_notices(notices, &id).await?,
+            Some(notices) => store.claim_notices(notices, &id, &lapsed).await?,
             None => Vec::new(),
         };
         if !run.published
@@ -57,6 +60,9 @@ pub async fn finish(engine: &Engine, end: End) -> Result<Value, Error> {
         {
             run.published = true;
             store.save(&mut run).await?;
+        }
+        if may_have_news {
+            store.end_telling(&id).await?;
         }
         engine.aws.put_events(&events(&id, &report, &news)).await?;
         if run.is_sweep {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     finding::{Finding, FindingKey},
@@ -37,6 +37,25 @@ struct Notices {
 }
 
 impl Record for Notices {}
+
+/// The runs that have claimed news and not yet published it, each with when it last tried.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Tellers {
+    unpublished: BTreeMap<RunId, Timestamp>,
+}
+
+impl Record for Tellers {}
+
+impl Tellers {
+    /// After this long another run takes the news over: told twice is better than never.
+    const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
+    /// Longer than the deepest sweep takes to come round.
+    const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+    fn key() -> Key {
+        Key::new("notices", "tellers")
+    }
+}
 
 fn key(finding: &FindingKey) -> Key {
     Key::new(PARTITION, finding)
@@ -92,11 +111,29 @@ impl Store {
         Ok(())
     }
 
+    /// To be called before any claim. Returns the runs whose claims have lapsed.
+    pub async fn begin_telling(&self, run: &RunId) -> Result<BTreeSet<RunId>, Error> {
+        let now = self.ambient.now();
+        self.update(Tellers::key(), |tellers: &mut Tellers| {
+            tellers.unpublished.retain(|_, at| now.duration_since(*at) < Tellers::REMEMBERED_FOR);
+            tellers.unpublished.insert(run.clone(), now);
+            let lapsed =
+                tellers.unpublished.iter().filter(|(_, at)| now.duration_since(**at) > Tellers::PATIENCE);
+            lapsed.map(|(run, _)| run.clone()).collect()
+        })
+        .await
+    }
+
+    pub async fn end_telling(&self, run: &RunId) -> Result<(), Error> {
+        self.update(Tellers::key(), |tellers: &mut Tellers| _ = tellers.unpublished.remove(run)).await
+    }
+
     /// Those of `findings` that it falls to `run` to tell people about.
     pub async fn claim_news<'a>(
         &self,
         findings: &'a [Finding],
         run: &RunId,
+        lapsed: &BTreeSet<RunId>,
     ) -> Result<Vec<&'a Finding>, Error> {
         let news: BTreeMap<_, _> =
             findings.iter().filter_map(|finding| Some((&finding.key, (finding, finding.news()?)))).collect();
@@ -105,7 +142,7 @@ impl Store {
             let (mut claimed, mut writes) = (Vec::new(), Vec::new());
             for mut open in self.open_findings().await? {
                 let Some((finding, news)) = news.get(&open.finding.key) else { continue };
-                if open.told.as_ref().is_none_or(|told| told.news != *news) {
+                if open.told.as_ref().is_none_or(|told| told.news != *news || lapsed.contains(&told.run)) {
                     open.told = Some(Told { news: news.clone(), run: run.clone() });
                     writes.push(self.put(&open));
                 }
@@ -119,8 +156,14 @@ impl Store {
     }
 
     /// `notices` is all that hold now.
-    pub async fn claim_notices(&self, notices: &[String], run: &RunId) -> Result<Vec<String>, Error> {
+    pub async fn claim_notices(
+        &self,
+        notices: &[String],
+        run: &RunId,
+        lapsed: &BTreeSet<RunId>,
+    ) -> Result<Vec<String>, Error> {
         self.update(Key::new("notices", "told"), |stored: &mut Notices| {
+            stored.told.retain(|_, teller| !lapsed.contains(teller));
             let teller = |notice: &String| (notice.clone(), stored.told.get(notice).unwrap_or(run).clone());
             stored.told = notices.iter().take(200).map(teller).collect();
             stored

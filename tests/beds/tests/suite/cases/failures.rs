@@ -1,10 +1,12 @@
 //! AWS throttles, fails, and answers in part; functions die.
 
+use std::time::Duration;
+
 use stackmend_beds::{
     Machine, Options,
     fast::{self, FastBed, Moment},
 };
-use stackmend_sim::MemberRole;
+use stackmend_sim::{MemberRole, RevertDrift};
 
 use super::scene::*;
 
@@ -13,6 +15,7 @@ scenarios! {
         a_repair_waits_for_a_busy_set;
     fast: a_failure_inside_a_succeeded_operation_is_reported_with_its_cause,
         cancelled_instances_are_counted_apart,
+        a_reason_tells_no_value_that_the_set_had_earlier,
         a_failure_that_can_pass_is_retried,
         a_disabled_region_and_a_missing_role_are_reported_once,
         a_failed_or_empty_page_takes_no_account_to_have_left,
@@ -20,7 +23,20 @@ scenarios! {
         nothing_is_deleted_on_any_denied_read,
         a_crash_around_the_request_leaves_one_operation,
         a_failed_run_releases_its_lease_and_the_next_takes_up_its_operation,
+        nothing_is_rebuilt_on_any_denied_read,
+        news_that_a_dead_run_claimed_is_told_by_the_next,
 }
+
+const READS_BEFORE_A_DELETE: [&str; 8] = [
+    "DescribeAccount",
+    "DescribeStackSet",
+    "ListStackSetOperations",
+    "ListStackInstances",
+    "DescribeStackInstance",
+    "AssumeRole",
+    "DescribeStacks",
+    "ListStackResources",
+];
 
 async fn baseline(kind: BedKind) -> Scene {
     Scene::start(kind, with_baseline(templates::STATELESS), &policy(WORKLOADS)).await
@@ -84,6 +100,18 @@ async fn a_failure_inside_a_succeeded_operation_is_reported_with_its_cause(kind:
 async fn cancelled_instances_are_counted_apart(kind: BedKind) {
     let (scene, _) = arrivals(kind, "").await;
     assert_says(&scene.only_message().await, &["CANCELLED BEFORE THEY WERE REACHED (40)"]);
+}
+
+async fn a_reason_tells_no_value_that_the_set_had_earlier(kind: BedKind) {
+    let scene = baseline(kind).await;
+    scene.after(|sim| sim.update_set("baseline", SetUpdate::new().parameter("Release", "kestrel"))).await;
+    scene.sim().fail_deployments(PROD, "The release kestrel cannot be replaced");
+    scene.after(|sim| sim.update_set("baseline", SetUpdate::new().parameter("Release", "osprey"))).await;
+
+    let output = scene.run(json!({})).await;
+    assert_says(&scene.last_message().await, &["The release <hidden> cannot be replaced"]);
+    let told = format!("{output} {:?} {:?}", scene.messages().await, scene.outcome_events().await);
+    assert!(!told.contains("kestrel"), "{told}");
 }
 
 async fn a_failure_that_can_pass_is_retried(kind: BedKind) {
@@ -150,17 +178,7 @@ async fn an_account_that_moves_during_the_walk_has_not_left(kind: BedKind) {
 }
 
 async fn nothing_is_deleted_on_any_denied_read(kind: BedKind) {
-    let reads = [
-        "DescribeAccount",
-        "DescribeStackSet",
-        "ListStackSetOperations",
-        "ListStackInstances",
-        "DescribeStackInstance",
-        "AssumeRole",
-        "DescribeStacks",
-        "ListStackResources",
-    ];
-    for api in reads {
+    for api in READS_BEFORE_A_DELETE {
         // Every call of it that precedes the request, in the plan and in the re-plan.
         for passing in 0.. {
             let scene = baseline(kind).await;
@@ -215,4 +233,45 @@ async fn a_failed_run_releases_its_lease_and_the_next_takes_up_its_operation(kin
     let output = scene.execute(Machine::Reconcile, json!({})).await.outcome.unwrap().unwrap();
     assert_eq!((&output["repairs"], our_operations(&scene)), (&json!(1), 1));
     assert!(scene.now().duration_since(started).as_secs() < 60, "it did not wait for the lease to expire");
+}
+
+async fn nothing_is_rebuilt_on_any_denied_read(kind: BedKind) {
+    for api in READS_BEFORE_A_DELETE.into_iter().chain(["GetTemplate", "DetectStackDrift"]) {
+        for passing in 0.. {
+            let mut sim = with_baseline(templates::STATELESS);
+            sim.switches.revert_drift = RevertDrift::Refused;
+            sim.silently(|sim| sim.janitor_delete(IN_PROD, "Role"));
+            let scene =
+                Scene::start(kind, sim, &policy(&format!("{WORKLOADS}, allow: [rebuild-instance]"))).await;
+            scene.sim().take_calls();
+            scene.sim().inject(Fault::deny(api).skip(passing));
+            _ = scene.reconcile(json!({"depth": "drift", "accounts": [PROD]})).await;
+
+            let calls = scene.sim().calls().to_vec();
+            if let Some(delete) = calls.iter().position(|call| call.api == "DeleteStackInstances") {
+                let was_denied = calls[..delete].iter().any(|call| call.api == api && !call.took_effect());
+                assert!(passing > 0 && !was_denied, "{api}, after {passing}");
+                break;
+            }
+            assert_says(&scene.last_message().await, &[api]);
+        }
+    }
+}
+
+async fn news_that_a_dead_run_claimed_is_told_by_the_next(_: BedKind) {
+    let bed = FastBed::start(with_baseline(templates::ARCHIVE), &Options::default());
+    bed.push(&policy("targets: none")).await;
+    bed.start(Machine::Reconcile, json!({})).await;
+    while bed.is_busy().await {
+        bed.inject(fast::Fault::CrashAt { action: "Publish", moment: Moment::Before });
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    bed.disarm();
+    let scene = Scene(Box::new(bed));
+    assert_eq!(scene.messages().await, []);
+
+    scene.run(json!({})).await;
+    assert_says(&scene.only_message().await, &["orphaned"]);
+    scene.pass_time(Duration::from_mins(5)).await;
+    scene.stays_quiet("instances").await;
 }
