@@ -87,6 +87,17 @@ impl Scope {
     }
 }
 
+/// The sets that these stacks can belong to. None if some name does not tell, as an imported stack's does not.
+pub fn owners(stacks: &BTreeSet<StackId>, sets: &[SetRef]) -> Option<BTreeSet<SetRef>> {
+    let mut owners = BTreeSet::new();
+    for stack in stacks {
+        let named = |set: &&SetRef| stack.stack_name().starts_with(&format!("StackSet-{}-", set.id.name()));
+        sets.iter().find(named)?;
+        owners.extend(sets.iter().filter(named).cloned());
+    }
+    Some(owners)
+}
+
 /// Whether the set may need work in this account, judged from the records alone.
 pub fn placement_matters(rules: &SetPolicy, account: &Account, records: &InstanceRecords) -> bool {
     let Targets::Declared { places, regions } = &rules.targets else { return true };
@@ -101,4 +112,23 @@ pub fn placement_matters(rules: &SetPolicy, account: &Account, records: &Instanc
         declared.into_iter().map(|(key, value)| (key, Digest::of(&value))).eq(record.owned.clone())
     });
     !(same_regions && same_overrides)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stack_narrows_the_sets_only_if_its_name_tells() {
+        let sets =
+            ["log:1", "log-sink:2", "roles:3"].map(|id| SetRef { id: id.parse().unwrap(), delegated: false });
+        let of = |names: &[&str]| {
+            let stacks =
+                names.iter().map(|name| format!("arn:aws:stack/{name}/1").parse().unwrap()).collect();
+            owners(&stacks, &sets).map(|owners| owners.len())
+        };
+        assert_eq!(of(&["StackSet-roles-ab"]), Some(1));
+        assert_eq!(of(&["StackSet-log-sink-ab"]), Some(2));
+        assert_eq!(of(&["StackSet-roles-ab", "imported"]), None);
+    }
 }

@@ -82,7 +82,9 @@ fn a_batch_of_deletions_in_places_with_no_index_is_taken_in_at_once() {
 
 #[test]
 fn moves_within_a_minute_share_operations() {
-    at_most(&rows::measure(50, &[Row::Reorganization]), "reorganization_operations_per_set", 3.0);
+    let figures = rows::measure(50, &[Row::Reorganization]);
+    at_most(&figures, "reorganization_operations_per_set", 3.0);
+    at_most(&figures, "reorganization_without_grace_operations_per_set", 3.0);
 }
 
 #[test]

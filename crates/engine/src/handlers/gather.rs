@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use stackmend_core::{
-    scope::Scope,
+    scope::{Scope, owners},
     stack_set::{OperationState, SetRef},
     vocabulary::Depth,
 };
@@ -16,6 +16,8 @@ use crate::{
 /// How long a run may keep the next one of its lane waiting. What arrives meanwhile is batched.
 const TURN: SignedDuration = SignedDuration::from_mins(3);
 const LONGEST_NAP: SignedDuration = SignedDuration::from_secs(60);
+/// With no grace period, a run acts once no move has come for this long.
+const LULL: SignedDuration = SignedDuration::from_secs(4);
 /// A stream of events that never ends is acted on after this long, plus the grace period.
 const LONGEST_GATHERING: SignedDuration = SignedDuration::from_mins(45);
 
@@ -35,13 +37,19 @@ pub async fn gather(
             return Ok(None);
         }
         let grace = context.policy().map_or(SignedDuration::ZERO, |policy| policy.limits.grace);
-        let patient = engine.now().duration_since(run.started) < LONGEST_GATHERING + grace;
+        let waited = engine.now().duration_since(run.started);
+        let patient = waited < LONGEST_GATHERING + grace;
         let wait = match lane {
             Lane::Move if grace.is_positive() => {
                 grace_left(engine, context, &mailbox, &mut gathering, grace).await?
             }
+            Lane::Move => {
+                let seen = std::mem::replace(&mut gathering.merges_seen, mailbox.merges);
+                (seen != mailbox.merges).then_some(LULL.max(waited / 4))
+            }
             Lane::NoOp => {
-                update_is_running(engine, context, &mut gathering).await?.then_some(LONGEST_NAP / 3)
+                let nap = (waited / 8).clamp(LONGEST_NAP / 12, LONGEST_NAP / 3);
+                update_is_running(engine, context, &mut gathering).await?.then_some(nap)
             }
             _ => None,
         };
@@ -138,6 +146,9 @@ async fn scope_of(engine: &Engine, context: &Context, lane: Lane, cues: Cues) ->
     } else if !cues.all_accounts {
         scope.accounts = Some(cues.accounts.into_keys().collect());
         scope.moved_sets_only = lane == Lane::Move;
+    }
+    if lane == Lane::Deletion && !cues.overflowed && scope.suspect_places.is_empty() {
+        scope.sets = owners(&scope.suspect_stacks, &context.sets(engine).await?);
     }
     scope.saw_no_op = lane == Lane::NoOp;
     Ok(scope)

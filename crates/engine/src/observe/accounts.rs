@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, future::join_all, stream};
+use jiff::Timestamp;
 use stackmend_core::{
     diagnose::{Case, Look, SetView},
     facts::{Facts, Gap, Read},
@@ -19,6 +20,7 @@ use stackmend_core::{
 use super::{Context, Purpose, assess};
 use crate::{
     Engine, Error,
+    aws::CallError,
     store::{AccountFile, OpenFinding, Tries},
 };
 
@@ -58,6 +60,8 @@ pub struct Visit<'a> {
     /// Each set with its instances in this account.
     pub sets: Vec<(&'a SetView, &'a [Instance])>,
     pub open: &'a [OpenFinding],
+    /// No drift detection begins later. The stacks that are left count as unread, for the run's next round.
+    pub last_detection: Timestamp,
 }
 
 pub struct Visited {
@@ -212,7 +216,16 @@ impl Visit<'_> {
         let regions = wanted.into_iter().map(|(place, ids)| {
             let detect = move |id: StackId| {
                 let place = place.clone();
-                async move { (id.clone(), self.engine.aws.drift(&place, &id).await.map_err(Gap::from)) }
+                async move {
+                    let drift = match self.engine.now() < self.last_detection {
+                        true => self.engine.aws.drift(&place, &id).await,
+                        false => Err(CallError::passing(
+                            "cloudformation:DetectStackDrift",
+                            "time ran out before this stack's turn".into(),
+                        )),
+                    };
+                    (id, drift.map_err(Gap::from))
+                }
             };
             stream::iter(ids).map(detect).buffer_unordered(DETECTIONS_AT_ONCE).collect::<Vec<_>>()
         });

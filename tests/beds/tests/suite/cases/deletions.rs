@@ -15,6 +15,8 @@ scenarios! {
         a_broken_custom_resource_is_not_retried_and_its_suspects_are_listed,
         an_ignored_sandbox_is_left_alone_until_the_entry_expires,
         the_rolling_sweep_finds_a_deletion_whose_event_was_lost,
+        an_account_with_more_stacks_than_one_invocation_can_check_is_finished,
+        a_deletion_leads_only_to_the_set_that_owns_the_stack,
 }
 
 const TAGGED: &str = "required_tags: {owner: platform}";
@@ -197,4 +199,31 @@ async fn the_rolling_sweep_finds_a_deletion_whose_event_was_lost(kind: BedKind) 
         scene.requests("DetectStackDrift").iter().filter(|request| request.to_string().contains(DEV)).count(),
         1
     );
+}
+
+async fn an_account_with_more_stacks_than_one_invocation_can_check_is_finished(kind: BedKind) {
+    let mut sim = organization();
+    let names: Vec<_> = (10..60).map(|n| format!("set-{n}")).collect();
+    names.iter().for_each(|name| deploy(&mut sim, name, templates::STATELESS, &["Sandbox"]));
+    sim.settings.drift_duration = SignedDuration::from_secs(120);
+    let last = ("set-59", PLAY, EU);
+    let rules = "targets: {ous: [/Sandbox], regions: [eu-west-1]}";
+    let scene = Scene::start(kind, sim, &policy_of("", &[(last.0, rules)])).await;
+    scene.sim().silently(|sim| sim.janitor_delete(last, "Role"));
+
+    let output = scene.run(json!({"depth": "drift"})).await;
+    assert_eq!((&output["complete"], &output["repairs"]), (&json!(true), &json!(1)), "{output:#}");
+    assert!(scene.executions().await[0].trace.tasks.iter().all(|(_, outcome)| outcome.is_ok()));
+    assert_eq!(scene.only_message().await.attributes["status"], "repaired");
+}
+
+async fn a_deletion_leads_only_to_the_set_that_owns_the_stack(kind: BedKind) {
+    let mut sim = with_baseline(templates::WORKER);
+    deploy(&mut sim, "other", templates::STATELESS, &["Workloads"]);
+    let scene = Scene::start(kind, sim, &policy(WORKLOADS)).await;
+    scene.sim().take_calls();
+    scene.after(|sim| sim.janitor_delete(IN_PROD, "Queue")).await;
+
+    assert!(physical_id(&scene, "Queue").is_some());
+    assert!(scene.requests("DescribeStackSet").iter().all(|request| request["StackSetName"] == "baseline"));
 }

@@ -13,6 +13,7 @@ scenarios! {
         more_accounts_than_the_cap_are_all_held;
     fast: data_goes_where_the_set_allows_it,
         a_slow_reorganisation_is_held_whole_with_one_message,
+        a_burst_of_moves_is_held_whole_even_with_no_grace,
         concurrent_runs_cannot_share_the_last_of_the_cap,
         a_change_stops_at_its_first_account_if_it_fails_there,
         a_failed_delete_is_not_reported_as_a_success,
@@ -94,6 +95,17 @@ async fn a_slow_reorganisation_is_held_whole_with_one_message(kind: BedKind) {
     let plan = &scene.last_message().await.attributes["run_id"];
     assert_eq!(scene.approve(json!({"plan": plan, "accounts": crowd[..20]})).await.unwrap()["repairs"], 20);
     assert_eq!(scene.accounts_of("baseline").len(), 182);
+}
+
+async fn a_burst_of_moves_is_held_whole_even_with_no_grace(kind: BedKind) {
+    let (sim, crowd) = with_crowd(20);
+    let scene = Scene::start(kind, sim, &policy(WORKLOADS)).await;
+    for account in &crowd {
+        scene.move_to(account, "Sandbox");
+        scene.pass_time(Duration::from_secs(2)).await;
+    }
+    scene.settle().await;
+    assert_all_capped(&scene, 20).await;
 }
 
 async fn concurrent_runs_cannot_share_the_last_of_the_cap(kind: BedKind) {
