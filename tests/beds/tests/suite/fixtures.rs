@@ -1,6 +1,5 @@
 //! Organizations and policies that several scenarios start from.
 
-use stackmend_beds::{Bed, Machine};
 use stackmend_sim::{At, ROOT, RateLimits, SetSpec, SetUpdate, Sim, Skip, templates};
 
 pub const BASELINE: &str = "baseline";
@@ -39,19 +38,4 @@ pub fn healthy_workloads() -> Sim {
 pub fn leave_stale(sim: &mut Sim, instance: At) {
     sim.skip_updates(instance, Skip::Once);
     sim.update_set(instance.0, SetUpdate::new().parameter("Release", "2"));
-}
-
-/// Every execution succeeded, no event was given up on, and a deep second run has nothing to do.
-pub async fn assert_healthy(bed: &dyn Bed) {
-    let writes = bed.sim().writes().len();
-    let messages = bed.messages().await.len();
-    let second_run = bed.execute(Machine::Reconcile, serde_json::json!({"depth": "stacks"})).await;
-    for execution in bed.executions().await {
-        assert!(matches!(execution.outcome, Some(Ok(_))), "{execution:#?}");
-    }
-    let output = second_run.outcome.unwrap().unwrap();
-    assert_eq!(output["status"], "healthy", "{output:#}");
-    assert_eq!(bed.sim().writes().len(), writes, "the second run wrote");
-    assert_eq!(bed.messages().await.len(), messages, "the second run sent a message");
-    assert_eq!(bed.dead_letters().await, [""; 0]);
 }

@@ -7,6 +7,5 @@ mod doctor;
 mod event_rules;
 mod fixtures;
 mod intake;
-mod no_op_updates;
 mod state_machine;
 mod table_contract;

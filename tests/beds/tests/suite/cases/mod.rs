@@ -3,8 +3,8 @@
 
 /// Makes the tests of each scenario: for both beds, or for the fast one only.
 macro_rules! scenarios {
-    (both: $($both:ident),*; fast: $($fast:ident),* $(,)?) => {
-        stackmend_beds::on_both_beds!($($both),*);
+    ($(both: $($both:ident),*;)? fast: $($fast:ident),* $(,)?) => {
+        $(stackmend_beds::on_both_beds!($($both),*);)?
         $(mod $fast {
             #[test]
             fn fast() {
@@ -22,6 +22,7 @@ mod guards;
 mod moves;
 mod overrides;
 mod permissions;
+mod rates;
 mod refusals;
 mod scene;
 mod stale_stacks;

@@ -24,6 +24,10 @@ async fn a_stack_that_missed_an_update_is_updated_and_verified(kind: BedKind) {
     let request = &scene.requests("UpdateStackInstances")[0];
     let targets = json!({"OrganizationalUnitIds": [scene.ou("Workloads")], "Accounts": [PROD], "AccountFilterType": "INTERSECTION"});
     assert_eq!((&request["DeploymentTargets"], request.get("ParameterOverrides")), (&targets, None));
+    let updated = scene.sim().stack(IN_PROD).unwrap().updated.unwrap();
+    let was_read_back =
+        scene.sim().calls().iter().any(|call| call.api == "DescribeStacks" && call.at >= updated);
+    assert!(was_read_back);
 
     let message = scene.only_message().await;
     assert_says(
@@ -41,6 +45,7 @@ async fn a_stack_that_missed_an_update_is_updated_and_verified(kind: BedKind) {
     assert_eq!((&*message.attributes["status"], &*message.attributes["kinds"]), ("repaired", "[\"stale\"]"));
     let events = scene.outcome_events().await;
     assert_eq!(events.iter().map(|event| &event.detail["outcome"]).collect::<Vec<_>>(), ["repaired"]);
+    assert_eq!(events[0].detail["operation_id"], request["OperationId"]);
     assert!(!format!("{message:?}{events:?}{:?}", scene.executions().await).contains("secret-two"));
     scene.assert_healthy("stacks").await;
 }
