@@ -4,8 +4,7 @@ use std::{env, sync::Arc};
 
 use lambda_runtime::{Diagnostic, Error, LambdaEvent, service_fn};
 use serde_json::Value;
-use stackmend_engine::{Engine, Settings, SystemClock, sdk_config, table::DynamoTable};
-use tracing_subscriber::EnvFilter;
+use stackmend_engine::{Engine, LOG_FILTER, Settings, SystemClock, sdk_config, table::DynamoTable};
 
 fn variable(name: &str) -> Result<String, Error> {
     env::var(name)
@@ -15,12 +14,7 @@ fn variable(name: &str) -> Result<String, Error> {
 pub async fn serve(
     handler: impl AsyncFn(&Engine, Value) -> Result<Value, stackmend_engine::Error>,
 ) -> Result<(), Error> {
-    // Fixed, because the SDK's own debug logs hold request bodies, and so parameter values.
-    tracing_subscriber::fmt()
-        .json()
-        .flatten_event(true)
-        .with_env_filter(EnvFilter::new("warn,stackmend=info"))
-        .init();
+    tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(LOG_FILTER).init();
     let settings = Settings {
         name: variable("STACKMEND_NAME")?,
         account: variable("STACKMEND_ACCOUNT")?,

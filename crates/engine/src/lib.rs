@@ -14,3 +14,6 @@ pub mod table;
 
 pub use engine::{Clock, Engine, Settings, SystemClock, sdk_config};
 pub use error::Error;
+
+/// What the functions log. It is fixed, because the SDK's debug logs hold request bodies, and so parameter values.
+pub const LOG_FILTER: &str = "warn,stackmend=info";

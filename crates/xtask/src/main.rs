@@ -87,8 +87,8 @@ fn test(filters: &[String]) -> Result<()> {
 }
 
 fn build_and_run(binary: &str, arguments: &[String]) -> Result<()> {
-    run(&mut cargo(&["build", "--workspace", "--bin", binary]))?;
-    run(Command::new(shell::target_dir()?.join("debug").join(binary)).args(arguments))
+    run(&mut cargo(&["build", "--release", "--workspace", "--bin", binary]))?;
+    run(Command::new(shell::target_dir()?.join("release").join(binary)).args(arguments))
 }
 
 /// Replaces this process, so that an interrupted run cleans up before the prompt returns.

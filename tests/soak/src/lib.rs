@@ -1,5 +1,6 @@
 //! Deterministic simulation: seeded histories on the fast bed, judged by an oracle.
 
+mod logs;
 pub mod oracle;
 pub mod policy;
 mod random;

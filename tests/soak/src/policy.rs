@@ -26,6 +26,7 @@ pub struct Rules {
     pub tier: Option<(String, u32)>,
     pub requires_tag: bool,
     pub allow: BTreeSet<&'static str>,
+    pub depends_on: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,6 +79,7 @@ impl Rules {
             tier: None,
             requires_tag: false,
             allow: BTreeSet::new(),
+            depends_on: None,
         }
     }
 
@@ -102,6 +104,9 @@ impl Rules {
         }
         if let Some((ou, number)) = &self.tier {
             document["parameters"] = json!([{"ous": [ou], "values": {TIER: format!("{DECLARED}{number}")}}]);
+        }
+        if let Some(set) = &self.depends_on {
+            document["depends_on"] = json!([set]);
         }
         if self.requires_tag {
             document["required_tags"] = json!({REQUIRED_TAG: "platform"});

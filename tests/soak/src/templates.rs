@@ -20,8 +20,8 @@ pub enum Contents {
     Bucket,
 }
 
-/// A rule that uses the parameters, and `Main`. Revisions differ in a property of the rule.
-pub fn template(contents: Contents, revision: u32) -> String {
+/// A rule that uses the parameters, `Main`, and an export with the set's name. Revisions differ in a property of the rule.
+pub fn template(set: &str, contents: Contents, revision: u32) -> String {
     let main = match contents {
         Contents::Role => r#"{"Type": "AWS::IAM::Role", "Properties": {"Description": "Runs the check"}}"#,
         Contents::Queue => r#"{"Type": "AWS::SQS::Queue", "Properties": {"VisibilityTimeout": 30}}"#,
@@ -36,14 +36,22 @@ pub fn template(contents: Contents, revision: u32) -> String {
   "Secret": {{"Type": "String", "NoEcho": true}}, "Label": {{"Type": "String"}}}},
 "Resources": {{"Main": {main}, "Rule": {{"Type": "AWS::Events::Rule", "Properties": {{
   "Description": {{"Fn::Sub": "${{Release}} ${{Tier}} ${{Secret}} ${{Label}}"}},
-  "ScheduleExpression": "rate({} days)"}}}}}}}}"#,
+  "ScheduleExpression": "rate({} days)"}}}}}},
+"Outputs": {{"Team": {{"Value": "platform", "Export": {{"Name": "{set}"}}}}}}}}"#,
         revision + 2
+    )
+}
+
+/// A plain stack that uses the set's export.
+pub fn importer(set: &str) -> String {
+    format!(
+        "Resources: {{Topic: {{Type: 'AWS::SNS::Topic', Properties: {{DisplayName: !ImportValue {set}}}}}}}"
     )
 }
 
 /// A set with a value for each parameter, and things of its own that a repair must leave alone.
 pub fn set_spec(name: &str, contents: Contents, service_managed: bool) -> stackmend_sim::SetSpec {
-    let body = template(contents, 0);
+    let body = template(name, contents, 0);
     let spec = match service_managed {
         true => stackmend_sim::SetSpec::service_managed(name, &body),
         false => stackmend_sim::SetSpec::self_managed(name, &body)

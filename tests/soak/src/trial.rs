@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use stackmend_beds::fast::{EventFaults, FastBed, Journal};
 use stackmend_beds::{Bed, Execution, Machine, Message, Options, OutcomeEvent};
 use stackmend_engine::push::push;
-use stackmend_engine::table::Write;
+use stackmend_engine::table::{Item, Key, Write};
 use stackmend_sim::{Call, Effect, Operation, Sim};
 use tokio::time::sleep;
 
+use crate::logs::Logs;
 use crate::policy::Policy;
 use crate::world::{Timeline, World};
 
@@ -27,6 +28,8 @@ pub struct Trial {
     timeline: Timeline,
     pushes: Vec<Push>,
     approvals: Vec<Approval>,
+    pauses: Vec<Pause>,
+    logs: Logs,
     steps: Vec<(Timestamp, String)>,
 }
 
@@ -43,6 +46,19 @@ pub struct Approval {
     pub findings: Vec<Value>,
 }
 
+pub struct Pause {
+    /// None for everything.
+    pub account: Option<String>,
+    pub began: Timestamp,
+    pub ended: Option<Timestamp>,
+}
+
+impl Pause {
+    fn key(&self) -> Key {
+        Key::new("pause", self.account.as_deref().unwrap_or("all"))
+    }
+}
+
 /// A run after the faults had stopped.
 pub struct Sweep {
     pub depth: &'static str,
@@ -55,6 +71,8 @@ pub struct Evidence {
     pub worlds: Vec<World>,
     pub pushes: Vec<Push>,
     pub approvals: Vec<Approval>,
+    pub pauses: Vec<Pause>,
+    pub logs: String,
     pub steps: Vec<(Timestamp, String)>,
     pub calls: Vec<Call>,
     pub effects: Vec<Effect>,
@@ -72,7 +90,15 @@ impl Trial {
     pub fn start(mut sim: Sim, seed: u64) -> Self {
         let timeline = Timeline::follow(&mut sim);
         let bed = FastBed::start(sim, &Options { seed, ..Options::default() });
-        Self { bed, timeline, pushes: Vec::new(), approvals: Vec::new(), steps: Vec::new() }
+        Self {
+            bed,
+            timeline,
+            pushes: Vec::new(),
+            approvals: Vec::new(),
+            pauses: Vec::new(),
+            logs: Logs::capture(),
+            steps: Vec::new(),
+        }
     }
 
     /// Enters a step of the history, and the state that it left.
@@ -117,6 +143,25 @@ impl Trial {
         self.note(format!("approve: {input}"));
         self.approvals.push(Approval { at: self.bed.now(), findings });
         self.bed.start(Machine::Approve, input).await;
+    }
+
+    /// Puts the item by hand, in place of any earlier pause.
+    pub async fn pause(&mut self, account: Option<String>, stops_operations: bool) {
+        self.resume().await;
+        self.note(format!("pause: {account:?}, stop {stops_operations}"));
+        let mut pause = Pause { account, began: self.bed.now(), ended: None };
+        let body = [("stop".to_string(), json!(stops_operations))].into_iter().collect();
+        let item = Item { key: pause.key(), revision: 0, expires: None, body };
+        self.bed.table().transact(vec![Write::Put(item)]).await.expect("the table answers");
+        pause.began = self.bed.now();
+        self.pauses.push(pause);
+    }
+
+    pub async fn resume(&mut self) {
+        let Some(pause) = self.pauses.last_mut().filter(|pause| pause.ended.is_none()) else { return };
+        pause.ended = Some(self.bed.now());
+        self.bed.table().transact(vec![Write::Delete(pause.key(), 1)]).await.expect("the table answers");
+        self.note("resume".into());
     }
 
     /// Makes every lease look expired while its holder is still at work, as a stalled worker would find it.
@@ -182,6 +227,7 @@ impl Trial {
         self.bed.set_event_faults(EventFaults::default());
         self.bed.sim().clear_faults();
         self.settle().await;
+        self.resume().await;
         let mut last = self.sweep(depth).await;
         for _ in 1..MOST_CLOSING_SWEEPS {
             if !promises_more(&last.output) {
@@ -205,6 +251,8 @@ impl Trial {
             dead_letters: self.bed.dead_letters().await,
             pushes: self.pushes,
             approvals: self.approvals,
+            pauses: self.pauses,
+            logs: self.logs.into_text(),
             steps: self.steps,
             calls,
             effects,

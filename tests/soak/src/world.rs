@@ -47,6 +47,7 @@ pub struct Deployed {
     pub types: Vec<String>,
     pub deleted_resources: Vec<String>,
     pub is_protected: bool,
+    pub is_imported: bool,
 }
 
 impl World {
@@ -108,6 +109,7 @@ impl Deployed {
             types: stack.resources.values().map(|resource| resource.resource_type.clone()).collect(),
             deleted_resources: deleted.cloned().collect(),
             is_protected: stack.termination_protection,
+            is_imported: sim.is_imported(stack),
         }
     }
 }

@@ -48,6 +48,12 @@ impl Sim {
         self.org.accounts_under(parent)
     }
 
+    /// Whether another stack uses one of this stack's exports.
+    pub fn is_imported(&self, stack: &Stack) -> bool {
+        let mut exports = stack.outputs.iter().filter_map(|output| output.export_name.as_ref());
+        exports.any(|export| self.estate(&stack.account).importers(&stack.region, export).next().is_some())
+    }
+
     /// The sets that are not deleted.
     pub fn sets(&self) -> impl Iterator<Item = &StackSet> {
         self.sets.iter().filter(|set| !set.deleted)

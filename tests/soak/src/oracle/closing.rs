@@ -75,7 +75,17 @@ impl Oracle<'_> {
     }
 
     fn check_open_finding(&mut self, now: &Situation, finding: &Value) {
-        self.require(Rule::Converges, now.confirms(finding), || format!("this is not so: {finding}"));
+        // Under `live`, the first half of a rebuild can take the target with it. The instance is still owed.
+        let is_owed = finding["kind"] == "missing"
+            && now.rules.targets == Targets::Live
+            && place_of(finding).is_some_and(|place| {
+                let began =
+                    |write: &super::Write| finding["stack_set"] == write.set && write.rebuilds(&place);
+                now.instance(&place).is_none() && self.writes.iter().any(began)
+            });
+        self.require(Rule::Converges, now.confirms(finding) || is_owed, || {
+            format!("this is not so: {finding}")
+        });
         let holds = finding["holds"].as_array().map_or(&[][..], Vec::as_slice);
         let has_true_reason = holds.iter().any(|hold| {
             hold["reason"].as_str().is_some_and(|reason| !reason.is_empty())
@@ -152,6 +162,8 @@ impl Oracle<'_> {
                     && effect.subject.account.as_ref() == Some(&place.0)
             }),
             "instances-recorded" => kind == "stale-target" && !now.set.instances.is_empty(),
+            "export-in-use" => now.stack(&place).is_some_and(|stack| stack.is_imported),
+            "dependency" if kind != "untagged" && now.has_related_fault(&place) => true,
             "dependency" => now
                 .set
                 .instances

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 use stackmend_beds::Function;
 use stackmend_sim::{Call, Outcome};
 
@@ -114,8 +115,7 @@ impl<'a> Oracle<'a> {
 
     pub(super) fn check_fights(&mut self) {
         let mut attempts: BTreeMap<(&str, &Place, String), Vec<Timestamp>> = BTreeMap::new();
-        let is_attempt = |write: &&Write| write.call.took_effect() && self.was_carried_out(write);
-        let made: Vec<_> = self.writes.iter().filter(is_attempt).collect();
+        let made: Vec<_> = self.writes.iter().filter(|write| self.was_carried_out(write)).collect();
         for write in made {
             let Some(now) = write.situations.last() else { continue };
             for place in write
@@ -140,6 +140,14 @@ impl<'a> Oracle<'a> {
                 );
                 let times = attempts.entry((write.set, place, fault)).or_default();
                 times.retain(|at| write.call.at.duration_since(*at) < SignedDuration::from_hours(24));
+                // A person has acted, even if what they approved was refused before any request.
+                let names_it = |finding: &Value| {
+                    finding["stack_set"] == write.set && super::place_of(finding).as_ref() == Some(place)
+                };
+                let mut approvals = self.evidence.approvals.iter().filter(|given| given.at < write.call.at);
+                if let Some(approval) = approvals.rfind(|given| given.findings.iter().any(names_it)) {
+                    times.retain(|at| *at > approval.at);
+                }
                 times.push(write.call.at);
                 if write.is_approved(place) {
                     times.clear();
@@ -152,15 +160,10 @@ impl<'a> Oracle<'a> {
         }
     }
 
-    /// A change set is no attempt until it is executed.
+    /// A change set's name makes a repeated request the same attempt.
     fn was_carried_out(&self, write: &Write) -> bool {
-        match write.verb {
-            Verb::Restore | Verb::Sync => {
-                let is_first = !self.writes.iter().any(|w| w.id == write.id && w.index < write.index);
-                is_first && self.writes.iter().any(|w| w.id == write.id && w.call.api == "ExecuteChangeSet")
-            }
-            verb => verb != Verb::FollowUp,
-        }
+        let is_first = || !self.writes.iter().any(|w| w.id == write.id && w.index < write.index);
+        write.is_attempt && (!matches!(write.verb, Verb::Restore | Verb::Sync) || is_first())
     }
 
     /// Fills a bucket at half of each quota, and takes each request from it.

@@ -116,7 +116,10 @@ impl<'a> Oracle<'a> {
         let messages = evidence.messages.iter().map(|message| format!("{message:?}"));
         let events = evidence.outcome_events.iter().map(|event| event.detail.to_string());
         let outputs = evidence.executions.iter().map(|run| format!("{:?}", run.outcome));
-        for text in messages.chain(events).chain(outputs) {
+        let errors = evidence.journal.invocations.iter().filter_map(|run| run.error.clone());
+        let logs = evidence.logs.lines().map(String::from).chain(errors);
+        self.require(Rule::NothingElseChanged, !evidence.logs.is_empty(), || "no log was kept".into());
+        for text in messages.chain(events).chain(outputs).chain(logs) {
             self.require(Rule::NothingElseChanged, !text.contains(VALUE), || {
                 format!("a value is told: {text}")
             });

@@ -8,6 +8,7 @@ mod closing;
 mod differences;
 mod discipline;
 mod harm;
+mod order;
 mod removals;
 mod writes;
 
@@ -34,6 +35,8 @@ pub enum Rule {
     AtMostOnce,
     NoFights,
     NoStarvation,
+    /// Pauses and `depends_on` are obeyed.
+    Obeys,
     /// In the end, everything is repaired or held with a true reason.
     Converges,
 }
@@ -47,6 +50,7 @@ pub struct Violation {
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.rule {
+            Rule::Obeys => write!(f, "obedience: {}", self.what),
             Rule::Converges => write!(f, "convergence: {}", self.what),
             rule => write!(f, "invariant {} ({rule:?}): {}", rule as u8, self.what),
         }
@@ -62,11 +66,13 @@ struct Oracle<'a> {
 pub fn judge(evidence: &Evidence) -> Vec<Violation> {
     let writes = Write::all(evidence);
     let mut oracle = Oracle { evidence, writes: &writes, violations: Vec::new() };
+    writes.iter().for_each(|write| oracle.check_pause(write));
     for write in writes.iter().filter(|write| write.verb != Verb::FollowUp) {
         oracle.check_reads(write);
         oracle.check_aim(write);
         oracle.check_need(write);
         oracle.check_removal(write);
+        oracle.check_order(write);
         oracle.check_request_is_harmless(write);
         oracle.check_once(write);
     }

@@ -27,12 +27,12 @@ impl<'a> Oracle<'a> {
             });
             let had_grace = write.rebuilds(place) || write.ever(|now| self.had_grace(write, now, place));
             let can_succeed = write.verb == Verb::Detach
-                || write.ever(|now| now.stack(place).is_none_or(|s| !s.is_protected));
+                || write.ever(|now| now.stack(place).is_none_or(|s| !s.is_protected && !s.is_imported));
             for (holds, what) in [
                 (has_cause, "has no cause"),
                 (is_unprotected, "is in a protected account"),
                 (had_grace, "came within the grace period"),
-                (can_succeed, "meets termination protection"),
+                (can_succeed, "meets termination protection or an export in use"),
             ] {
                 self.require(Rule::RecordedCause, holds, || format!("{write} {what} at {place:?}"));
             }

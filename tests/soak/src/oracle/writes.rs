@@ -20,7 +20,7 @@ pub enum Verb {
     Tag,
     Restore,
     Sync,
-    /// Executes or deletes a change set.
+    /// Executes or deletes a change set, or stops an operation.
     FollowUp,
     Unexpected,
 }
@@ -36,6 +36,8 @@ pub struct Write<'a> {
     pub ous: Vec<&'a str>,
     pub places: Vec<Place>,
     pub operation: Option<&'a Operation>,
+    /// AWS acted on it. A change set is no attempt until it is executed.
+    pub is_attempt: bool,
     /// When the invocation that sent it began. A read before that is not fresh.
     pub fresh_from: Timestamp,
     /// No product can see a change between its last read and its request, so a request is right if it
@@ -70,7 +72,7 @@ impl Verb {
             "UpdateStackSet" => Self::Tag,
             "CreateChangeSet" if call.params["DeploymentMode"] == "REVERT_DRIFT" => Self::Restore,
             "CreateChangeSet" => Self::Sync,
-            "ExecuteChangeSet" | "DeleteChangeSet" => Self::FollowUp,
+            "ExecuteChangeSet" | "DeleteChangeSet" | "StopStackSetOperation" => Self::FollowUp,
             _ => Self::Unexpected,
         }
     }
@@ -99,7 +101,7 @@ impl<'a> Write<'a> {
                     if is_unclaimed && write.carries_out(finding) && spent_on.is_none_or(|id| id == write.id)
                     {
                         write.approved.push(finding);
-                        spent_on = spent_on.or(write.call.took_effect().then_some(write.id));
+                        spent_on = spent_on.or(write.is_attempt.then_some(write.id));
                     }
                 }
             }
@@ -125,8 +127,16 @@ impl<'a> Write<'a> {
         });
         let fresh_from = running.map(|run| run.started).min().unwrap_or(call.at);
         let first_read = evidence.calls.partition_point(|earlier| earlier.at < fresh_from);
+        let verb = Verb::of(call, !accounts.is_empty());
+        let executes_it =
+            |later: &Call| later.api == "ExecuteChangeSet" && later.params["ChangeSetName"] == id;
+        let is_carried_out = match verb {
+            Verb::Restore | Verb::Sync => evidence.calls[index..].iter().any(executes_it),
+            verb => verb != Verb::FollowUp,
+        };
         Self {
-            verb: Verb::of(call, !accounts.is_empty()),
+            verb,
+            is_attempt: call.took_effect() && is_carried_out,
             ous: strings(&params["DeploymentTargets"]["OrganizationalUnitIds"]),
             operation: evidence.operations.iter().find(|operation| operation.id == id),
             situations: situations(evidence, set, first_read..index, fresh_from..call.at),

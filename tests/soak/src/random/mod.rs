@@ -56,10 +56,18 @@ pub async fn play(seed: u64) -> Evidence {
             trial.note(format!("arm-fault: {fault}"));
         }
         step(&mut trial, &mut cast, rng).await;
-        pause(&mut trial, rng).await;
+        if chance(rng, 8) {
+            trial.run_for(Duration::from_secs(rng.u64(..90))).await;
+            let account = rng.bool().then(|| pick(rng, &cast.accounts).clone());
+            trial.pause(account, rng.bool()).await;
+        }
+        wait(&mut trial, rng).await;
         if chance(rng, 40) {
             trial.approve(chance(rng, 25)).await;
-            pause(&mut trial, rng).await;
+            wait(&mut trial, rng).await;
+        }
+        if rng.bool() {
+            trial.resume().await;
         }
     }
     let depth = needed_depth(&trial);
@@ -89,7 +97,7 @@ async fn sweep(trial: &mut Trial, depth: &str) {
 }
 
 /// The next step comes in the middle of the pipeline's work, after it, or much later.
-async fn pause(trial: &mut Trial, rng: &mut Rng) {
+async fn wait(trial: &mut Trial, rng: &mut Rng) {
     match rng.u8(..20) {
         ..=6 => _ = trial.run_for(Duration::from_secs(rng.u64(..150))).await,
         7 | 8 => {

@@ -84,6 +84,7 @@ fn add_set(sim: &mut Sim, cast: &mut Cast, name: &str, rng: &mut Rng) -> Rules {
         mode: mode(rng),
         retains: chance(rng, 15),
         allow: allowances(rng),
+        depends_on: (name != cast.sets[0].0 && chance(rng, 60)).then(|| cast.sets[0].0.clone()),
         ..Rules::auto(if service_managed && chance(rng, 20) { Targets::Live } else { declared })
     }
 }

@@ -7,7 +7,7 @@ use stackmend_sim::{AccountState, At, MemberRole, ROOT, SetUpdate, Sim, Skip};
 use super::organization::Cast;
 use super::{chance, pick};
 use crate::REGIONS;
-use crate::templates::{DEFAULT_TIER, FOREIGN, LABEL, RELEASE, SECRET, TIER, VALUE, template};
+use crate::templates::{FOREIGN, LABEL, RELEASE, SECRET, TIER, VALUE, importer, template};
 
 /// Does one thing, and says what.
 pub fn meddle(sim: &mut Sim, cast: &mut Cast, rng: &mut Rng) -> Option<String> {
@@ -80,7 +80,7 @@ fn change_set(sim: &mut Sim, cast: &Cast, rng: &mut Rng) -> Option<String> {
     let at: At = (name, &account, &region);
     let number = rng.u32(1..1000);
     let update = match rng.u8(..6) {
-        0 => SetUpdate::new().template(&template(*contents, number)),
+        0 => SetUpdate::new().template(&template(name, *contents, number)),
         1 => SetUpdate::new().parameter(LABEL, &format!("{VALUE}{name}-{number}")),
         _ => SetUpdate::new().parameter(RELEASE, &format!("{VALUE}release-{number}")),
     };
@@ -100,9 +100,11 @@ fn change_set(sim: &mut Sim, cast: &Cast, rng: &mut Rng) -> Option<String> {
             "staged-update"
         }
         9 | 10 => {
-            // The reason quotes a value, as AWS's do.
+            // The reason quotes a value, as AWS's do. After the update, only the default can still be read.
+            let parameters = &sim.stack(at)?.parameters;
+            let value = parameters[*pick(rng, &[RELEASE, TIER, SECRET])].clone();
             let cause = *pick(rng, &["Rate exceeded", "Denied by a service control policy"]);
-            sim.fail_deployments(&account, &format!("{cause} for {DEFAULT_TIER}"));
+            sim.fail_deployments(&account, &format!("{cause} for {value}"));
             let failing = account.clone();
             sim.after(SignedDuration::from_secs(rng.i64(60..400)), move |sim| {
                 sim.allow_deployments(&failing)
@@ -152,13 +154,17 @@ fn change_stack(sim: &mut Sim, cast: &Cast, rng: &mut Rng) -> Option<String> {
             sim.janitor_delete(at, resource);
             "janitor"
         }
-        10..=15 if !sim.stack(at)?.termination_protection => {
+        10..=15 if !sim.stack(at)?.termination_protection && !sim.is_imported(sim.stack(at)?) => {
             sim.delete_stack(at);
             "delete-stack"
         }
         16 | 17 => {
             sim.set_termination_protection(at, true);
             "protect-stack"
+        }
+        19 if !sim.is_imported(sim.stack(at)?) && sim.account(&account).deployment_failure.is_none() => {
+            sim.add_stack(&account, &region, &format!("user-of-{name}"), &importer(name));
+            "import"
         }
         18 => {
             sim.remove_role(&account, MemberRole::Repair);

@@ -10,7 +10,7 @@ const MUST_OCCUR: [(&str, &str); 4] = [
     ),
     ("holds", "approve-mode cap data-loss exhausted fight needs-approval report-mode rollout side-effects"),
     ("faults", "crash denied lost-response server-error table-error throttled"),
-    ("steps", "approve close expire-lease janitor move"),
+    ("steps", "approve close expire-lease import janitor move pause"),
 ];
 
 #[test]
@@ -22,13 +22,6 @@ fn two_hundred_seeds_break_no_invariant() {
             assert!(soak.tally.has(group, name), "{name} never occurred:\n{}", soak.tally);
         }
     }
-}
-
-/// This seed had two sets write in the same second: one took its turn, and then waited for a read.
-#[test]
-fn a_write_uses_its_turn_at_once() {
-    let soak = Soak::run(140..141);
-    assert!(soak.failures.is_empty(), "{}", soak.failure_report());
 }
 
 #[test]

@@ -1,0 +1,83 @@
+//! Whether a request waited for what it had to: the end of a pause, and the sets in `depends_on`.
+
+use jiff::SignedDuration;
+
+use super::differences::Situation;
+use super::{Oracle, Rule, Verb, Write};
+use crate::world::Place;
+
+/// From the last look at the switch until the request arrives.
+const UNDER_WAY: SignedDuration = SignedDuration::from_secs(1);
+
+impl<'a> Oracle<'a> {
+    pub(super) fn check_pause(&mut self, write: &Write<'a>) {
+        let at = write.call.at;
+        let mut pauses = self.evidence.pauses.iter();
+        if write.call.api == "StopStackSetOperation" {
+            let is_ours = self.writes.iter().any(|w| w.index < write.index && w.id == write.id);
+            let was_asked = pauses.any(|pause| pause.began < at);
+            return self.require(Rule::Obeys, is_ours && was_asked, || {
+                format!("{write} stops an operation unasked")
+            });
+        }
+        let is_paused = pauses.any(|pause| {
+            let covers = |account: &str| {
+                write.places.is_empty() || write.places.iter().any(|place| place.0 == account)
+            };
+            pause.began + UNDER_WAY < at
+                && pause.ended.is_none_or(|ended| at < ended)
+                && pause.account.as_deref().is_none_or(covers)
+        });
+        self.require(Rule::Obeys, !is_paused, || format!("{write} came during a pause"));
+    }
+
+    pub(super) fn check_order(&mut self, write: &Write<'a>) {
+        for place in &write.places {
+            let waits = |now: &Situation| match write.verb {
+                Verb::Create => {
+                    now.foundation().is_some_and(|below| below.faults_at(place).contains("missing"))
+                }
+                Verb::Delete if !write.rebuilds(place) => {
+                    now.dependents().any(|above| above.faults_at(place).contains("orphaned"))
+                }
+                _ => false,
+            };
+            let is_early = self.while_planned(write).iter().all(waits);
+            self.require(Rule::Obeys, !is_early, || format!("{write} goes against depends_on at {place:?}"));
+        }
+    }
+
+    /// Sets are compared when a round is planned, up to an hour before the request.
+    fn while_planned(&self, write: &Write<'a>) -> Vec<Situation<'a>> {
+        let plans = self
+            .evidence
+            .journal
+            .invocations
+            .iter()
+            .filter(|run| run.function == stackmend_beds::Function::Plan && run.started < write.call.at);
+        let recent =
+            plans.map(|run| run.started).filter(|at| *at > write.call.at - SignedDuration::from_hours(1));
+        let from = recent.min().unwrap_or(write.fresh_from);
+        let first_call = self.evidence.calls.partition_point(|call| call.at < from);
+        super::situations(self.evidence, write.set, first_call..write.index, from..write.call.at)
+    }
+}
+
+impl<'a> Situation<'a> {
+    /// The set that this one depends on.
+    fn foundation(&self) -> Option<Self> {
+        self.rules.depends_on.as_ref().map(|set| Self::new(self.world, self.policy, set))
+    }
+
+    fn dependents(&self) -> impl Iterator<Item = Self> {
+        let all = self.policy.sets.keys().map(|set| Self::new(self.world, self.policy, set));
+        all.filter(|other| other.foundation().is_some_and(|below| std::ptr::eq(below.set, self.set)))
+    }
+
+    /// Whether a set before or after this one has a fault in the account.
+    pub(super) fn has_related_fault(&self, (account, _): &Place) -> bool {
+        let places = crate::REGIONS.map(|region| (account.clone(), region.to_string()));
+        let mut related = self.foundation().into_iter().chain(self.dependents());
+        related.any(|other| places.iter().any(|place| !other.faults_at(place).is_empty()))
+    }
+}
