@@ -119,6 +119,14 @@ impl Action {
             claims: Vec::new(),
         }
     }
+
+    /// What its success proves. Removing an instance that has no stack says nothing about deleting one.
+    pub fn proves(&self) -> Repair {
+        match self.repair {
+            Repair::DeleteInstance if !self.deletes_stack => Repair::DetachInstance,
+            repair => repair,
+        }
+    }
 }
 
 impl Finding {

@@ -51,7 +51,7 @@ impl Round<'_> {
         let (mut due, mut retries, mut at_once) = (None, false, false);
         for settled in self.settled {
             if settled.leaves_more
-                || self.may_hide_more(&settled.finding)
+                || settled.outcome.succeeded() && self.may_hide_more(&settled.finding)
                 || !matches!(settled.outcome, Outcome::Repaired(_) | Outcome::Unfinished(_))
             {
                 again.push(&settled.finding.key);

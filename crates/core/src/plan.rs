@@ -68,8 +68,9 @@ impl Planner<'_> {
         let recovered = |finding: &Finding| {
             let unwell = |other: &&Finding| {
                 other.key.set == finding.key.set
-                    && [finding.key.kind, Kind::Missing, Kind::Failed, Kind::Inoperable, Kind::Unknown]
-                        .contains(&other.key.kind)
+                    && (other.repair() == finding.repair()
+                        || [finding.key.kind, Kind::Missing, Kind::Failed, Kind::Inoperable, Kind::Unknown]
+                            .contains(&other.key.kind))
             };
             let is_well = |account| !by_account.get(account).is_some_and(|open| open.iter().any(unwell));
             finding.repair() != Some(Repair::DeleteInstance)

@@ -56,7 +56,8 @@ fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 fn is_usual(word: &str) -> bool {
-    let is_listed = |word: &str| word.len() < SHORTEST_VALUE || ERROR_WORDS.contains(word);
+    let is_mixed = word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic);
+    let is_listed = |word: &str| word.len() < SHORTEST_VALUE && !is_mixed || ERROR_WORDS.contains(word);
     // AccessDenied, UPDATE_FAILED. The short parts are listed, or a random key would pass as a run of them.
     let is_code = || {
         let is_shaped = word.chars().all(|c| c.is_ascii_alphabetic())
@@ -115,6 +116,8 @@ mod tests {
         let values = [
             "swordfish",
             "hunter2",
+            "MasterPassword",
+            "a1",
             "access-logs",
             "access_logs",
             "aBcDeFgH",
@@ -145,6 +148,7 @@ mod tests {
             "Account should have 'AWSCloudFormationStackSetExecutionRole' role with trust relationship",
             "The security token included in the request is invalid",
             "Stack is in UPDATE_ROLLBACK_FAILED state and can not be updated.",
+            "The region is disabled: opt-in is required. Timed out, try again or wait 60 seconds.",
             "Cancelled since failure tolerance has exceeded",
             "The submitted information didn't contain changes.",
         ];

@@ -82,18 +82,28 @@ impl Report {
 
     /// The failed attempts that no later repair made good.
     pub fn failures(&self) -> Vec<&Settled> {
+        // With no kind, the whole instance has been made anew.
         let mut mended = BTreeSet::new();
         let mut failures = Vec::new();
         for settled in self.settled.iter().rev() {
-            let FindingKey { set, place, target, .. } = &settled.finding.key;
-            // Detaching what could not be deleted leaves the stack, and half a rebuild leaves none.
-            if matches!(settled.outcome, Outcome::Repaired(_)) && settled.finding.key.kind != Kind::Inoperable
-            {
-                mended.insert((set, place, target));
-            } else if (settled.outcome.failed() || settled.outcome == Outcome::Cleared)
-                && !mended.contains(&(set, place, target))
-            {
-                failures.insert(0, settled);
+            let FindingKey { set, place, target, kind } = &settled.finding.key;
+            let is_mended = |kind| mended.contains(&(set, place, target, kind));
+            let deploys = matches!(
+                settled.finding.repair(),
+                Some(Repair::CreateInstance | Repair::UpdateInstance | Repair::ClearOverride)
+            );
+            match &settled.outcome {
+                Outcome::Repaired(_) => _ = mended.insert((set, place, target, Some(*kind))),
+                Outcome::Cleared if is_mended(Some(Kind::Missing)) || is_mended(Some(Kind::Failed)) => {
+                    mended.insert((set, place, target, None));
+                }
+                outcome if outcome.failed() || *outcome == Outcome::Cleared => {
+                    let was_retried = deploys && is_mended(Some(Kind::Failed));
+                    if !(is_mended(None) || is_mended(Some(*kind)) || was_retried) {
+                        failures.insert(0, settled);
+                    }
+                }
+                _ => {}
             }
         }
         failures
@@ -190,5 +200,38 @@ impl<'a> From<&'a Finding> for FindingView<'a> {
                 .map(Resource::to_string)
                 .collect(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{finding::Action, outcome::FailureClass};
+
+    fn failures(attempts: &[(Kind, Repair, &Outcome)]) -> usize {
+        let settle = |(kind, repair, outcome): &(Kind, Repair, &Outcome)| {
+            let key = FindingKey { set: "a:1".parse().unwrap(), place: None, kind: *kind, target: None };
+            let finding =
+                Finding { action: Some(Action::new(*repair)), ..Finding::new(key, String::new(), &()) };
+            Settled::untried(finding, (*outcome).clone())
+        };
+        Report { settled: attempts.iter().map(settle).collect(), ..Report::default() }.failures().len()
+    }
+
+    #[test]
+    fn only_a_repair_of_the_same_fault_makes_a_failure_good() {
+        use {Kind::*, Repair::*};
+        let failed = &Outcome::Failed { reason: String::new(), class: FailureClass::Lasting };
+        let (done, cleared) = (&Outcome::Repaired(String::new()), &Outcome::Cleared);
+        let (restore, create) = ((ResourceDeleted, RestoreResource, failed), (Missing, CreateInstance, done));
+
+        assert_eq!(failures(&[(Stale, UpdateInstance, failed), (Stale, SyncStack, done)]), 0);
+        assert_eq!(failures(&[(Missing, CreateInstance, failed), (Failed, UpdateInstance, done)]), 0);
+        assert_eq!(failures(&[restore, (ResourceDeleted, RebuildInstance, cleared), create]), 0);
+
+        assert_eq!(failures(&[restore, (Stale, UpdateInstance, done)]), 1);
+        assert_eq!(failures(&[(Stale, RebuildInstance, failed), create]), 1);
+        assert_eq!(failures(&[(Stale, RebuildInstance, cleared)]), 1);
+        assert_eq!(failures(&[(Orphaned, DeleteInstance, failed), (Inoperable, DetachInstance, done)]), 1);
     }
 }

@@ -70,7 +70,7 @@ pub fn next_batch<'a>(pending: &[&'a Finding], proven: &BTreeSet<Repair>) -> Vec
     }
     let row = by_account.remove(first_account).unwrap_or_default();
     let most = if change_sets { MOST_CHANGE_SETS } else { MOST_INSTANCES };
-    let more_rows = if proven.contains(&lead.repair) { (most / row.len()).saturating_sub(1) } else { 0 };
+    let more_rows = if proven.contains(&lead.proves()) { (most / row.len()).saturating_sub(1) } else { 0 };
     let same_shape = by_account.into_values().filter(|other| change_sets || other.keys().eq(row.keys()));
     let rows: Vec<_> = same_shape.take(more_rows).collect();
     std::iter::once(row).chain(rows).flat_map(BTreeMap::into_values).take(most).collect()

@@ -27,8 +27,12 @@ pub fn verify(
         let ours = instance.last_operation.as_ref().is_none_or(|operation| operation.is_ours());
         match instance.state {
             InstanceState::Failed | InstanceState::Inoperable | InstanceState::Skipped if ours => {
-                let reason = instance.reason.as_deref().unwrap_or("AWS gives no reason");
-                return Outcome::Failed { reason: redact(reason), class: FailureClass::of(reason) };
+                let reason = instance.reason.as_deref();
+                let class = FailureClass::of(reason.unwrap_or_default());
+                return Outcome::Failed {
+                    reason: reason.map_or("AWS gives no reason".into(), redact),
+                    class,
+                };
             }
             InstanceState::Cancelled if ours => return Outcome::Cancelled,
             InstanceState::Current => {}

@@ -68,7 +68,7 @@ impl Exam<'_> {
 
     pub(super) fn coverage_of(&self, instance: &Instance) -> Option<&Coverage> {
         let stack = instance.stack.as_ref().map(Digest::of);
-        self.record.coverage.as_ref().filter(|coverage| coverage.stack.is_none() || coverage.stack == stack)
+        self.record.coverage.as_ref().filter(|coverage| coverage.stack == stack)
     }
 
     /// The OU to create an instance under: a declared one, and one that is a target already if any is.

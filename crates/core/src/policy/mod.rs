@@ -198,4 +198,12 @@ impl Policy {
         }
         seen.contains(other)
     }
+
+    /// `sets`, with those that must go before or after any of them.
+    pub fn with_related(&self, sets: &BTreeSet<SetRef>) -> BTreeSet<SetRef> {
+        let is_related = |other: &&SetRef| {
+            sets.iter().any(|set| self.depends(&set.id, &other.id) || self.depends(&other.id, &set.id))
+        };
+        self.stack_sets.values().map(|rules| &rules.set).filter(is_related).chain(sets).cloned().collect()
+    }
 }

@@ -97,11 +97,11 @@ impl CallError {
         matches!(self.trouble, Trouble::Throttled | Trouble::Unavailable)
     }
 
-    /// Keeps a refusal's message whole: a parameter value in it can be hidden only as it was sent.
-    pub fn reason(&self) -> String {
+    /// For a write, whose error can quote a value. `redact` gets AWS's message whole, and none of our words.
+    pub fn reason(&self, redact: impl Fn(&str) -> String) -> String {
         match self.trouble {
-            Trouble::Refused => format!("{} was refused: {}", self.action, self.message),
-            _ => self.to_string(),
+            Trouble::Refused => format!("{} was refused: {}", self.action, redact(&self.message)),
+            _ => Gap { detail: redact(&self.message), ..self.gap() }.to_string(),
         }
     }
 

@@ -150,6 +150,9 @@ async fn scope_of(engine: &Engine, context: &Context, lane: Lane, cues: Cues) ->
     if lane == Lane::Deletion && !cues.overflowed && scope.suspect_places.is_empty() {
         scope.sets = owners(&scope.suspect_stacks, &context.sets(engine).await?);
     }
+    if let Some((sets, policy)) = scope.sets.as_mut().zip(context.policy()) {
+        *sets = policy.with_related(sets);
+    }
     scope.saw_no_op = lane == Lane::NoOp;
     Ok(scope)
 }

@@ -49,7 +49,12 @@ pub async fn finish(engine: &Engine, end: End) -> Result<Value, Error> {
         release_lanes(engine, &id, &end.execution, run.lane.into_iter()).await?;
         let may_have_news =
             !report.open.is_empty() || report.notices.iter().any(|notices| !notices.is_empty());
-        let lapsed = if may_have_news { store.begin_telling(&id).await? } else { Default::default() };
+        // A retry that has published already could not tell what it took over.
+        let lapsed = if may_have_news && !run.published {
+            store.begin_telling(&id).await?
+        } else {
+            Default::default()
+        };
         let news = store.claim_news(&report.open, &id, &lapsed).await?;
         let notices = match &report.notices {
             Some(notices) => store.claim_notices(notices, &id, &lapsed).await?,

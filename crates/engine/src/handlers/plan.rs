@@ -114,7 +114,7 @@ async fn plan_round(
     let mut wave =
         Wave { jobs: Vec::new(), scope: survey.scope, sets: survey.sets, busy: survey.busy, findings };
     if !run.dry_run {
-        wave.jobs = make_jobs(engine, run, &wave).await?;
+        wave.jobs = make_jobs(engine, run, &wave, context.policy_version()).await?;
     }
     if wave.jobs.is_empty() {
         return end_round(engine, run, report, &wave, &[]).await;
@@ -173,7 +173,12 @@ async fn guard(
     }
 }
 
-async fn make_jobs(engine: &Engine, run: &Run, wave: &Wave) -> Result<Vec<(JobId, SetRef)>, Error> {
+async fn make_jobs(
+    engine: &Engine,
+    run: &Run,
+    wave: &Wave,
+    policy_version: u64,
+) -> Result<Vec<(JobId, SetRef)>, Error> {
     let store = &engine.store;
     let set_of = |id: &str| wave.sets.iter().find(|set| set.id.as_str() == id);
     let mut work: BTreeMap<&SetRef, Vec<Finding>> = BTreeMap::new();
@@ -203,6 +208,7 @@ async fn make_jobs(engine: &Engine, run: &Run, wave: &Wave) -> Result<Vec<(JobId
             pending: store.pack_for_run(&pending).await?,
             settled: store.pack_for_run(&Vec::new()).await?,
             proven: Default::default(),
+            policy_version,
             gives_way: run.is_sweep,
             steps: 0,
             most_steps: MOST_STEPS.saturating_sub(run.steps) / count as u32,

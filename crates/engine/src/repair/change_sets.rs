@@ -24,13 +24,13 @@ fn failed(reason: String) -> Outcome {
     Outcome::Failed { class: FailureClass::of(&reason), reason }
 }
 
-fn refusal(error: &CallError) -> String {
+fn refusal(error: &CallError, redact: impl Fn(&str) -> String) -> String {
     match error.action {
         "sts:AssumeRole" => format!(
             "the member repair role could not be assumed; it is opt-in, in the member template ({})",
             error.message
         ),
-        _ => error.reason(),
+        _ => error.reason(redact),
     }
 }
 
@@ -70,7 +70,7 @@ impl Worker<'_> {
                 .create_change_set(&recheck.view.set, place, stack, action, &intent.operation)
                 .await;
             if let Some(error) = created.err().filter(|error| !error.may_pass()) {
-                let reason = recheck.redact(finding, &refusal(&error));
+                let reason = refusal(&error, |text| recheck.redact(finding, text));
                 self.amend_intent(|intent| drop(intent.refused.insert(id.clone(), reason))).await?;
             }
         }
@@ -86,7 +86,8 @@ impl Worker<'_> {
         for finding in &batch {
             let stand = match self.advance_change_set(&intent, finding).await {
                 Err(Error::Aws(error)) if !error.may_pass() => {
-                    Stand::Decided(failed(self.without_values(finding, &refusal(&error)).await?), false)
+                    let message = self.without_values(finding, &error.message).await?;
+                    Stand::Decided(failed(refusal(&error, |_| message.clone())), false)
                 }
                 stand => stand?,
             };
@@ -170,7 +171,7 @@ impl Worker<'_> {
         let context = Context::load(engine).await?;
         let set = ReadSet::read_definition(engine, &context, &self.job.set, Vec::new()).await?;
         let (Some(set), Ok(Some(stack))) = (set, engine.aws.stack(place, stack).await) else {
-            return Ok("the change set failed, and the stack can no longer be read".into());
+            return Ok("the reason is withheld, since the stack's parameters can no longer be read".into());
         };
         let view = set.view(engine, &context).await?;
         let sent = finding

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
-    facts::Probe,
-    finding::Finding,
+    facts::{Probe, Stop},
+    finding::{Action, Finding},
     ids::OperationId,
     memory::{InstanceRecord, Trail},
     org::AccountState,
@@ -159,12 +159,21 @@ impl Worker<'_> {
                 .and_then(|a| a.stack.as_ref());
             if let Some((place, stack)) = planned.key.place.as_ref().zip(gone_stack) {
                 fetch(engine, Probe::Stack(place.clone(), stack.clone()), &mut recheck.facts).await?;
-                if recheck.facts.stack(place, stack).is_ok_and(|stack| stack.is_some()) {
-                    let reason = format!(
-                        "the instance is gone, but its stack {} is still there; delete it by hand",
-                        stack.stack_name()
-                    );
-                    outcome = Outcome::Failed { reason, class: FailureClass::Lasting };
+                let went_well =
+                    operation.is_some_and(|operation| operation.state == OperationState::Succeeded);
+                match recheck.facts.stack(place, stack) {
+                    Ok(Some(_)) => {
+                        let reason = format!(
+                            "the instance is gone, but its stack {} is still there; delete it by hand",
+                            stack.stack_name()
+                        );
+                        outcome = Outcome::Failed { reason, class: FailureClass::Lasting };
+                    }
+                    // A lasting denial after a success may only mean that the stack held the read role.
+                    Err(Stop::Unknown(gap)) if gap.may_pass() || !went_well => {
+                        outcome = Outcome::Unverified(gap.to_string());
+                    }
+                    _ => {}
                 }
             }
             let outcome = match (outcome, operation) {
@@ -176,12 +185,13 @@ impl Worker<'_> {
                         || operation.state == OperationState::Failed && outcome == Outcome::Ineffective =>
                 {
                     let first_cause = first_failed.as_ref().and_then(|instance| instance.reason.as_deref());
-                    let reason = first_cause
-                        .or(operation.reason.as_deref())
-                        .unwrap_or("the operation did not reach every instance, and AWS gives no reason");
+                    let reason = first_cause.or(operation.reason.as_deref());
                     Outcome::Failed {
-                        reason: recheck.redact(planned, reason),
-                        class: FailureClass::of(reason),
+                        reason: reason.map_or(
+                            "the operation did not reach every instance, and AWS gives no reason".into(),
+                            |reason| recheck.redact(planned, reason),
+                        ),
+                        class: FailureClass::of(reason.unwrap_or_default()),
                     }
                 }
                 (outcome, _) => outcome,
@@ -217,7 +227,8 @@ impl Worker<'_> {
         .await?;
         for (finding, outcome, _) in &verdicts {
             store.end_history(&finding.key, at, operation, Some(outcome)).await?;
-            if outcome.succeeded() {
+            // Half a rebuild stays open, or another run would take the account to have come through.
+            if matches!(outcome, Outcome::Repaired(_)) {
                 store.close_finding(&finding.key).await?;
             }
             let detached = finding
@@ -257,7 +268,7 @@ impl Worker<'_> {
                     self.give_up(|finding| is_stopped(finding).then(|| stopped.clone()));
                 }
                 None if outcomes.values().any(|outcome| outcome.succeeded()) => {
-                    self.job.proven.insert(repair);
+                    self.job.proven.extend(batch[0].action.as_ref().map(Action::proves));
                 }
                 None => {}
             }

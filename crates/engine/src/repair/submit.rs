@@ -41,7 +41,10 @@ impl Worker<'_> {
     pub(super) async fn begin_next(&mut self) -> Result<Progress, Error> {
         let engine = self.engine;
         let context = Context::load(engine).await?;
-        self.give_up(|finding| context.pause.covers(finding.key.account()).then_some(Outcome::Dropped));
+        let is_overtaken = context.policy_version() != self.job.policy_version;
+        self.give_up(|finding| {
+            (is_overtaken || context.pause.covers(finding.key.account())).then_some(Outcome::Dropped)
+        });
         let mut candidates = self.batch_of(&self.pending);
         if candidates.is_empty() {
             return Ok(Progress::Finished);
@@ -287,11 +290,10 @@ impl Worker<'_> {
             self.withdraw(intent, batch).await?;
             return Ok(Progress::Waiting);
         }
-        let reason = error.reason();
         self.update_trails(batch, |_, _| {}, forget_rebuild).await?;
         let refused = |finding: &Finding| {
             let outcome = Outcome::Failed {
-                reason: recheck.redact(finding, &reason),
+                reason: error.reason(|text| recheck.redact(finding, text)),
                 class: FailureClass::of(&error.message),
             };
             (finding.clone(), outcome, false)

@@ -83,6 +83,9 @@ pub struct Job {
     pub settled: Blob<Vec<Settled>>,
     /// The repairs that one account has come through.
     pub proven: BTreeSet<Repair>,
+    /// The version of the policy whose cap and order let these actions through.
+    #[serde(default)]
+    pub policy_version: u64,
     pub gives_way: bool,
     pub steps: u32,
     pub most_steps: u32,

@@ -60,9 +60,7 @@ impl<'a> Oracle<'a> {
         }
         self.past(write.set, write.call.at).any(|then| {
             let was_covered = then.is_in_scope(place)
-                && then
-                    .instance(place)
-                    .is_some_and(|i| i.stack_id.is_none() || i.stack_id == instance.stack_id);
+                && then.instance(place).is_some_and(|i| i.stack_id == instance.stack_id);
             // Under `live`, scope also shrinks when someone removes a target, and that is no cause.
             let has_cause = !faults.contains("orphaned")
                 || now.would_want(place, then.ancestry(&place.0))

@@ -25,6 +25,8 @@ scenarios! {
         a_failed_run_releases_its_lease_and_the_next_takes_up_its_operation,
         nothing_is_rebuilt_on_any_denied_read,
         news_that_a_dead_run_claimed_is_told_by_the_next,
+        a_read_that_only_the_last_check_needs_is_reported_once_in_a_run,
+        a_missing_repair_role_is_named_with_its_remedy,
 }
 
 const READS_BEFORE_A_DELETE: [&str; 8] = [
@@ -274,4 +276,19 @@ async fn news_that_a_dead_run_claimed_is_told_by_the_next(_: BedKind) {
     assert_says(&scene.only_message().await, &["orphaned"]);
     scene.pass_time(Duration::from_mins(5)).await;
     scene.stays_quiet("instances").await;
+}
+
+async fn a_read_that_only_the_last_check_needs_is_reported_once_in_a_run(kind: BedKind) {
+    let scene = baseline(kind).await;
+    scene.sim().silently(|sim| sim.move_account(PLAY, &ou(sim, "Prod")));
+    scene.sim().inject(Fault::deny("ListStackInstances").skip(1));
+    scene.run(json!({"depth": "stacks"})).await;
+    assert_says(&scene.only_message().await, &["UNFINISHED (1)", "Grant the permission"]);
+}
+
+async fn a_missing_repair_role_is_named_with_its_remedy(kind: BedKind) {
+    let scene = baseline(kind).await;
+    scene.sim().remove_role(PROD, MemberRole::Repair);
+    scene.after(|sim| sim.janitor_delete(IN_PROD, "Role")).await;
+    assert_says(&scene.only_message().await, &["the member repair role could not be assumed; it is opt-in"]);
 }

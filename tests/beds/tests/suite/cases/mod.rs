@@ -24,6 +24,7 @@ mod overrides;
 mod permissions;
 mod rates;
 mod refusals;
+mod removals;
 mod scene;
 mod stale_stacks;
 mod stored_items;
