@@ -13,10 +13,10 @@ Parameters:
     Default: stackmend
     Description: The hub's Name parameter.
     AllowedPattern: "[a-z][a-z0-9-]{2,29}"
-  IamRegion:
+  RoleRegion:
     Type: String
-    Default: us-east-1
-    Description: Where IAM's events appear in this partition. Roles are global, so only this region's stack has them.
+    Description: Roles are global, so only the stack in this region has them.
+    AllowedPattern: "[a-z0-9-]+"
   CreateRepairRole:
     Type: String
     Default: "false"
@@ -26,15 +26,25 @@ Parameters:
     Type: String
     Default: ""
     Description: Name of a managed policy in this account to bound the repair role with.
+  ImportedStacks:
+    Type: String
+    Default: ""
+    Description: Comma-separated ARNs of stacks imported into StackSets, for the repair role. Wildcards work.
+  ReadPolicy:
+    Type: String
+    Default: ""
+    Description: Name of a managed policy in this account, with more rights for drift detection.
   OperatorPrincipals:
     Type: String
     Default: ""
     Description: Comma-separated ARNs of roles in the hub account that may also use the read role. Wildcards work.
 
 Conditions:
-  HoldsRoles: !Equals [!Ref AWS::Region, !Ref IamRegion]
+  HoldsRoles: !Equals [!Ref AWS::Region, !Ref RoleRegion]
   HoldsRepairRole: !And [!Condition HoldsRoles, !Equals [!Ref CreateRepairRole, "true"]]
   HasBoundary: !Not [!Equals [!Ref RepairBoundary, ""]]
+  HasImportedStacks: !Not [!Equals [!Ref ImportedStacks, ""]]
+  HasReadPolicy: !Not [!Equals [!Ref ReadPolicy, ""]]
   HasOperators: !Not [!Equals [!Ref OperatorPrincipals, ""]]
 
 Resources:
@@ -68,7 +78,9 @@ Resources:
             - !Ref AWS::NoValue
       # Drift detection reads each resource with the caller's rights. The Deny below keeps those
       # rights from the hub itself.
-      ManagedPolicyArns: [!Sub "arn:${AWS::Partition}:iam::aws:policy/ReadOnlyAccess"]
+      ManagedPolicyArns:
+        - !Sub arn:${AWS::Partition}:iam::aws:policy/ReadOnlyAccess
+        - !If [HasReadPolicy, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${ReadPolicy}", !Ref AWS::NoValue]
       Policies:
         - PolicyName: read
           PolicyDocument:
@@ -139,14 +151,31 @@ Resources:
                   - cloudformation:DeleteChangeSet
                   - cloudformation:DescribeChangeSet
                   - cloudformation:ExecuteChangeSet
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*${Imported}
+                    - Imported: !If [HasImportedStacks, !Sub ",${ImportedStacks}", ""]
                 Condition:
                   StringLike: {cloudformation:ChangeSetName: [stackmend-*, "arn:*:changeSet/stackmend-*"]}
               - Effect: Allow
                 Action: [cloudformation:TagResource, cloudformation:UntagResource]
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - ${Own}:stack/StackSet-*,${Own}:changeSet/stackmend-*${Imported}
+                    - Own: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}
+                      Imported: !If [HasImportedStacks, !Sub ",${ImportedStacks}", ""]
+              - Sid: TemplatesWithAwsTransforms
+                Effect: Allow
+                Action: cloudformation:CreateChangeSet
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:*:aws:transform/*
+              - Sid: NeverControlTower
+                Effect: Deny
+                Action: cloudformation:*
                 Resource:
-                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
-                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:changeSet/stackmend-*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/StackSet-AWSControlTower*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/StackSet-CustomControlTower-*
               # A member stack may hold any type, so only RepairBoundary can narrow this.
               - Sid: ResourcesOnlyThroughCloudFormation
                 Effect: Allow

@@ -24,6 +24,11 @@ Parameters:
       Comma-separated regions whose events are forwarded; by default this one. The region of IAM's
       events, us-east-1 in the commercial partition, is always added.
     AllowedPattern: ([a-z0-9-]+(,[a-z0-9-]+)*)?
+  MemberRoleRegion:
+    Type: String
+    Default: ""
+    Description: The one of those regions whose member stack holds the roles; by default IAM's. Choose it once.
+    AllowedPattern: "[a-z0-9-]*"
   DelegatedAdministrator:
     Type: String
     Default: "false"
@@ -38,6 +43,14 @@ Parameters:
     Type: String
     Default: ""
     Description: Name of a managed policy, present in each member account, to bound the repair role with.
+  MemberImportedStacks:
+    Type: String
+    Default: ""
+    Description: Comma-separated ARNs of stacks imported into StackSets, for the repair role. Wildcards work.
+  MemberReadPolicy:
+    Type: String
+    Default: ""
+    Description: Name of a managed policy, present in each member account, with more rights for drift detection.
   OperatorPrincipals:
     Type: String
     Default: ""
@@ -68,6 +81,7 @@ Mappings:
 Conditions:
   RollsOut: !Not [!Equals [!Ref MemberTargets, ""]]
   HasMemberRegions: !Not [!Equals [!Ref MemberRegions, ""]]
+  HasRoleRegion: !Not [!Equals [!Ref MemberRoleRegion, ""]]
   IsDelegated: !Equals [!Ref DelegatedAdministrator, "true"]
   HasSweeps: !Equals [!Ref Sweeps, "true"]
   HasChat: !Equals [!Ref ChatNotifications, "true"]
@@ -613,6 +627,7 @@ Resources:
               - cloudformation:ListStackSetOperations
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:*:stackset/*
           - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query], Resource: !GetAtt Table.Arn}
+          - {Effect: Allow, Action: events:DescribeEventBus, Resource: !GetAtt Bus.Arn}
           - {Effect: Allow, Action: sns:ListSubscriptionsByTopic, Resource: !Ref Topic}
           - {Effect: Allow, Action: [sqs:GetQueueAttributes, sqs:GetQueueUrl], Resource: !GetAtt DeadLetters.Arn}
           - Effect: Allow
@@ -668,9 +683,12 @@ Resources:
         - {ParameterKey: Name, ParameterValue: !Ref Name}
         - {ParameterKey: HubAccountId, ParameterValue: !Ref AWS::AccountId}
         - {ParameterKey: HubRegion, ParameterValue: !Ref AWS::Region}
-        - {ParameterKey: IamRegion, ParameterValue: !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]}
+        - ParameterKey: RoleRegion
+          ParameterValue: !If [HasRoleRegion, !Ref MemberRoleRegion, !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]]
         - {ParameterKey: CreateRepairRole, ParameterValue: !Ref MemberRepairRole}
         - {ParameterKey: RepairBoundary, ParameterValue: !Ref MemberRepairBoundary}
+        - {ParameterKey: ImportedStacks, ParameterValue: !Ref MemberImportedStacks}
+        - {ParameterKey: ReadPolicy, ParameterValue: !Ref MemberReadPolicy}
         - {ParameterKey: OperatorPrincipals, ParameterValue: !Ref OperatorPrincipals}
       StackInstancesGroup:
         - DeploymentTargets:

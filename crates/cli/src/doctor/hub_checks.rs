@@ -48,6 +48,17 @@ pub async fn delegation(hub: &Hub, management: &AccountId) -> Result<Verdict> {
     ))
 }
 
+pub async fn bus(hub: &Hub) -> Result<Verdict> {
+    let reply = aws_sdk_organizations::Client::new(&hub.sdk).describe_organization().send().await;
+    let reply = reply.map_err(|error| CallError::new("organizations:DescribeOrganization", error))?;
+    let id = reply.organization.and_then(|organization| organization.id).unwrap_or_default();
+    Ok(verdict(
+        hub.engine.aws.bus_policy().await?.contains(&format!("\"{id}\"")),
+        "The bus takes events from this organization.",
+        format!("The bus refuses the other accounts' events. Deploy the hub again with OrganizationId={id}."),
+    ))
+}
+
 pub async fn trail(hub: &Hub) -> Result<Verdict> {
     let client = aws_sdk_cloudtrail::Client::new(&hub.sdk);
     let trails = client.describe_trails().include_shadow_trails(true).send().await;

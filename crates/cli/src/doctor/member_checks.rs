@@ -14,8 +14,8 @@ use stackmend_core::{
 use super::{Status, Verdict, verdict};
 use crate::hub::Hub;
 
-/// The member template has one rule for no-op updates and one for deletions.
-const MEMBER_RULES: usize = 2;
+/// Words from the patterns of the member template's two rules.
+const MEMBER_RULES: [&str; 2] = ["No updates", "DeleteRole"];
 const ACCOUNTS_AT_ONCE: usize = 8;
 
 /// Where IAM's events appear, and where those of Organizations do.
@@ -39,7 +39,7 @@ pub async fn management(hub: &Hub, management: &AccountId) -> Result<Verdict> {
     }
     let rules = hub.engine.aws.own_forwarding_rules(&region).await?;
     Ok(verdict(
-        rules > 0,
+        rules.iter().any(|pattern| pattern.contains("aws.organizations")),
         "Moves and closures are forwarded.",
         format!("Moves wait for the next sweep. {remedy}"),
     ))
@@ -72,7 +72,8 @@ pub async fn members(hub: &Hub) -> Result<[Verdict; 2]> {
     for (rules, Place { account, region }) in &found {
         accounts.insert(account);
         match rules {
-            Ok(rules) if *rules >= MEMBER_RULES => {}
+            Ok(rules)
+                if MEMBER_RULES.iter().all(|words| rules.iter().any(|pattern| pattern.contains(words))) => {}
             Ok(_) => silent.push(format!("{account} {region}")),
             Err(error) if error.action == "sts:AssumeRole" => _ = roleless.insert(account),
             Err(error) => silent.push(format!("{account} {region} ({})", error.gap().detail)),
@@ -83,7 +84,7 @@ pub async fn members(hub: &Hub) -> Result<[Verdict; 2]> {
         format!("The read role works in {}.", count(accounts.len(), "account")),
         format!(
             "The read role cannot be assumed in {}. Add the accounts' OUs to the hub's MemberTargets, and your own role to \
-             its OperatorPrincipals.",
+             its OperatorPrincipals. If an SCP denies {iam_region}, set its MemberRoleRegion.",
             list(&roleless)
         ),
     );

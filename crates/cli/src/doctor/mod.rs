@@ -54,6 +54,7 @@ pub async fn run(hub: &HubArgs, Args { role }: Args) -> Result<Diagnosis> {
     let results = [
         ("trusted-access", hub_checks::trusted_access(hub).await),
         ("delegated-administrator", hub_checks::delegation(hub, management).await),
+        ("bus", hub_checks::bus(hub).await),
         ("trail", hub_checks::trail(hub).await),
         ("management-forwarding", member_checks::management(hub, management).await),
         ("member-roles", Ok(roles)),

@@ -1,4 +1,4 @@
-//! Counts the enabled rules that forward an account's events to the hub.
+//! The way of events to the hub: the patterns of the enabled rules that forward them, and the bus's policy.
 
 use aws_sdk_eventbridge::{
     Client,
@@ -10,7 +10,7 @@ use stackmend_core::{ids, stack_set::Place};
 use super::{Aws, CallError, all_pages};
 
 impl Aws {
-    pub async fn member_forwarding_rules(&self, place: &Place) -> Result<usize, CallError> {
+    pub async fn member_forwarding_rules(&self, place: &Place) -> Result<Vec<String>, CallError> {
         let credentials = self.session(place, &self.read_role_name()).await?;
         let config = Builder::from(&self.sdk)
             .credentials_provider(credentials)
@@ -18,16 +18,28 @@ impl Aws {
         self.forwarding_rules(config, &place.region).await
     }
 
-    pub async fn own_forwarding_rules(&self, region: &ids::Region) -> Result<usize, CallError> {
+    pub async fn own_forwarding_rules(&self, region: &ids::Region) -> Result<Vec<String>, CallError> {
         self.forwarding_rules(Builder::from(&self.sdk), region).await
     }
 
-    async fn forwarding_rules(&self, config: Builder, region: &ids::Region) -> Result<usize, CallError> {
+    async fn forwarding_rules(
+        &self,
+        config: Builder,
+        region: &ids::Region,
+    ) -> Result<Vec<String>, CallError> {
         let client = Client::from_conf(config.region(Region::new(region.to_string())).build());
         let request = client.list_rule_names_by_target().target_arn(self.settings.bus_arn());
         let aimed_at_hub = all_pages!(self, "events:ListRuleNamesByTarget", None, request, rule_names)?;
         let rules = all_pages!(self, "events:ListRules", None, client.list_rules(), rules)?;
         let enabled = rules.into_iter().filter(|rule| rule.state() != Some(&RuleState::Disabled));
-        Ok(enabled.filter_map(|rule| rule.name).filter(|name| aimed_at_hub.contains(name)).count())
+        let forwarding =
+            enabled.filter(|rule| rule.name.as_ref().is_some_and(|name| aimed_at_hub.contains(name)));
+        Ok(forwarding.filter_map(|rule| rule.event_pattern).collect())
+    }
+
+    pub async fn bus_policy(&self) -> Result<String, CallError> {
+        let request = Client::new(&self.sdk).describe_event_bus().name(&self.settings.name);
+        let bus = self.call("events:DescribeEventBus", None, || request.clone().send()).await?;
+        Ok(bus.policy.unwrap_or_default())
     }
 }

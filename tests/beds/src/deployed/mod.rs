@@ -4,7 +4,9 @@ mod deploy;
 mod history;
 mod local_cloud;
 mod ministack;
+mod people;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
@@ -17,16 +19,19 @@ use stackmend_engine::{Engine, SystemClock};
 use stackmend_sim::server::Server;
 use stackmend_sim::{Settings, Sim};
 use strum::IntoEnumIterator;
+use tokio::sync::OnceCell;
 
+use crate::infra::permissions::Person;
 use crate::{Bed, BedKind, Execution, Hub, Machine, Message, NAME, Options, OutcomeEvent, Topic, limits};
 pub use local_cloud::LocalCloud;
-pub use ministack::{binaries_dir, target_dir};
+pub use ministack::{Variables, binaries_dir, target_dir};
 
 pub struct DeployedBed {
     pub cloud: LocalCloud,
     sim: Arc<Mutex<Sim>>,
     _server: Server,
     states: aws_sdk_sfn::Client,
+    people: OnceCell<BTreeMap<Person, Variables>>,
 }
 
 impl DeployedBed {
@@ -54,7 +59,13 @@ impl DeployedBed {
         deploy::create_stack(&cloud.ministack, "observers", include_str!("observers.yaml"), &observers)
             .await?;
         let states = aws_sdk_sfn::Client::new(&cloud.ministack.sdk_config());
-        Ok(Self { cloud, sim, _server: server, states })
+        Ok(Self { cloud, sim, _server: server, states, people: OnceCell::new() })
+    }
+
+    /// The variables that give a client each person's credentials.
+    pub async fn people(&self) -> &BTreeMap<Person, Variables> {
+        let sign_in = || people::sign_in(&self.cloud.ministack, &self.cloud.hub);
+        self.people.get_or_try_init(sign_in).await.expect("ministack makes the roles")
     }
 
     /// Oldest first, with the machine of each.

@@ -6,11 +6,20 @@ use std::{
 };
 
 use serde_json::Value;
+use strum::IntoEnumIterator;
 
 use super::Template;
 use crate::fast::Call;
 
-/// By the logical id of a hub role or policy, or `member ` and that of a member role.
+/// Each has the managed policy of that name, and the viewer's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
+pub enum Person {
+    Viewer,
+    Operator,
+    Approver,
+}
+
+/// By the logical id of a hub role, by `member ` and that of a member role, or by person.
 pub type Grants = BTreeMap<String, BTreeSet<String>>;
 
 fn allowed(document: &Value) -> impl Iterator<Item = String> {
@@ -40,8 +49,11 @@ pub static GRANTS: LazyLock<Grants> = LazyLock::new(|| {
     let functions =
         ["IntakeRole", "PlanRole", "RepairRole", "NotifyRole"].map(|id| (id.into(), granted_to(&hub, id)));
     let members = ["ReadRole", "RepairRole"].map(|id| (format!("member {id}"), granted_to(&member, id)));
-    let operator = ["ViewerPolicy", "OperatorPolicy"].iter().flat_map(|id| granted_to(&hub, id)).collect();
-    functions.into_iter().chain(members).chain([("OperatorPolicy".into(), operator)]).collect()
+    let people = Person::iter().map(|person| {
+        let policies = [Person::Viewer, person].map(|policy| granted_to(&hub, &format!("{policy:?}Policy")));
+        (format!("{person:?}"), policies.into_iter().flatten().collect())
+    });
+    functions.into_iter().chain(members).chain(people).collect()
 });
 
 /// The grants that these calls need.
@@ -52,7 +64,7 @@ pub fn needed<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Grants {
             (Some(role), _) if role.contains("-read-") => "member ReadRole".into(),
             (Some(_), _) => "member RepairRole".into(),
             (None, Some(function)) => format!("{function:?}Role"),
-            (None, None) => "OperatorPolicy".into(),
+            (None, None) => "Operator".into(),
         };
         // IAM has no action for a transaction, and asks for those of its parts.
         let actions = if call.action == "TransactWriteItems" {

@@ -1,68 +1,15 @@
 //! The `stackmend` binary against the deployed hub.
 
-use std::{
-    env, fs,
-    process::{Command, Stdio},
-};
-
 use serde_json::{Value, json};
-use stackmend_beds::{Bed, BedKind, Options, Topic, deployed::DeployedBed};
+use stackmend_beds::{Bed, BedKind, Options, Topic, deployed::DeployedBed, infra::permissions::Person};
 use stackmend_engine::{
     store::{PauseOrder, Stored},
     table::Key,
 };
 use stackmend_sim::{ROOT, RateLimits, SetSpec, Sim, templates};
-use tempfile::TempDir;
 
 use crate::fixtures::{BASELINE, BASELINE_ON_AUTO, IRELAND, PAYMENTS, SEARCH, VIRGINIA, empty_organization};
-
-/// Someone with a folder and a home of their own.
-pub struct Operator<'a> {
-    pub variables: Vec<(&'static str, String)>,
-    bed: &'a DeployedBed,
-    folder: TempDir,
-}
-
-impl<'a> Operator<'a> {
-    pub fn new(bed: &'a DeployedBed) -> Self {
-        Self { bed, variables: Vec::new(), folder: TempDir::new().unwrap() }
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.folder.path().join(name), text).unwrap();
-    }
-
-    /// Gives stdout and stderr. The arguments are split at spaces.
-    #[track_caller]
-    pub fn run(&self, arguments: &str, code: i32) -> (String, String) {
-        // Test binaries are in `deps`, one level below the build's own.
-        let output = Command::new(env::current_exe().unwrap().ancestors().nth(2).unwrap().join("stackmend"))
-            .args(arguments.split_whitespace())
-            .current_dir(self.folder.path())
-            .env_clear()
-            .envs(self.bed.cloud.variables())
-            .envs(self.variables.clone())
-            .env("HOME", self.folder.path())
-            .stdin(Stdio::null())
-            .output()
-            .expect("`cargo xtask test` builds the binary");
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(code), "stackmend {arguments}\n{stdout}\n{stderr}");
-        (stdout, stderr)
-    }
-
-    #[track_caller]
-    pub fn json(&self, arguments: &str) -> Value {
-        serde_json::from_str(&self.run(&format!("{arguments} --output json"), 0).0).unwrap()
-    }
-
-    #[track_caller]
-    fn is_refused(&self, arguments: &str, reason: &str) -> String {
-        let (_, stderr) = self.run(arguments, 1);
-        assert!(stderr.lines().last().unwrap().contains(reason), "stackmend {arguments}\n{stderr}");
-        stderr
-    }
-}
+use crate::operator::Operator;
 
 /// `baseline` on /Workloads, which holds payments, and on /Sandbox, which holds search.
 fn two_ous(template: &str, regions: &[&str]) -> (Sim, [String; 2]) {
@@ -81,7 +28,7 @@ fn a_push_asks_first_and_never_overwrites_what_it_has_not_seen() {
     BedKind::Deployed.run(async {
         let (sim, _) = two_ous(templates::STATELESS, &[IRELAND, VIRGINIA]);
         let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
-        let (ann, bob) = (Operator::new(&bed), Operator::new(&bed));
+        let (mut ann, bob) = (Operator::new(&bed).await, Operator::new(&bed).await);
         let first = BASELINE_ON_AUTO.replace("auto", "report");
         ann.write("stackmend.yaml", &first);
         let preview = ann.is_refused("policy push", "Pass --yes");
@@ -107,6 +54,8 @@ fn a_push_asks_first_and_never_overwrites_what_it_has_not_seen() {
         ann.run("policy show", 0);
         assert_eq!(ann.json("policy push --yes")["version"], 3);
         assert_eq!(ann.json("plan")["policy"], json!({"source": "pushed", "version": 3}));
+        ann.is_refused("status --name other", "Grant the permission dynamodb:GetItem");
+        ann.become_administrator();
         ann.is_refused("status --name other", "no hub named other");
     });
 }
@@ -128,7 +77,7 @@ fn an_ou_dropped_in_terraform_is_cleaned_up_and_a_doubtful_state_removes_nothing
             resource("aws_cloudformation_stack_set_instance", values)
         };
         let has_instance = |account| bed.sim().instance((BASELINE, account, IRELAND)).is_some();
-        let (author, pipeline) = (Operator::new(&bed), Operator::new(&bed));
+        let (author, pipeline) = (Operator::new(&bed).await, Operator::new(&bed).await);
         author.write("stackmend.yaml", "version: 1\ndefaults: {mode: auto}\n");
         push(&author, instances(&ous));
         assert_eq!(push(&pipeline, instances(&ous[..1]))["version"], 2);
@@ -158,7 +107,7 @@ fn a_held_removal_is_listed_rejected_approved_and_remembered() {
         let policy = BASELINE_ON_AUTO.replace(", us-east-1", "");
         bed.push(&policy.replace("/Workloads", "/Workloads, /Sandbox")).await;
         bed.push(&policy).await;
-        let operator = Operator::new(&bed);
+        let mut operator = Operator::new(&bed).await;
         let plan_of = |run: Value| run["plan"].as_str().unwrap().to_owned();
 
         operator.is_refused("run --set baselin", "Did you mean \"baseline\"?");
@@ -181,6 +130,12 @@ fn a_held_removal_is_listed_rejected_approved_and_remembered() {
             listing.contains("Destroys: Bucket (AWS::S3::Bucket)") && listing.contains("search"),
             "{listing}"
         );
+        operator.only_as = Some(Person::Operator);
+        operator.is_refused(&format!("approve {second} --yes"), "states:StartExecution");
+        operator.only_as = Some(Person::Approver);
+        operator.is_refused("pause", "dynamodb:PutItem");
+        operator.is_refused("run", "states:StartExecution");
+        operator.only_as = None;
         assert_eq!(bed.sim().writes().len(), 0);
 
         let approved = operator.json(&format!("approve {second} --account {SEARCH} --yes"));
@@ -191,6 +146,9 @@ fn a_held_removal_is_listed_rejected_approved_and_remembered() {
         assert!(entry["approver"].as_str().unwrap().starts_with("arn:aws:iam::"), "{entry}");
         let (explained, _) = operator.run(&format!("explain baseline {SEARCH}"), 0);
         assert!(explained.contains("delete-instance was verified"), "{explained}");
+        assert!(operator.run("protect-list", 0).0.contains("S3Bucket"));
+        operator.run("init", 0);
+        operator.run("policy check", 0);
     });
 }
 
@@ -202,7 +160,7 @@ fn a_pause_holds_repairs_and_resume_clears_hand_put_ones_too() {
         let policy = BASELINE_ON_AUTO.replace(", us-east-1", "");
         bed.push(&policy.replace("/Workloads", "/Workloads, /Sandbox")).await;
         bed.push(&format!("{policy}    on_removal: retain\n")).await;
-        let operator = Operator::new(&bed);
+        let operator = Operator::new(&bed).await;
 
         operator.json(&format!("pause --account {SEARCH} --stop --reason audit"));
         let pause = &operator.json(&format!("pause --account {SEARCH}"))["pauses"][0];

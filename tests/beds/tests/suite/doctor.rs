@@ -7,22 +7,31 @@ use std::sync::{
 };
 
 use serde_json::{Value, json};
-use stackmend_beds::{Bed, BedKind, Options, deployed::DeployedBed};
+use stackmend_beds::{Bed, BedKind, Options, deployed::DeployedBed, infra::Template};
 use stackmend_sim::MemberRole;
 
-use crate::{cli::Operator, fixtures::*};
+use crate::{fixtures::*, operator::Operator};
 
-fn serve_trail_and_rules(is_on: Arc<AtomicBool>) -> String {
+fn serve_trail_and_rules(is_on: Arc<AtomicBool>, organization: String) -> String {
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
     let url = format!("http://{}", server.server_addr());
+    let (member, management) = (Template::member(), Template::management());
+    let rule = |template: &Template, name: &str, is_on: bool| {
+        let pattern = template.property(name, "EventPattern").to_string();
+        json!({"Name": name, "EventPattern": pattern, "State": if is_on { "ENABLED" } else { "DISABLED" }})
+    };
     std::thread::spawn(move || {
         for request in server.incoming_requests() {
             let is_on = is_on.load(Ordering::Relaxed);
             let reply = json!({
                 "trailList": [{"TrailARN": "arn", "IsOrganizationTrail": true, "IsMultiRegionTrail": true, "IncludeGlobalServiceEvents": true}],
                 "IsLogging": is_on,
-                "RuleNames": ["a", "b"],
-                "Rules": [{"Name": "a", "State": "ENABLED"}, {"Name": "b", "State": if is_on { "ENABLED" } else { "DISABLED" }}, {"Name": "other"}],
+                "Policy": json!({"aws:PrincipalOrgID": if is_on { &organization } else { "o-mistyped00" }}).to_string(),
+                "RuleNames": ["NoOpUpdates", "Deletions", "OrganizationChanges"],
+                "Rules": [
+                    rule(&member, "NoOpUpdates", true), rule(&member, "Deletions", is_on),
+                    rule(&management, "OrganizationChanges", is_on), {"Name": "other"},
+                ],
             });
             request.respond(tiny_http::Response::from_string(reply.to_string())).unwrap();
         }
@@ -36,8 +45,8 @@ fn doctor_names_each_silent_failure_and_redrive_replays_the_dead_letters() {
         let bed = DeployedBed::start(healthy_workloads(), &Options::default()).await.unwrap();
         bed.push(BASELINE_ON_AUTO).await;
         let is_on = Arc::new(AtomicBool::new(false));
-        let url = serve_trail_and_rules(is_on.clone());
-        let mut operator = Operator::new(&bed);
+        let url = serve_trail_and_rules(is_on.clone(), bed.sim().organization_id().into());
+        let mut operator = Operator::new(&bed).await;
         operator.variables = ["AWS_ENDPOINT_URL_CLOUDTRAIL", "AWS_ENDPOINT_URL_EVENTBRIDGE"]
             .map(|name| (name, url.clone()))
             .into();
@@ -51,7 +60,9 @@ fn doctor_names_each_silent_failure_and_redrive_replays_the_dead_letters() {
             report["checks"].as_array().unwrap().iter().filter(|check| check["status"] == "failed").collect();
         let expected = [
             ("trusted-access", "activate-organizations-access"),
+            ("bus", "OrganizationId=o-"),
             ("trail", "Create or start one"),
+            ("management-forwarding", "Deploy infra/management.yaml"),
             ("member-roles", SEARCH),
             ("member-forwarding", "222222222222 eu-west-1, 222222222222 us-east-1."),
             ("dead-letters", "stackmend redrive"),

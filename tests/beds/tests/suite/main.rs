@@ -7,5 +7,7 @@ mod doctor;
 mod event_rules;
 mod fixtures;
 mod intake;
+mod operator;
+mod rollout;
 mod state_machine;
 mod table_contract;

@@ -57,6 +57,11 @@ pub const UNPROBED: &[[&str; 3]] = &[
         "In the management account's us-east-1, log aws.organizations events; invite and remove an account.",
     ],
     [
+        "called_via",
+        "CloudFormation's calls for drift detection and change sets carry aws:CalledVia.",
+        "After the install, run `stackmend plan --depth drift`; delete a resource of a test set, and see it restored.",
+    ],
+    [
         "cloudtrail_events",
         "Moves, deletions and the refused no-op UpdateStack reach the default bus.",
         "With a trail logging, send CloudTrail events to a log group in both accounts, and run these probes.",

@@ -33,8 +33,31 @@ const EXPLAINED: &[(&str, &str)] = &[
     ("member ReadRole events:ListRuleNamesByTarget", "stackmend doctor"),
 ];
 
+/// What people's policies have beyond the calls of a push. The command line's tests run with those policies.
+const VERBS_NEED: &[(&str, &str)] = &[
+    ("cloudformation:DescribeStackInstance", "plan, explain"),
+    ("cloudtrail:DescribeTrails", "doctor"),
+    ("cloudtrail:GetTrailStatus", "doctor"),
+    ("events:DescribeEventBus", "doctor"),
+    ("events:ListRuleNamesByTarget", "doctor"),
+    ("events:ListRules", "doctor"),
+    ("organizations:DescribeAccount", "explain"),
+    ("organizations:ListAWSServiceAccessForOrganization", "doctor"),
+    ("organizations:ListDelegatedAdministrators", "doctor"),
+    ("organizations:ListParents", "explain"),
+    ("sns:ListSubscriptionsByTopic", "doctor"),
+    ("sqs:DeleteMessage", "redrive"),
+    ("sqs:GetQueueAttributes", "doctor"),
+    ("sqs:GetQueueUrl", "doctor, redrive"),
+    ("sqs:ReceiveMessage", "redrive"),
+    ("sqs:SendMessage", "redrive"),
+    ("states:DescribeExecution", "run, approve"),
+    ("states:StartExecution", "policy push, run, approve"),
+    ("sts:AssumeRole", "plan --depth stacks, protect-list, doctor"),
+];
+
 #[test]
-fn every_grant_to_a_function_is_used_or_explained() {
+fn every_grant_is_used_or_explained() {
     BedKind::Fast.run(async {
         let mut sim = with_baseline(&format!(
             "{}Outputs: {{Rule: {{Value: !Ref Rule, Export: {{Name: rule}}}}}}\n",
@@ -70,9 +93,14 @@ fn every_grant_to_a_function_is_used_or_explained() {
             .unwrap();
         bed.settle().await;
 
-        let mut unused = beyond(&GRANTS, &needed(&bed.journal().calls));
+        let needed = needed(&bed.journal().calls);
+        let (mut unused, pushed) = (beyond(&GRANTS, &needed), &needed["Operator"]);
         unused.retain(|grant| {
-            !grant.starts_with("OperatorPolicy") && !EXPLAINED.iter().any(|(end, _)| grant.ends_with(end))
+            let action = grant.rsplit(' ').next().unwrap();
+            let is_a_persons = !grant.contains("Role ");
+            let is_for_a_verb = is_a_persons
+                && (pushed.contains(action) || VERBS_NEED.iter().any(|(need, _)| *need == action));
+            !is_for_a_verb && !EXPLAINED.iter().any(|(end, _)| grant.ends_with(end))
         });
         assert_eq!(unused, [""; 0]);
     });

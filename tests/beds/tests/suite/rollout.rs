@@ -1,0 +1,140 @@
+//! The hub template's rollout of the member template. ministack cannot create a StackSet, so the simulator
+//! evaluates both templates, and a test plays CloudFormation's part in between.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use stackmend_beds::infra::Template;
+use stackmend_sim::{HUB_ACCOUNT, ROOT, SetSpec, Sim, Stack};
+
+use crate::fixtures::*;
+
+/// Each resource's properties, by logical id.
+type Resources = BTreeMap<String, Value>;
+
+fn resources(stack: &Stack) -> Resources {
+    stack.resources.iter().map(|(id, resource)| (id.clone(), resource.properties.clone())).collect()
+}
+
+fn strings(list: &Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|item| item.as_str().unwrap()).collect()
+}
+
+fn deploy_hub(sim: &mut Sim, partition: &str, region: &str, parameters: &[(&str, &str)]) -> Resources {
+    let Template(mut hub) = Template::hub();
+    let required = [("OrganizationId", sim.organization_id()), ("MemberTargets", ROOT)];
+    for (key, value) in required.iter().chain(parameters) {
+        hub["Parameters"][key]["Default"] = json!(value);
+    }
+    // The simulator knows one partition only.
+    let body = (hub.to_string().replace("${AWS::Partition}", partition))
+        .replace(r#"{"Ref":"AWS::Partition"}"#, &format!("{partition:?}"));
+    let id = sim.add_stack(HUB_ACCOUNT, region, "stackmend", &body);
+    resources(sim.stack_by_id(&id).unwrap())
+}
+
+fn roll_out(sim: &mut Sim, members: &Value) -> String {
+    let (name, group) = (members["StackSetName"].as_str().unwrap(), &members["StackInstancesGroup"][0]);
+    assert_eq!(members["CallAs"], sim.call_as(true));
+    assert_eq!(members["AutoDeployment"]["Enabled"], "true");
+    let mut spec = SetSpec::service_managed(name, &Template::text(members["TemplateURL"].as_str().unwrap()));
+    for parameter in members["Parameters"].as_array().unwrap() {
+        let [key, value] = ["ParameterKey", "ParameterValue"].map(|part| parameter[part].as_str().unwrap());
+        spec = spec.parameter(key, value);
+    }
+    sim.add_set(spec);
+    sim.deploy(
+        name,
+        &strings(&group["DeploymentTargets"]["OrganizationalUnitIds"]),
+        &strings(&group["Regions"]),
+    );
+    name.into()
+}
+
+fn trusted_by(role: &Value) -> Value {
+    role["AssumeRolePolicyDocument"]["Statement"][0]["Condition"]["ArnEquals"]["aws:PrincipalArn"].clone()
+}
+
+#[test]
+fn two_hubs_share_an_organization_and_each_member_role_trusts_its_own() {
+    for is_delegated in [false, true] {
+        let mut sim = empty_organization();
+        sim.add_account_with_id(ROOT, "payments", PAYMENTS);
+        if is_delegated {
+            sim.delegate_hub();
+        }
+        for (region, repairs) in [(IRELAND, true), (VIRGINIA, false)] {
+            let parameters = [
+                ("DelegatedAdministrator", &*is_delegated.to_string()),
+                ("MemberRepairRole", &*repairs.to_string()),
+                ("MemberRegions", IRELAND),
+            ];
+            let hub = deploy_hub(&mut sim, "aws", region, &parameters);
+            let set = roll_out(&mut sim, &hub["Members"]);
+            let [with_roles, without] =
+                [VIRGINIA, IRELAND].map(|at| resources(sim.stack((&set, PAYMENTS, at)).unwrap()));
+            assert!(!without.contains_key("ReadRole"));
+
+            let arn = |account: &str, role: &Value| {
+                format!("arn:aws:iam::{account}:role/{}", role["RoleName"].as_str().unwrap())
+            };
+            let readers = ["IntakeRole", "PlanRole", "RepairRole"].map(|id| arn(HUB_ACCOUNT, &hub[id]));
+            assert_eq!(trusted_by(&with_roles["ReadRole"]), json!(readers));
+            assert!(hub["ObservePolicy"].to_string().contains(&arn("*", &with_roles["ReadRole"])));
+            assert_eq!(with_roles.contains_key("RepairRole"), repairs);
+            if let Some(role) = with_roles.get("RepairRole") {
+                assert_eq!(trusted_by(role), arn(HUB_ACCOUNT, &hub["RepairRole"]));
+                assert!(hub["RepairRole"].to_string().contains(&arn("*", role)));
+            }
+            let bus = &hub["Bus"]["Policy"]["Statement"][0]["Resource"];
+            for rule in [&with_roles["Deletions"], &without["Deletions"], &without["NoOpUpdates"]] {
+                assert_eq!(&rule["Targets"][0]["Arn"], bus);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_roles_can_live_in_another_region_and_reach_imported_stacks() {
+    let mut sim = empty_organization();
+    sim.add_account_with_id(ROOT, "payments", PAYMENTS);
+    let imported = "arn:aws:cloudformation:*:*:stack/legacy-*";
+    let parameters = [
+        ("MemberRoleRegion", IRELAND),
+        ("MemberRepairRole", "true"),
+        ("MemberImportedStacks", imported),
+        ("MemberReadPolicy", "drift"),
+    ];
+    let hub = deploy_hub(&mut sim, "aws", IRELAND, &parameters);
+    let set = roll_out(&mut sim, &hub["Members"]);
+
+    let member = resources(sim.stack((&set, PAYMENTS, IRELAND)).unwrap());
+    let own = format!("arn:aws:cloudformation:*:{PAYMENTS}:stack/StackSet-*");
+    assert_eq!(
+        member["RepairRole"]["Policies"][0]["PolicyDocument"]["Statement"][0]["Resource"],
+        json!([own, imported])
+    );
+    assert_eq!(member["ReadRole"]["ManagedPolicyArns"][1], format!("arn:aws:iam::{PAYMENTS}:policy/drift"));
+}
+
+#[test]
+fn iams_region_is_rolled_out_to_once_in_each_partition() {
+    let cases = [
+        ("aws", IRELAND, "", "us-east-1 eu-west-1"),
+        ("aws", VIRGINIA, "", "us-east-1"),
+        ("aws", IRELAND, "eu-west-1,us-east-1,us-east-2", "us-east-1 eu-west-1 us-east-2"),
+        ("aws-cn", IRELAND, "cn-northwest-1", "cn-north-1 cn-northwest-1"),
+        ("aws-us-gov", IRELAND, "us-gov-east-1,us-gov-west-1", "us-gov-west-1 us-gov-east-1"),
+    ];
+    for (partition, region, chosen, expected) in cases {
+        let hub = deploy_hub(&mut empty_organization(), partition, region, &[("MemberRegions", chosen)]);
+        assert_eq!(strings(&hub["Members"]["StackInstancesGroup"][0]["Regions"]).join(" "), expected);
+    }
+}
+
+#[test]
+fn no_template_names_a_partition_in_an_arn() {
+    for file in ["template.yaml", "member.yaml", "management.yaml", "../statemachines/reconcile.asl.json"] {
+        assert!(!Template::text(file).contains("arn:aws"), "{file}");
+    }
+}
