@@ -81,6 +81,14 @@ fn a_batch_of_deletions_in_places_with_no_index_is_taken_in_at_once() {
 }
 
 #[test]
+fn a_deletion_or_a_skipped_update_is_acted_on_within_a_minute() {
+    let figures = rows::measure(10, &[Row::Latency]);
+    for fault in ["deleted_resource", "deleted_stack", "skipped_update"] {
+        at_most(&figures, &format!("{fault}_latency_seconds"), 60.0);
+    }
+}
+
+#[test]
 fn moves_within_a_minute_share_operations() {
     let figures = rows::measure(50, &[Row::Reorganization]);
     at_most(&figures, "reorganization_operations_per_set", 3.0);

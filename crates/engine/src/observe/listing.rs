@@ -11,7 +11,6 @@ use stackmend_core::{
 
 use crate::{
     Engine, Error,
-    aws::CallError,
     store::{Blob, Packed, Record, Stored},
     table::Key,
 };
@@ -24,6 +23,9 @@ const TRUSTED_FOR: SignedDuration = SignedDuration::from_hours(30);
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Listing {
     parts: Vec<Packed<Vec<Instance>>>,
+    /// The first and the last account of each part, once they are sorted.
+    #[serde(default)]
+    spans: Vec<(AccountId, AccountId)>,
     tail: Vec<Instance>,
     pub accounts: BTreeSet<AccountId>,
     /// The filters still to list by, last first. None lists the whole set.
@@ -72,12 +74,7 @@ impl Listing {
     }
 
     /// Goes on until it is complete, or the deadline has passed.
-    pub async fn read(
-        &mut self,
-        engine: &Engine,
-        set: &SetRef,
-        deadline: Timestamp,
-    ) -> Result<(), CallError> {
+    pub async fn read(&mut self, engine: &Engine, set: &SetRef, deadline: Timestamp) -> Result<(), Error> {
         while let Some(account) = self.queries.last().filter(|_| engine.now() < deadline) {
             let (page, token) =
                 engine.aws.instances_page(set, account.as_ref(), self.token.as_deref()).await?;
@@ -91,12 +88,39 @@ impl Listing {
                 self.parts.push(Packed::of(&std::mem::take(&mut self.tail)));
             }
         }
+        if self.is_complete() && self.spans.len() < self.parts.len() { self.sort() } else { Ok(()) }
+    }
+
+    /// AWS promises no order. In the order of accounts, a slice of them needs only a few parts unpacked.
+    fn sort(&mut self) -> Result<(), Error> {
+        let mut instances = self.instances(|_| true)?;
+        instances.sort_by(|a, b| a.account.cmp(&b.account));
+        self.tail = instances.split_off(instances.len() - instances.len() % PART);
+        let pack = |part: &[Instance]| {
+            (Packed::of(&part.to_vec()), (part[0].account.clone(), part[PART - 1].account.clone()))
+        };
+        (self.parts, self.spans) = instances.chunks(PART).map(pack).unzip();
         Ok(())
     }
 
+    pub fn instances_in(&self, accounts: &BTreeSet<AccountId>) -> Result<Vec<Instance>, Error> {
+        let may_hold_some = |part: usize| {
+            self.spans.get(part).is_none_or(|(first, last)| accounts.range(first..=last).next().is_some())
+        };
+        self.select(may_hold_some, |instance| accounts.contains(&instance.account))
+    }
+
     pub fn instances(&self, wanted: impl Fn(&Instance) -> bool) -> Result<Vec<Instance>, Error> {
+        self.select(|_| true, wanted)
+    }
+
+    fn select(
+        &self,
+        opens: impl Fn(usize) -> bool,
+        wanted: impl Fn(&Instance) -> bool,
+    ) -> Result<Vec<Instance>, Error> {
         let mut instances = Vec::new();
-        for part in &self.parts {
+        for (_, part) in self.parts.iter().enumerate().filter(|(number, _)| opens(*number)) {
             instances.extend(part.unpack()?.into_iter().filter(&wanted));
         }
         instances.extend(self.tail.iter().filter(|instance| wanted(instance)).cloned());
@@ -130,6 +154,38 @@ impl Listing {
         match engine.store.save(&mut Stored { key: key(set), revision, value }).await {
             Err(someone_was_quicker) if someone_was_quicker.is_conflict() => Ok(()),
             saved => saved,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use stackmend_core::stack_set::InstanceState;
+
+    use super::*;
+
+    #[test]
+    fn a_slice_of_accounts_gets_all_its_instances_in_whatever_order_aws_listed_them() {
+        let account = |n: usize| format!("{n:012}").parse::<AccountId>().unwrap();
+        let instance = |n: usize| Instance {
+            account: account(n * 7 % 1_500),
+            region: format!("eu-west-{}", n / 1_500).parse().unwrap(),
+            ou: None,
+            stack: None,
+            state: InstanceState::Current,
+            reason: None,
+            last_operation: None,
+        };
+        let parts = [0..PART, PART..2 * PART].map(|part| Packed::of(&part.map(instance).collect())).into();
+        let mut listing =
+            Listing { parts, tail: (2 * PART..4_500).map(instance).collect(), ..Listing::default() };
+        for _unsorted_then_sorted in 0..2 {
+            // Accounts 666 and 1,333 lie across the ends of the sorted parts.
+            for slice in [0..1, 666..667, 667..1_333, 1_333..1_334, 1_499..1_500] {
+                let accounts: BTreeSet<_> = slice.map(account).collect();
+                assert_eq!(listing.instances_in(&accounts).unwrap().len(), 3 * accounts.len());
+            }
+            listing.sort().unwrap();
         }
     }
 }

@@ -46,7 +46,7 @@ impl Survey {
             let mut instances = Vec::new();
             for observed in &self.observed {
                 let mut by_account: BTreeMap<_, Vec<Instance>> = BTreeMap::new();
-                for instance in observed.listing.instances(|instance| slice.contains(&instance.account))? {
+                for instance in observed.listing.instances_in(&slice)? {
                     by_account.entry(instance.account.clone()).or_default().push(instance);
                 }
                 instances.push(by_account);
