@@ -51,7 +51,8 @@ impl Entry<'_> {
 
     fn service_managed(&self) -> Vec<String> {
         let (targets, tree) = (&self.set.targets, &self.names.tree);
-        let (ous, gone): (Vec<_>, Vec<_>) = targets.keys().partition(|ou| tree.0.contains_key(ou));
+        let (mut ous, gone): (Vec<_>, Vec<_>) = targets.keys().partition(|ou| tree.0.contains_key(ou));
+        ous.sort_by_key(|ou| tree.label(ou));
         let wanted = |account: &Account| -> BTreeSet<&Region> {
             let reachable = account.state == AccountState::Active && account.id != *self.management_account;
             account.ancestry.iter().filter(|_| reachable).filter_map(|ou| targets.get(ou)).flatten().collect()

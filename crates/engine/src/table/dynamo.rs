@@ -7,7 +7,7 @@ use aws_config::SdkConfig;
 use aws_sdk_dynamodb::{
     Client,
     operation::transact_write_items::TransactWriteItemsError,
-    types::{AttributeValue, ConditionCheck, Delete, Put, TransactWriteItem},
+    types::{AttributeValue, Delete, Put, TransactWriteItem},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -87,9 +87,6 @@ impl DynamoTable {
         Ok(match write {
             Write::Put(put) => item.put(conditional!(Put::builder().set_item(Some(attributes_of(put)?)))),
             Write::Delete(key, _) => item.delete(conditional!(Delete::builder().set_key(key_of(&key)))),
-            Write::Check(key, _) => {
-                item.condition_check(conditional!(ConditionCheck::builder().set_key(key_of(&key))))
-            }
         }
         .build())
     }

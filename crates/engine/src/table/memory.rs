@@ -73,7 +73,6 @@ impl Table for MemoryTable {
                     drop(items.insert(item.key.clone(), Item { revision: item.revision + 1, ..item }))
                 }
                 Write::Delete(key, _) => drop(items.remove(&key)),
-                Write::Check(..) => {}
             }
         }
         Ok(())

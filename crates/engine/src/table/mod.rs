@@ -57,14 +57,13 @@ impl Item {
 pub enum Write {
     Put(Item),
     Delete(Key, u64),
-    Check(Key, u64),
 }
 
 impl Write {
     pub fn expects(&self) -> (&Key, u64) {
         match self {
             Self::Put(item) => (&item.key, item.revision),
-            Self::Delete(key, revision) | Self::Check(key, revision) => (key, *revision),
+            Self::Delete(key, revision) => (key, *revision),
         }
     }
 }

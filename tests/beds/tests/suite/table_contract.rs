@@ -52,15 +52,12 @@ async fn an_item_comes_back_as_written(table: &dyn Table) {
 async fn a_write_needs_the_current_revision(table: &dyn Table) {
     let key = Key::new("revisions", "a");
     assert!(conflicts(table, vec![put("revisions", "a", 1)]).await);
-    table.transact(vec![Write::Check(key.clone(), 0)]).await.unwrap();
     table.transact(vec![put("revisions", "a", 0)]).await.unwrap();
 
     for stale in [0, 2] {
         assert!(conflicts(table, vec![put("revisions", "a", stale)]).await);
         assert!(conflicts(table, vec![Write::Delete(key.clone(), stale)]).await);
-        assert!(conflicts(table, vec![Write::Check(key.clone(), stale)]).await);
     }
-    table.transact(vec![Write::Check(key.clone(), 1)]).await.unwrap();
     assert_eq!(revision(table, "revisions", "a").await, Some(1));
 
     table.transact(vec![Write::Delete(key, 1)]).await.unwrap();
@@ -70,8 +67,11 @@ async fn a_write_needs_the_current_revision(table: &dyn Table) {
 async fn a_transaction_is_all_or_nothing(table: &dyn Table) {
     table.transact(vec![put("atomic", "old", 0), put("atomic", "guard", 0)]).await.unwrap();
     let swap = |guard| {
-        let (old, guarded) = (Key::new("atomic", "old"), Key::new("atomic", "guard"));
-        vec![put("atomic", "new", 0), Write::Delete(old, 1), Write::Check(guarded, guard)]
+        vec![
+            put("atomic", "new", 0),
+            Write::Delete(Key::new("atomic", "old"), 1),
+            put("atomic", "guard", guard),
+        ]
     };
     let revisions = async || (revision(table, "atomic", "old").await, revision(table, "atomic", "new").await);
 
@@ -105,7 +105,7 @@ async fn a_query_pages_through_one_partition_in_order(table: &dyn Table) {
 async fn what_dynamodb_refuses_is_not_a_conflict(table: &dyn Table) {
     let many = |count: usize| (0..count).map(|n| put("limits", &n.to_string(), 0)).collect::<Vec<_>>();
     let oversized = Write::Put(item("limits", "large", 0, json!({"filler": "x".repeat(410 * 1024)})));
-    let twice = vec![put("limits", "a", 0), Write::Check(Key::new("limits", "a"), 0)];
+    let twice = vec![put("limits", "a", 0), Write::Delete(Key::new("limits", "a"), 0)];
 
     for (case, writes) in [vec![], many(MOST_WRITES + 1), vec![oversized], twice].into_iter().enumerate() {
         let result = table.transact(writes).await;

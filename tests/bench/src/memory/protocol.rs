@@ -33,7 +33,6 @@ pub struct PlainItem(PlainKey, u64, Option<i64>, Map<String, Value>);
 pub enum PlainWrite {
     Put(PlainItem),
     Delete(PlainKey, u64),
-    Check(PlainKey, u64),
 }
 
 impl From<Item> for PlainItem {
@@ -53,7 +52,6 @@ impl From<Write> for PlainWrite {
         match write {
             Write::Put(item) => Self::Put(item.into()),
             Write::Delete(key, revision) => Self::Delete((key.pk, key.sk), revision),
-            Write::Check(key, revision) => Self::Check((key.pk, key.sk), revision),
         }
     }
 }
@@ -63,7 +61,6 @@ impl From<PlainWrite> for Write {
         match write {
             PlainWrite::Put(item) => Self::Put(item.into()),
             PlainWrite::Delete((pk, sk), revision) => Self::Delete(Key { pk, sk }, revision),
-            PlainWrite::Check((pk, sk), revision) => Self::Check(Key { pk, sk }, revision),
         }
     }
 }
