@@ -4,6 +4,7 @@
 //! a request may have been made, and it is settled before anything else is done to the set.
 
 mod change_sets;
+mod judge;
 mod recheck;
 mod settle;
 mod submit;
