@@ -28,7 +28,7 @@ pub async fn survey(engine: &Engine, context: &Context, scope: Scope) -> Result<
         // Each stretch over the accounts unpacks the listings anew, so they are done in one.
         let listed = begun == sets && survey.observed.iter().all(|set| set.listing.is_complete());
         let deadline = if listed { Timestamp::MAX } else { engine.now() + STRETCH };
-        if progress.during(Box::pin(survey.advance(engine, context, deadline))).await? {
+        if progress.during(Box::pin(survey.advance(engine, context, deadline, Timestamp::MAX))).await? {
             break;
         }
     }

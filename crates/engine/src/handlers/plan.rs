@@ -24,6 +24,8 @@ use crate::{
 
 /// Leaves room, within Lambda's fifteen minutes, for the accounts under way and for storing the survey.
 const TIME_TO_OBSERVE: SignedDuration = SignedDuration::from_mins(7);
+/// How long past that the accounts under way may go on beginning drift detections.
+const OVERTIME: SignedDuration = SignedDuration::from_mins(3);
 /// A step adds about ten events to an execution's history, which holds 25,000.
 const MOST_STEPS: u32 = 2_000;
 const MOST_ROUNDS: u32 = 40;
@@ -86,7 +88,7 @@ async fn advance(engine: &Engine, run: &mut Stored<Run>) -> Result<Next, Error> 
         Some(survey) => store.unpack(survey).await?,
         None => Box::pin(Survey::begin(engine, &context, store.unpack(scope).await?, purpose)).await?,
     };
-    if !Box::pin(survey.advance(engine, &context, deadline)).await? {
+    if !Box::pin(survey.advance(engine, &context, deadline, deadline + OVERTIME)).await? {
         run.survey = Some(store.pack_for_run(&survey).await?);
         return Ok(Next::Continue);
     }

@@ -78,7 +78,7 @@ impl Survey {
         purpose: Purpose,
     ) -> Result<Self, Error> {
         let mut survey = Self::begin(engine, context, scope, purpose).await?;
-        survey.advance(engine, context, Timestamp::MAX).await?;
+        survey.advance(engine, context, Timestamp::MAX, Timestamp::MAX).await?;
         Ok(survey)
     }
 
@@ -159,12 +159,14 @@ impl Survey {
         Ok(moved.into_iter().map(|rules| rules.set.clone()).collect())
     }
 
-    /// Returns whether the survey is complete.
+    /// Returns whether the survey is complete. The accounts under way at the deadline are finished, but
+    /// begin no drift detection after `last_detection`.
     pub async fn advance(
         &mut self,
         engine: &Engine,
         context: &Context,
         deadline: Timestamp,
+        last_detection: Timestamp,
     ) -> Result<bool, Error> {
         while let Some(set) = self.sets.get(self.sets_read).cloned() {
             if engine.now() >= deadline {
@@ -187,7 +189,7 @@ impl Survey {
         for stored in engine.store.open_findings().await? {
             open.entry(stored.finding.key.account().cloned()).or_default().push(stored.value);
         }
-        if !Box::pin(self.visit_accounts(engine, context, &views, &open, deadline)).await? {
+        if !Box::pin(self.visit_accounts(engine, context, &views, &open, deadline, last_detection)).await? {
             return Ok(false);
         }
         Box::pin(self.judge_sets(engine, context, &views, open.get(&None).map_or(&[], Vec::as_slice)))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream::FuturesOrdered};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use stackmend_core::{diagnose::SetView, ids::AccountId, scope::passes, stack_set::Instance};
 
 use super::Survey;
@@ -16,8 +16,6 @@ use crate::{
 /// How many accounts' instances are unpacked at a time.
 const SLICE: usize = 500;
 const ACCOUNTS_AT_ONCE: usize = 16;
-/// How long past the deadline the accounts under way may go on beginning drift detections.
-const OVERTIME: SignedDuration = SignedDuration::from_mins(3);
 
 impl Survey {
     pub(super) async fn visit_accounts(
@@ -27,6 +25,7 @@ impl Survey {
         views: &[SetView],
         open: &BTreeMap<Option<AccountId>, Vec<OpenFinding>>,
         deadline: Timestamp,
+        last_detection: Timestamp,
     ) -> Result<bool, Error> {
         let mut unvisited = self.unvisited.take().unwrap_or_else(|| {
             let listed = self.observed.iter().flat_map(|observed| &observed.listing.accounts);
@@ -64,7 +63,7 @@ impl Survey {
                     .map(|(view, all)| (view, all.get(id).map_or(&[][..], Vec::as_slice)))
                     .collect(),
                 open: open.get(&Some(id.clone())).map_or(&[], Vec::as_slice),
-                last_detection: deadline.checked_add(OVERTIME).unwrap_or(deadline),
+                last_detection,
             };
             let (mut waiting, mut running, mut visited) = (slice.iter(), FuturesOrdered::new(), Vec::new());
             loop {
