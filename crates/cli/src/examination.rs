@@ -1,10 +1,12 @@
 //! Looks at a scope as a run would, and writes nothing.
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
+    facts::Gap,
     finding::Finding,
-    org::AccountState,
+    ids::AccountId,
+    org::{Account, AccountState},
     plan::Planner,
     scope::{Scope, passes},
     stack_set::Instance,
@@ -33,7 +35,7 @@ pub async fn survey(engine: &Engine, context: &Context, scope: Scope) -> Result<
         }
     }
     if survey.observed.is_empty()
-        && let Some(gap) = survey.findings.iter().find_map(|finding| finding.gap.as_ref())
+        && let Some(gap) = first_gap(&survey)
     {
         bail!("no StackSet could be read: {gap}");
     }
@@ -64,6 +66,14 @@ pub async fn guard(
 
 pub async fn planned(engine: &Engine, context: &Context, survey: &Survey) -> Result<Vec<Finding>> {
     guard(engine, context, survey.findings.clone(), &survey.elsewhere(engine).await?).await
+}
+
+pub fn account(survey: &Survey, id: &AccountId) -> Result<Account> {
+    survey.accounts.get(id).context("the account was not read")?.clone().map_err(|gap| anyhow!("{gap}"))
+}
+
+pub fn first_gap(survey: &Survey) -> Option<&Gap> {
+    survey.findings.iter().find_map(|finding| finding.gap.as_ref())
 }
 
 /// A mistyped account must not be reported as healthy.

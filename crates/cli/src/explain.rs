@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use serde::Serialize;
 use stackmend_core::{
     diagnose::SetView,
@@ -88,12 +88,7 @@ pub async fn run(hub: &HubArgs, Args { set, account: id, file, member_role }: Ar
     };
     let scope = context.scope_of(engine, filters, Depth::Stacks).await?;
     let (survey, names) = examination::survey(engine, &context, scope).await?;
-    let account = survey
-        .accounts
-        .get(&id)
-        .context("the account was not read")?
-        .clone()
-        .map_err(|gap| anyhow!("{gap}"))?;
+    let account = examination::account(&survey, &id)?;
     let observed = survey.observed.iter().max_by_key(|set| set.listing.accounts.contains(&id));
     let observed = observed.with_context(|| format!("{set} has just been deleted"))?;
     if survey.observed.len() > 1 {

@@ -49,17 +49,12 @@ pub struct Pauses {
     pub pauses: Vec<Pause>,
 }
 
-/// As the pipeline reads it: a key that is no account pauses everything.
-fn account_of(order: &Stored<PauseOrder>) -> Option<AccountId> {
-    AccountId::from_typed(&order.key.sk).ok()
-}
-
 impl Pauses {
     pub async fn read(engine: &Engine) -> Result<Self> {
         let text =
             |value: &Option<Value>| value.as_ref().map(|v| v.as_str().map_or(v.to_string(), String::from));
         let pause = |order: &Stored<PauseOrder>| Pause {
-            account: account_of(order),
+            account: order.account(),
             stop: order.stops(),
             reason: text(&order.reason),
             by: text(&order.by),
@@ -86,8 +81,9 @@ pub async fn pause(hub: &HubArgs, PauseArgs { accounts, stop, reason }: PauseArg
 pub async fn resume(hub: &HubArgs, ResumeArgs { accounts }: ResumeArgs) -> Result<Pauses> {
     let engine = &hub.deployed().await?.engine;
     let orders = engine.store.pause_orders().await?;
-    let is_lifted =
-        |order: &&_| accounts.is_empty() || account_of(order).is_some_and(|id| accounts.contains(&id));
+    let is_lifted = |order: &&Stored<PauseOrder>| {
+        accounts.is_empty() || order.account().is_some_and(|id| accounts.contains(&id))
+    };
     engine.store.write_all(orders.iter().filter(is_lifted).map(Stored::deletion)).await?;
     Pauses::read(engine).await
 }

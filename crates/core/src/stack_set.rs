@@ -58,6 +58,11 @@ impl StackSet {
         self.template_body.len() <= 51_200
     }
 
+    /// The regions in which the set's own targets reach an account so placed. A region can come twice.
+    pub fn targeted_regions<'a>(&'a self, ancestry: &[OuId]) -> impl Iterator<Item = &'a Region> {
+        ancestry.iter().filter_map(|ou| self.targets.get(ou)).flatten()
+    }
+
     /// Changes whenever what the set would deploy changes.
     pub fn definition(&self) -> Digest {
         Digest::of(&(&self.template_body, &self.parameters, &self.tags))

@@ -55,7 +55,7 @@ impl Entry<'_> {
         ous.sort_by_key(|ou| tree.label(ou));
         let wanted = |account: &Account| -> BTreeSet<&Region> {
             let reachable = account.state == AccountState::Active && account.id != *self.management_account;
-            account.ancestry.iter().filter(|_| reachable).filter_map(|ou| targets.get(ou)).flatten().collect()
+            self.set.targeted_regions(&account.ancestry).filter(|_| reachable).collect()
         };
         let mut lines: Vec<_> =
             gone.iter().map(|ou| review(format!("the set targets {ou}, which no longer exists."))).collect();

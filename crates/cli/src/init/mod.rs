@@ -55,7 +55,7 @@ pub async fn run(hub: &HubArgs, Args { path }: Args) -> Result<Init> {
     let engine = &hub.organization().await?.engine;
     let context = Context::load(engine).await?;
     let (survey, names) = examination::survey(engine, &context, Scope::everything(Depth::Instances)).await?;
-    if let Some(gap) = survey.findings.iter().find_map(|finding| finding.gap.as_ref()) {
+    if let Some(gap) = examination::first_gap(&survey) {
         bail!("no policy is written from a partial read: {gap}");
     }
 

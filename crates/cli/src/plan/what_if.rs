@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use jiff::SignedDuration;
 use serde::Serialize;
 use stackmend_core::{
@@ -93,12 +93,7 @@ pub async fn run(hub: &HubArgs, args: Args, (id, to): (AccountId, String)) -> Re
     let engine = &hub.reading_members_as(args.member_role).engine;
     let scope = Scope { accounts: Some([id.clone()].into()), ..Scope::everything(Depth::Instances) };
     let (survey, names) = examination::survey(engine, &context, scope).await?;
-    let before = survey
-        .accounts
-        .get(&id)
-        .context("the account was not read")?
-        .clone()
-        .map_err(|gap| anyhow!("{gap}"))?;
+    let before = examination::account(&survey, &id)?;
     ensure!(
         before.state == AccountState::Active,
         "account {id} is not an active member, so a move changes nothing"
@@ -160,9 +155,7 @@ impl Supposition<'_> {
     /// The regions in which AWS itself keeps an instance in an account so placed.
     fn auto_deployed(&self, account: &Account) -> BTreeSet<Region> {
         let applies = self.view.set.auto_deployment && account.id != self.view.management_account;
-        let targets =
-            account.ancestry.iter().filter(|_| applies).filter_map(|ou| self.view.set.targets.get(ou));
-        targets.flatten().cloned().collect()
+        self.view.set.targeted_regions(&account.ancestry).filter(|_| applies).cloned().collect()
     }
 
     async fn new_findings(

@@ -66,7 +66,7 @@ pub async fn run(hub: &HubArgs, Args { format, filters, member_role }: Args) -> 
     let context = Context::load(engine).await?;
     let scope = context.scope_of(engine, filters.into(), Depth::Instances).await?;
     let (survey, names) = examination::survey(engine, &context, scope).await?;
-    if let Some(gap) = survey.findings.iter().find_map(|finding| finding.gap.as_ref()) {
+    if let Some(gap) = examination::first_gap(&survey) {
         bail!("{NO_PARTIAL_LIST}: {gap}");
     }
     let mut stacks = Vec::new();

@@ -87,7 +87,7 @@ impl SetView {
             }
             Targets::Declared { .. } => Some(BTreeSet::new()),
             Targets::Live | Targets::Unstated if self.set.service_managed => {
-                Some(ancestry.iter().filter_map(|ou| self.set.targets.get(ou)).flatten().cloned().collect())
+                Some(self.set.targeted_regions(ancestry).cloned().collect())
             }
             Targets::Live | Targets::Unstated => None,
         }

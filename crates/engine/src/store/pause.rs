@@ -30,13 +30,19 @@ impl PauseOrder {
     }
 }
 
+impl Stored<PauseOrder> {
+    /// None is everything: whoever mistypes the key in an emergency still wanted a pause.
+    pub fn account(&self) -> Option<AccountId> {
+        AccountId::from_typed(&self.key.sk).ok()
+    }
+}
+
 fn sum<'a>(orders: impl Iterator<Item = &'a Stored<PauseOrder>>) -> Pause {
     let mut pause = Pause::default();
     for order in orders {
-        // Whoever mistypes the key in an emergency still wanted a pause.
-        match AccountId::from_typed(&order.key.sk) {
-            Ok(account) => drop(pause.accounts.insert(account)),
-            Err(_) => pause.everything = true,
+        match order.account() {
+            Some(account) => drop(pause.accounts.insert(account)),
+            None => pause.everything = true,
         }
     }
     pause

@@ -172,9 +172,7 @@ async fn in_a_second_region(kind: BedKind) -> Scene {
 
 async fn until_the_first_write(scene: &Scene) {
     scene.start(Machine::Reconcile, json!({})).await;
-    while scene.writes().is_empty() {
-        scene.pass_time(Duration::from_secs(1)).await;
-    }
+    scene.until_it_sends("CreateStackInstances").await;
 }
 
 async fn a_pause_put_by_hand_stops_a_running_execution(kind: BedKind) {

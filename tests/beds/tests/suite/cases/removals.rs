@@ -15,12 +15,6 @@ scenarios! {
         a_stack_made_after_its_instance_left_scope_is_not_covered,
 }
 
-async fn until_it_sends(scene: &Scene, api: &str) {
-    while scene.requests(api).is_empty() {
-        scene.pass_time(Duration::from_secs(1)).await;
-    }
-}
-
 async fn an_instance_with_no_stack_is_no_canary_for_a_deletion(kind: BedKind) {
     let (mut sim, crowd) = with_crowd(2);
     sim.silently(|sim| sim.delete_stack(("baseline", &crowd[0], EU)));
@@ -37,7 +31,7 @@ async fn a_cap_that_is_lowered_during_a_run_stops_the_rest(kind: BedKind) {
     let scene = Scene::start(kind, with_baseline(templates::STATELESS), &policy(WORKLOADS)).await;
     scene.push(&policy("targets: none")).await;
     scene.start(Machine::Reconcile, json!({})).await;
-    until_it_sends(&scene, "DeleteStackInstances").await;
+    scene.until_it_sends("DeleteStackInstances").await;
     scene.push(&policy_of("limits: {removal_accounts_per_day: 0}", &[("baseline", "targets: none")])).await;
     scene.settle().await;
     assert_eq!(scene.accounts_of("baseline"), [DEV]);
@@ -60,7 +54,7 @@ async fn a_deletion_event_does_not_put_a_set_before_those_that_depend_on_it(kind
 async fn a_stack_that_cannot_be_read_afterwards_is_not_said_to_be_deleted(kind: BedKind) {
     let scene = Scene::start(kind, with_baseline(templates::STATELESS), &policy(WORKLOADS)).await;
     scene.move_to(PROD, "Sandbox");
-    until_it_sends(&scene, "DeleteStackInstances").await;
+    scene.until_it_sends("DeleteStackInstances").await;
     scene.sim().inject(Fault::server_error("DescribeStacks"));
     scene.settle().await;
 

@@ -1,6 +1,6 @@
 //! A small organization, and the questions that scenarios ask of it.
 
-use std::{collections::BTreeSet, ops::Deref};
+use std::{collections::BTreeSet, ops::Deref, time::Duration};
 
 pub use jiff::SignedDuration;
 pub use serde_json::{Value, json};
@@ -107,6 +107,12 @@ impl Scene {
 
     pub fn requests(&self, api: &str) -> Vec<Value> {
         self.sim().calls().iter().filter(|call| call.api == api).map(|call| call.params.clone()).collect()
+    }
+
+    pub async fn until_it_sends(&self, api: &str) {
+        while self.requests(api).is_empty() {
+            self.pass_time(Duration::from_secs(1)).await;
+        }
     }
 
     pub fn stack_id(&self, at: At) -> Option<String> {
