@@ -21,6 +21,8 @@ scenarios! {
         a_failed_or_empty_page_takes_no_account_to_have_left,
         an_account_that_moves_during_the_walk_has_not_left,
         nothing_is_deleted_on_any_denied_read,
+        nothing_is_detached_on_any_denied_read,
+        no_target_is_dropped_on_any_denied_read,
         a_crash_around_the_request_leaves_one_operation,
         a_failed_run_releases_its_lease_and_the_next_takes_up_its_operation,
         nothing_is_rebuilt_on_any_denied_read,
@@ -179,14 +181,18 @@ async fn an_account_that_moves_during_the_walk_has_not_left(kind: BedKind) {
     }
 }
 
-async fn nothing_is_deleted_on_any_denied_read(kind: BedKind) {
-    for api in READS_BEFORE_A_DELETE {
-        // Every call of it that precedes the request, in the plan and in the re-plan.
+/// Denies every call of each API that precedes the request, in the plan and in the re-plan, in turn.
+async fn assert_no_write_after_a_denial(
+    apis: &[&str],
+    start: impl AsyncFn() -> Scene,
+    provoke: impl AsyncFn(&Scene),
+) {
+    for api in apis {
         for passing in 0.. {
-            let scene = baseline(kind).await;
+            let scene = start().await;
             scene.sim().take_calls();
             scene.sim().inject(Fault::deny(api).skip(passing));
-            scene.move_to(PROD, "Sandbox");
+            provoke(&scene).await;
             scene.settle().await;
             let calls = scene.sim().calls().to_vec();
             if let Some(write) = calls.iter().position(|call| call.write) {
@@ -199,6 +205,35 @@ async fn nothing_is_deleted_on_any_denied_read(kind: BedKind) {
             assert_says(&scene.last_message().await, &[api]);
         }
     }
+}
+
+async fn nothing_is_deleted_on_any_denied_read(kind: BedKind) {
+    let move_out = async |scene: &Scene| scene.move_to(PROD, "Sandbox");
+    assert_no_write_after_a_denial(&READS_BEFORE_A_DELETE, async || baseline(kind).await, move_out).await;
+}
+
+async fn nothing_is_detached_on_any_denied_read(kind: BedKind) {
+    // The stack stays, so its own resources are read for the history only if they can be.
+    let in_the_hub = &READS_BEFORE_A_DELETE[..5];
+    let policy = policy(&format!("{WORKLOADS}, on_removal: retain"));
+    let start = async || Scene::start(kind, with_baseline(templates::STATELESS), &policy).await;
+    assert_no_write_after_a_denial(in_the_hub, start, async |scene| scene.move_to(PROD, "Sandbox")).await;
+}
+
+async fn no_target_is_dropped_on_any_denied_read(kind: BedKind) {
+    let start = async || {
+        let mut sim = organization();
+        sim.add_ou(ROOT, "Empty");
+        deploy(&mut sim, "baseline", templates::STATELESS, &["Workloads", "Empty"]);
+        let scene =
+            Scene::start(kind, sim, &policy(&WORKLOADS.replace("/Workloads", "/Workloads, /Empty"))).await;
+        scene.push(&policy(WORKLOADS)).await;
+        scene
+    };
+    let reads =
+        ["ListRoots", "ListAccounts", "DescribeStackSet", "ListStackSetOperations", "ListStackInstances"];
+    let run = async |scene: &Scene| drop(scene.start(Machine::Reconcile, json!({})).await);
+    assert_no_write_after_a_denial(&reads, start, run).await;
 }
 
 async fn a_crash_around_the_request_leaves_one_operation(_: BedKind) {
