@@ -15,7 +15,7 @@ pub mod push;
 pub mod store;
 pub mod table;
 
-pub use base::{Clock, Error, Settings, SystemClock};
+pub use base::{Clock, Error, Settings, SystemClock, UnreadableItem};
 pub use engine::{Engine, sdk_config};
 
 /// What the functions log. It is fixed, because the SDK's debug logs hold request bodies, and so parameter values.

@@ -3,7 +3,12 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
-use stackmend_engine::Engine;
+use stackmend_engine::{
+    Engine,
+    store::{LatestPolicy, PushedPolicy},
+};
+
+use crate::view::output::note;
 
 /// One stored version.
 #[derive(Serialize)]
@@ -14,16 +19,33 @@ pub struct Pushed {
     pub source: String,
 }
 
+impl From<PushedPolicy> for Pushed {
+    fn from(PushedPolicy { version, pushed_at, pushed_by, source, .. }: PushedPolicy) -> Self {
+        Self { version, pushed_at, pushed_by, source }
+    }
+}
+
 impl Pushed {
     pub async fn current(engine: &Engine) -> Result<Option<Self>> {
-        Self::read(engine, None).await
+        Ok(Self::of_latest(&engine.store.latest_policy().await?))
+    }
+
+    /// If the current one is lost, the newest that can be read, with a warning.
+    pub fn of_latest(latest: &LatestPolicy) -> Option<Self> {
+        if let Some(item) = &latest.lost {
+            note(format!("warning: {item}."));
+            if latest.version > 0 && latest.last_in_force().is_none() {
+                note(format!("warning: the last version, {}, cannot be read either.", latest.version));
+            }
+        }
+        latest.readable.clone().map(Self::from)
     }
 
     pub async fn read(engine: &Engine, version: Option<u64>) -> Result<Option<Self>> {
-        let Some(stored) = engine.store.policy_version(version).await? else { return Ok(None) };
-        let source = engine.store.unpack(&stored.source).await?;
-        let (version, pushed_at, pushed_by) = (stored.version, stored.pushed_at, stored.value.pushed_by);
-        Ok(Some(Self { version, pushed_at, pushed_by, source }))
+        match version {
+            Some(version) => Ok(engine.store.pushed_policy(version).await?.map(Self::from)),
+            None => Self::current(engine).await,
+        }
     }
 
     /// `version 3, pushed at ... by ...`.

@@ -147,8 +147,10 @@ pub async fn run(
     } else if view.busy {
         notices.push(format!("An operation is running on {set}, so its stacks were not checked."));
     }
+    let history = engine.store.history(set.as_str(), Some(&id)).await?;
+    super::history::note_left_out(engine).await?;
     Ok(Explanation {
-        history: History { history: engine.store.history(set.as_str(), Some(&id)).await? },
+        history: History { history },
         stack_set: set,
         account: id,
         policy,

@@ -69,11 +69,19 @@ pub async fn run(hub: &HubArgs, Args { set, account }: Args) -> Result<History> 
         anyhow::Ok(queries.buffered(QUERIES_AT_ONCE).try_concat().await?)
     };
     let mut history = Progress::new(engine, "Reading the history").during(read).await?;
+    note_left_out(engine).await?;
     if history.is_empty() {
         refuse_mistyped(engine, &set, account).await?;
     }
     history.sort_by_key(|entry| entry.at);
     Ok(History { history })
+}
+
+pub async fn note_left_out(engine: &Engine) -> Result<()> {
+    let items = engine.store.unreadable_items().await?;
+    let entries = items.all().filter(|item| item.pk.starts_with("history#"));
+    entries.for_each(|item| note(format!("warning: {item}.")));
+    Ok(())
 }
 
 /// A mistyped name has no history either.

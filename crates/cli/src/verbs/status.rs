@@ -10,7 +10,7 @@ use stackmend_core::{
     model::{AccountId, OperationId, Region, RunId, StackId},
 };
 use stackmend_engine::{
-    Engine,
+    Engine, Error, UnreadableItem,
     store::{Detached, LastSweep, Retained},
 };
 
@@ -31,6 +31,8 @@ pub struct Status {
     policy_version: Option<u64>,
     #[serde(skip)]
     policy: Option<Pushed>,
+    #[serde(skip)]
+    policy_is_lost: bool,
     #[serde(flatten)]
     pauses: Pauses,
     last_sweep: Option<Timestamp>,
@@ -39,6 +41,14 @@ pub struct Status {
     operations: Vec<InFlight>,
     detached: Vec<DetachedStack>,
     retained: Vec<RetainedResource>,
+    unreadable_items: Vec<Unreadable>,
+}
+
+#[derive(Serialize)]
+struct Unreadable {
+    pk: String,
+    sk: String,
+    detail: String,
 }
 
 #[derive(Serialize)]
@@ -110,10 +120,20 @@ async fn read(engine: &Engine) -> Result<Status> {
             physical_id: resource.physical_id,
             at,
         });
-    let policy = Pushed::current(engine).await?;
+    let (policy, policy_is_lost) = match store.latest_policy().await {
+        Ok(latest) if latest.lost.is_none() => (latest.readable.map(Pushed::from), false),
+        Ok(_) | Err(Error::UnreadableItem(_)) => (None, true),
+        Err(error) => return Err(error.into()),
+    };
+    let unreadable = |item: &UnreadableItem| Unreadable {
+        pk: item.pk.clone(),
+        sk: item.sk.clone(),
+        detail: item.sentences(),
+    };
     Ok(Status {
         policy_version: policy.as_ref().map(|policy| policy.version),
         policy,
+        policy_is_lost,
         pauses: Pauses::read(engine).await?,
         last_sweep: store.load::<LastSweep>(LastSweep::key()).await?.finished,
         plans: approvable(engine, &all).await?,
@@ -121,6 +141,8 @@ async fn read(engine: &Engine) -> Result<Status> {
         operations: operations.collect(),
         detached: detached.collect(),
         retained: retained.collect(),
+        // Last, so that it has what the reads above have met.
+        unreadable_items: store.unreadable_items().await?.all().map(unreadable).collect(),
     })
 }
 
@@ -132,7 +154,10 @@ async fn approvable(engine: &Engine, open: &[Finding]) -> Result<Vec<Approvable>
     plans.sort_by_key(|plan| Reverse(plan.made));
     let mut listed = Vec::new();
     for plan in plans {
-        let findings = engine.store.unpack(&plan.findings).await?;
+        let findings = match engine.store.unpack_part_of(&plan.key, &plan.findings).await {
+            Err(Error::UnreadableItem(_)) => continue,
+            other => other?,
+        };
         let added = findings.iter().filter(|finding| unlisted.remove(&finding.fingerprint())).count();
         if added > 0 && plan.rejected_by.is_none() {
             listed.push(Approvable {
@@ -150,6 +175,7 @@ impl Output for Status {
         let Self {
             policy_version: _,
             policy,
+            policy_is_lost,
             pauses,
             last_sweep,
             findings,
@@ -157,15 +183,18 @@ impl Output for Status {
             operations,
             detached,
             retained,
+            unreadable_items,
         } = self;
         page.line(match policy {
             Some(policy) => format!("Policy {}.", policy.label()),
+            None if *policy_is_lost => "The policy cannot be read, so nothing is repaired.".into(),
             None => "No policy has been pushed, so nothing is repaired.".into(),
         });
         page.line(last_sweep.map_or("No sweep has finished yet.".into(), |at| {
             format!("The last sweep finished at {at:.0}.")
         }));
         pauses.write(page);
+        unreadable_items.iter().for_each(|item| page.warning(&item.detail));
         findings.write_grouped(page);
         page.heading(format!("{}.", findings.headline()));
         if !plans.is_empty() {

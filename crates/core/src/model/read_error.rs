@@ -29,6 +29,13 @@ impl ReadError {
     /// Stands for CloudFormation's own read of a resource during drift detection.
     pub const RESOURCE_DRIFT: &str = "cloudformation:DetectStackResourceDrift";
 
+    /// Stands for an item of stackmend's own table that was fetched, and cannot be read.
+    pub const STORED_ITEM: &str = "dynamodb:GetItem";
+
+    pub fn is_of_stored_item(&self) -> bool {
+        self.call == Self::STORED_ITEM && self.kind == ErrorKind::Refused
+    }
+
     pub fn is_of_cloudformation(&self) -> bool {
         self.call.starts_with("cloudformation:")
     }
@@ -41,6 +48,9 @@ impl ReadError {
 impl fmt::Display for ReadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { call, kind, detail } = self;
+        if self.is_of_stored_item() {
+            return f.write_str(detail);
+        }
         write!(f, "{call} failed ({detail}). ")?;
         match kind {
             ErrorKind::Denied if call == "sts:AssumeRole" => {

@@ -2,7 +2,7 @@
 
 use stackmend_core::{events::input::BadInput, policy::Problems, repair::Refusal};
 
-use super::CallError;
+use super::{CallError, UnreadableItem};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -18,6 +18,8 @@ pub enum Error {
         "the stored item {key} cannot be read ({problem}). If a newer stackmend wrote it, upgrade this one"
     )]
     Unreadable { key: String, problem: Box<dyn std::error::Error + Send + Sync> },
+    #[error(transparent)]
+    UnreadableItem(#[from] UnreadableItem),
     #[error(
         "policy version {found} was pushed in the meantime. Look at it with `stackmend policy show`, then push again"
     )]
@@ -39,7 +41,10 @@ impl Error {
             Self::Input(_) | Self::Policy(_) => "InvalidInput",
             Self::Aws(error) | Self::Table(TableError::Call(error)) => of_call(error),
             Self::Table(TableError::Conflict) | Self::PolicyChanged { .. } => "Conflict",
-            Self::Table(TableError::Invalid(_)) | Self::Unreadable { .. } | Self::Refused(_) => "Unreadable",
+            Self::Table(TableError::Invalid(_))
+            | Self::Unreadable { .. }
+            | Self::UnreadableItem(_)
+            | Self::Refused(_) => "Unreadable",
         }
     }
 

@@ -4,10 +4,12 @@ mod call_error;
 mod clock;
 mod error;
 mod settings;
+mod unreadable_item;
 
 pub use self::{
     call_error::CallError,
     clock::{Clock, Host, SystemClock},
     error::{Error, TableError},
     settings::Settings,
+    unreadable_item::{Flaw, UnreadableItem},
 };

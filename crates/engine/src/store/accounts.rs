@@ -7,13 +7,22 @@ use stackmend_core::{
     model::{AccountId, Region, SetId},
 };
 
-use super::{ConflictRetries, Record, Store, Stored, decode};
-use crate::{Error, table::Key};
+use super::{
+    ConflictRetries, Record, Store, Stored,
+    decoding::{decode, malformed},
+};
+use crate::{
+    Error, UnreadableItem,
+    table::{Item, Key},
+};
 
-impl Record for AccountRecord {}
+impl Record for AccountRecord {
+    const REQUIRED: &[&str] = &["ancestry"];
+}
 impl Record for InstanceRecords {}
 
 const PLACEMENT: &str = "placement";
+const SET: &str = "set#";
 
 fn partition(account: &AccountId) -> String {
     format!("account#{account}")
@@ -29,7 +38,15 @@ pub struct AccountFile {
 
 impl AccountFile {
     fn sort_key(set: &SetId) -> String {
-        format!("set#{set}")
+        format!("{SET}{set}")
+    }
+
+    pub(super) fn check(item: Item) -> Result<(), UnreadableItem> {
+        match item.key.sk.as_str() {
+            PLACEMENT => decode::<AccountRecord>(item).map(drop),
+            other if other.starts_with(SET) => decode::<InstanceRecords>(item).map(drop),
+            _ => Err(malformed(&item.key, "stackmend keeps nothing under that sort key")),
+        }
     }
 
     pub fn records(&self, set: &SetId) -> Option<&InstanceRecords> {
@@ -73,16 +90,25 @@ impl Store {
     pub async fn account_file(&self, account: &AccountId) -> Result<AccountFile, Error> {
         let pk = partition(account);
         let mut as_read = Stored::new(Key::new(&pk, PLACEMENT), AccountRecord::default());
-        let mut sets = BTreeMap::new();
-        self.each_item(&pk, |item| {
-            if item.key.sk == PLACEMENT {
-                as_read = decode(item)?;
-            } else {
-                sets.insert(item.key.sk.clone(), decode(item)?);
-            }
-            Ok(())
+        let (mut sets, mut unreadable) = (BTreeMap::new(), BTreeMap::new());
+        self.each_item(&pk, None, |item| {
+            let sort_key = item.key.sk.clone();
+            let read = match sort_key.as_str() {
+                PLACEMENT => self.open(item).map(|stored| as_read = stored),
+                set if set.starts_with(SET) => {
+                    self.open(item).map(|stored| _ = sets.insert(sort_key.clone(), stored))
+                }
+                _ => AccountFile::check(item).or_else(|stray| {
+                    self.noted(stray);
+                    Ok(())
+                }),
+            };
+            unreadable.extend(read.err().map(|item| (sort_key, item)));
         })
         .await?;
+        if let Some((_, item)) = unreadable.pop_first() {
+            return Err(item.into());
+        }
         Ok(AccountFile { account: as_read.value.clone(), as_read, sets, changed: BTreeSet::new() })
     }
 

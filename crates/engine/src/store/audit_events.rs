@@ -1,20 +1,24 @@
 //! What events said about an account or a set.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::model::{AUDIT_EVENTS_KEPT_FOR, AuditEvent, Subject, merge_audit_events};
 
 use super::{Record, Store};
-use crate::{Error, table::Key};
+use crate::{Error, UnreadableItem, table::Key};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct AuditEvents {
+pub(super) struct AuditEvents {
     #[serde(rename = "clues")]
     audit_events: Vec<AuditEvent>,
 }
 
 impl Record for AuditEvents {
     const KEPT_FOR: Option<SignedDuration> = Some(AUDIT_EVENTS_KEPT_FOR);
+
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self::default())
+    }
 }
 
 fn key(subject: &Subject) -> Key {

@@ -10,7 +10,10 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Record, Store, Stored};
+use super::{
+    Record, Store, Stored,
+    decoding::{decode, malformed},
+};
 use crate::{Error, table::Key};
 
 const CHUNK_BYTES: usize = 300_000;
@@ -60,6 +63,10 @@ struct Chunk {
 
 impl Record for Chunk {}
 
+fn sort_key(index: usize) -> String {
+    format!("{index:05}")
+}
+
 impl Store {
     /// `kept_for` must outlast the item that will hold the blob.
     pub async fn pack<T: Serialize + DeserializeOwned>(
@@ -76,7 +83,7 @@ impl Store {
         for index in 0..count {
             let data =
                 packed.0[index * CHUNK_BYTES..packed.0.len().min((index + 1) * CHUNK_BYTES)].to_owned();
-            let chunk = Stored::new(Key::new(&id, format!("{index:05}")), Chunk { data });
+            let chunk = Stored::new(Key::new(&id, sort_key(index)), Chunk { data });
             self.write_all([self.put_for(&chunk, kept_for)]).await?;
         }
         Ok(Blob::Chunks { id, count })
@@ -90,16 +97,65 @@ impl Store {
         match blob {
             Blob::Inline(packed) => packed.unpack().map(Some),
             Blob::Chunks { id, count } => {
-                let chunks = self.list::<Chunk>(id).await?;
+                let (mut chunks, mut unreadable) = (Vec::new(), None);
+                self.each_item(id, None, |item| {
+                    // Any other item of the partition is no part of the value.
+                    if chunks.len() < *count && item.key.sk == sort_key(chunks.len()) {
+                        match decode::<Chunk>(item) {
+                            Ok(chunk) => chunks.push(chunk.value.data),
+                            Err(item) => unreadable = Some(item),
+                        }
+                    }
+                })
+                .await?;
+                if let Some(item) = unreadable {
+                    return Err(Error::unreadable(item.name(), "it is not as stackmend wrote it"));
+                }
                 let whole = chunks.len() == *count;
-                whole
-                    .then(|| {
-                        Packed(chunks.into_iter().map(|chunk| chunk.value.data).collect(), PhantomData)
-                            .unpack()
-                    })
-                    .transpose()
+                whole.then(|| Packed(chunks.into_iter().collect(), PhantomData).unpack()).transpose()
             }
         }
+    }
+
+    /// None if it has expired or cannot be read.
+    pub async fn unpack_cache<T: Serialize + DeserializeOwned>(
+        &self,
+        blob: &Blob<T>,
+    ) -> Result<Option<T>, Error> {
+        match self.unpack_if_kept(blob).await {
+            Err(Error::Unreadable { .. }) => Ok(None),
+            other => other,
+        }
+    }
+
+    /// For a blob of the item `owner`, which is what people are told about if the blob cannot be read.
+    pub async fn unpack_part_if_kept<T: Serialize + DeserializeOwned>(
+        &self,
+        owner: &Key,
+        blob: &Blob<T>,
+    ) -> Result<Option<T>, Error> {
+        match self.unpack_if_kept(blob).await {
+            Err(Error::Unreadable { .. }) => Err(self.damaged(owner, blob)),
+            other => other,
+        }
+    }
+
+    pub async fn unpack_part_of<T: Serialize + DeserializeOwned>(
+        &self,
+        owner: &Key,
+        blob: &Blob<T>,
+    ) -> Result<T, Error> {
+        self.unpack_part_if_kept(owner, blob).await?.ok_or_else(|| self.damaged(owner, blob))
+    }
+
+    fn damaged<T>(&self, owner: &Key, blob: &Blob<T>) -> Error {
+        let reason = match blob {
+            Blob::Inline(_) => "a compressed value in it is damaged".into(),
+            Blob::Chunks { id, .. } => {
+                format!("the part of it in the partition {id} is damaged or incomplete")
+            }
+        };
+        self.noted(malformed(owner, &reason)).into()
     }
 
     pub async fn unpack<T: Serialize + DeserializeOwned>(&self, blob: &Blob<T>) -> Result<T, Error> {

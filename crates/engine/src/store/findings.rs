@@ -10,7 +10,7 @@ use stackmend_core::{
 };
 
 use super::{ConflictRetries, Record, Store, Stored};
-use crate::{Error, table::Key};
+use crate::{Error, UnreadableItem, table::Key};
 
 const PARTITION: &str = "finding";
 
@@ -38,7 +38,11 @@ struct Notices {
     notified: BTreeMap<String, RunId>,
 }
 
-impl Record for Notices {}
+impl Record for Notices {
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self::default())
+    }
+}
 
 /// The runs that have claimed news and not yet published it, each with when it last tried.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -46,7 +50,11 @@ struct Publishers {
     unpublished: BTreeMap<RunId, Timestamp>,
 }
 
-impl Record for Publishers {}
+impl Record for Publishers {
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self::default())
+    }
+}
 
 impl Publishers {
     /// After this long another run takes the news over: told twice is better than never.
@@ -92,8 +100,7 @@ impl Store {
                     .map_or((self.host.now(), None), |known| (known.since, known.notified.clone()));
                 let value = OpenFinding { finding: finding.as_stored(), since, policy_version, notified };
                 if known.as_ref().is_none_or(|known| known.value != value) {
-                    let revision = known.map_or(0, |known| known.revision);
-                    writes.push(self.put(&Stored { key: key(&finding.key), revision, value }));
+                    writes.push(self.put(&Stored::replacing(known, key(&finding.key), value)));
                 }
             }
             if tries.succeeded(self, self.write_all(writes).await).await? {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     finding::{Finding, FindingKey, Outcome, StackEffect},
-    model::{AccountId, AccountRegion, Digest, OperationId, Resource, RunId, SetId, StackId, Values},
+    model::{AccountId, AccountRegion, Digest, OperationId, Read, Resource, RunId, SetId, StackId, Values},
     template::Effect,
 };
 
@@ -70,6 +70,19 @@ impl Store {
         Ok(self.list(&partition(set_name, account)).await?.into_iter().map(|stored| stored.value).collect())
     }
 
+    /// For a decision, which needs every entry of the region.
+    pub async fn whole_history(
+        &self,
+        set_name: &str,
+        place: &AccountRegion,
+    ) -> Result<Read<Vec<HistoryEntry>>, Error> {
+        let (entries, unreadable) = self.list_all(&partition(set_name, Some(&place.account))).await?;
+        Ok(match unreadable.iter().find(|item| item.sk.split('#').nth(1) == Some(place.region.as_str())) {
+            Some(item) => Err(item.read_error()),
+            None => Ok(entries.into_iter().map(|stored| stored.value).collect()),
+        })
+    }
+
     pub async fn begin_history(&self, entries: Vec<HistoryEntry>) -> Result<(), Error> {
         let put = |entry: HistoryEntry| {
             self.put(&Stored::new(key(&entry.finding.key, entry.at, &entry.operation), entry))
@@ -85,8 +98,10 @@ impl Store {
         operation: &OperationId,
         outcome: Option<&Outcome>,
     ) -> Result<(), Error> {
-        let Some(mut entry) = self.find::<HistoryEntry>(&key(finding, at, operation)).await? else {
-            return Ok(());
+        let mut entry = match self.find::<HistoryEntry>(&key(finding, at, operation)).await {
+            Ok(Some(entry)) => entry,
+            Ok(None) | Err(Error::UnreadableItem(_)) => return Ok(()),
+            Err(error) => return Err(error),
         };
         entry.outcome = outcome.cloned();
         self.write_all([if outcome.is_some() { self.put(&entry) } else { entry.deletion() }]).await

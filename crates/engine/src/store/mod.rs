@@ -3,6 +3,7 @@
 mod accounts;
 mod audit_events;
 mod blob;
+mod decoding;
 mod findings;
 mod history;
 mod mailbox;
@@ -10,6 +11,7 @@ mod pause;
 mod policies;
 mod runs;
 mod sets;
+mod unreadable_items;
 
 use std::{
     ops::{Deref, DerefMut},
@@ -20,18 +22,19 @@ pub use accounts::AccountFile;
 pub use blob::{Blob, Packed};
 pub use findings::{Notified, OpenFinding};
 pub use history::{Detached, HistoryEntry, Retained};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 pub use mailbox::{EventKind, Mailbox, PendingScope};
 pub use pause::PauseOrder;
-pub use policies::{CurrentPolicy, PolicyVersion};
+pub use policies::{CurrentPolicy, LatestPolicy, PolicyVersion, PushedPolicy};
 pub use runs::{APPROVABLE_FOR, Gathering, Job, JobId, LastSweep, PausedSurvey, Plan, Run, Wave};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 pub use sets::{Intent, Lease};
+pub use unreadable_items::UnreadableItems;
 
 use crate::{
     Error,
-    base::Host,
+    base::{Host, UnreadableItem},
     table::{Item, Key, MOST_WRITES, Table, Write},
 };
 
@@ -43,6 +46,16 @@ const BATCH_BYTES: usize = 2 * 1024 * 1024;
 pub trait Record: Serialize + DeserializeOwned {
     /// Counted from the last write. None is for ever.
     const KEPT_FOR: Option<SignedDuration> = None;
+    /// Attributes that every release has written, and whose absence would otherwise read as "nothing on record".
+    const REQUIRED: &[&str] = &[];
+    /// It counts whatever its `format` is, or without one.
+    const IS_PUT_BY_HAND: bool = false;
+
+    /// What serves in place of an item that cannot be read, for a record that can be made again from AWS. One that
+    /// guards something has none, so its item is never taken for an absent one, nor overwritten.
+    fn stand_in(_item: &UnreadableItem, _now: Timestamp) -> Option<Self> {
+        None
+    }
 }
 
 /// A value with the revision at which it was read.
@@ -56,6 +69,14 @@ pub struct Stored<T> {
 impl<T> Stored<T> {
     pub fn new(key: Key, value: T) -> Self {
         Self { key, revision: 0, value }
+    }
+
+    /// Takes the place of what was found under `key`.
+    pub fn replacing(found: Option<Self>, key: Key, value: T) -> Self {
+        match found {
+            Some(found) => Self { value, ..found },
+            None => Self::new(key, value),
+        }
     }
 
     pub fn deletion(&self) -> Write {
@@ -77,34 +98,28 @@ impl<T> DerefMut for Stored<T> {
     }
 }
 
-fn decode<T: Record>(Item { key, revision, mut body, .. }: Item) -> Result<Stored<T>, Error> {
-    // An item put by hand, such as a pause, has no format.
-    let format = body.remove("format").and_then(|format| format.as_u64()).unwrap_or(FORMAT);
-    if format > FORMAT {
-        return Err(Error::unreadable(
-            key,
-            format!("it has format {format}, and this version reads up to {FORMAT}"),
-        ));
-    }
-    match serde_json::from_value(Value::Object(body)) {
-        Ok(value) => Ok(Stored { key, revision, value }),
-        Err(problem) => Err(Error::unreadable(key, problem)),
-    }
-}
-
 #[derive(Clone)]
 pub struct Store {
     table: Arc<dyn Table>,
     host: Host,
+    met: unreadable_items::Met,
 }
 
 impl Store {
     pub(crate) fn new(table: Arc<dyn Table>, host: Host) -> Self {
-        Self { table, host }
+        Self { table, host, met: Default::default() }
     }
 
     pub async fn find<T: Record>(&self, key: &Key) -> Result<Option<Stored<T>>, Error> {
-        self.table.get(key).await?.map(decode).transpose()
+        let Some(item) = self.table.get(key).await? else { return Ok(None) };
+        let mut stored = self.open::<T>(item)?;
+        // A stand-in for an item of a later format has a key of its own, where it may have been saved since.
+        if stored.key != *key
+            && let Some(item) = self.table.get(&stored.key).await?
+        {
+            stored = self.open(item)?;
+        }
+        Ok(Some(stored))
     }
 
     pub async fn load<T: Record + Default>(&self, key: Key) -> Result<Stored<T>, Error> {
@@ -114,12 +129,12 @@ impl Store {
     async fn each_item(
         &self,
         pk: &str,
-        mut take: impl FnMut(Item) -> Result<(), Error>,
+        mut after: Option<String>,
+        mut take: impl FnMut(Item),
     ) -> Result<(), Error> {
-        let mut after = None;
         loop {
             let page = self.table.query(pk, after.as_deref()).await?;
-            page.items.into_iter().try_for_each(&mut take)?;
+            page.items.into_iter().for_each(&mut take);
             after = page.next;
             if after.is_none() {
                 return Ok(());
@@ -127,10 +142,25 @@ impl Store {
         }
     }
 
-    pub async fn list<T: Record>(&self, pk: &str) -> Result<Vec<Stored<T>>, Error> {
-        let mut all = Vec::new();
-        self.each_item(pk, |item| decode(item).map(|stored| all.push(stored))).await?;
-        Ok(all)
+    /// The records, and the items that cannot be read and have no stand-in.
+    async fn list_all<T: Record>(&self, pk: &str) -> Result<(Vec<Stored<T>>, Vec<UnreadableItem>), Error> {
+        let (mut all, mut unreadable) = (Vec::<Stored<T>>::new(), Vec::new());
+        self.each_item(pk, None, |item| {
+            if item.key.sk.ends_with(decoding::OWN_FORMAT_SUFFIX) {
+                all.retain(|stand_in| stand_in.key != item.key);
+            }
+            match self.open(item) {
+                Ok(stored) => all.push(stored),
+                Err(item) => unreadable.push(item),
+            }
+        })
+        .await?;
+        Ok((all, unreadable))
+    }
+
+    /// Leaves out the items that cannot be read and have no stand-in, so it serves no guard. People are told of them.
+    async fn list<T: Record>(&self, pk: &str) -> Result<Vec<Stored<T>>, Error> {
+        Ok(self.list_all(pk).await?.0)
     }
 
     pub fn put<T: Record>(&self, stored: &Stored<T>) -> Write {

@@ -17,7 +17,10 @@ pub struct PauseOrder {
     pub by: Option<serde_json::Value>,
 }
 
-impl Record for PauseOrder {}
+/// Every field takes any value, so every item of the partition can be read.
+impl Record for PauseOrder {
+    const IS_PUT_BY_HAND: bool = true;
+}
 
 impl PauseOrder {
     /// None is everything.

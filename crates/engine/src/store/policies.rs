@@ -1,4 +1,4 @@
-//! Pushed policies. Every version is kept.
+//! Pushed policies. Every version is kept, and the item `current` is a copy of the one in force.
 
 use std::sync::Arc;
 
@@ -6,8 +6,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::policy::{self, Policy};
 
-use super::{Blob, Record, Store, Stored};
-use crate::{Error, table::Key};
+use super::{Blob, Record, Store, Stored, decoding::unreadable};
+use crate::{
+    Error,
+    base::{Flaw, UnreadableItem},
+    table::Key,
+};
+
+const PARTITION: &str = "policy";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PolicyVersion {
@@ -30,8 +36,45 @@ pub struct CurrentPolicy {
     pub policy: Arc<Policy>,
 }
 
+/// One version, read in full.
+#[derive(Debug, Clone)]
+pub struct PushedPolicy {
+    pub version: u64,
+    pub pushed_at: Timestamp,
+    pub pushed_by: Option<String>,
+    pub source: String,
+    pub policy: Arc<Policy>,
+}
+
+/// What a push builds on. It can be had even if the item `current` is missing or malformed.
+#[derive(Debug, Clone)]
+pub struct LatestPolicy {
+    /// The version that is in force, or was last. 0 if none has been pushed.
+    pub version: u64,
+    /// Higher than every number that has been used.
+    pub next_version: u64,
+    /// `version`, or else the newest before it that can be read.
+    pub readable: Option<PushedPolicy>,
+    /// Why no policy is in force, although one has been pushed.
+    pub lost: Option<UnreadableItem>,
+    revision: u64,
+}
+
+impl LatestPolicy {
+    /// None if only an earlier version can be read.
+    pub fn last_in_force(&self) -> Option<CurrentPolicy> {
+        let last = self.readable.as_ref().filter(|readable| readable.version == self.version)?;
+        Some(CurrentPolicy { version: last.version, policy: last.policy.clone() })
+    }
+}
+
 fn key(version: Option<u64>) -> Key {
-    Key::new("policy", version.map_or("current".into(), |version| format!("version#{version:08}")))
+    Key::new(PARTITION, version.map_or("current".into(), |version| format!("version#{version:08}")))
+}
+
+fn version_of(item: &Key) -> Option<u64> {
+    let version = item.sk.strip_prefix("version#")?.parse::<u32>().ok()?.into();
+    (*item == key(Some(version))).then_some(version)
 }
 
 /// A `delete` that nobody wrote must not win over the set's own setting.
@@ -48,23 +91,101 @@ impl Store {
         self.find(&key(version)).await
     }
 
+    /// None only if no policy was ever pushed: a run without one forgets what the policy covered.
     pub async fn policy(&self) -> Result<Option<CurrentPolicy>, Error> {
-        let Some(stored) = self.policy_version(None).await? else { return Ok(None) };
-        let mut policy = self.unpack(&stored.policy).await?;
-        if !stored.keeps_unstated {
-            restore_unstated(&mut policy, &self.unpack(&stored.source).await?);
+        let mut current = self.policy_version(None).await?;
+        if current.is_none() && !self.versions_after(0).await?.is_empty() {
+            // The first push may have come between the two reads.
+            let missing = || self.noted(unreadable(&key(None), Flaw::Missing));
+            current = Some(self.policy_version(None).await?.ok_or_else(missing)?);
         }
-        Ok(Some(CurrentPolicy { version: stored.version, policy: Arc::new(policy) }))
+        let Some(stored) = current else { return Ok(None) };
+        Ok(Some(CurrentPolicy { version: stored.version, policy: self.pinned(&stored).await? }))
+    }
+
+    pub async fn pushed_policy(&self, version: u64) -> Result<Option<PushedPolicy>, Error> {
+        match self.policy_version(Some(version)).await? {
+            Some(stored) => self.in_full(stored).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// The file that a version was made from.
     pub async fn policy_source(&self, version: u64) -> Result<String, Error> {
-        let stored = self.policy_version(Some(version)).await?;
-        self.unpack(&stored.ok_or_else(|| Error::unreadable(key(Some(version)), "it is missing"))?.source)
-            .await
+        let pushed = self.pushed_policy(version).await?;
+        Ok(pushed.ok_or_else(|| unreadable(&key(Some(version)), Flaw::Missing))?.source)
     }
 
-    /// Stores the version after `replaces`, unless someone else has.
+    /// Fails if the current policy is of a later format, which no push of this version may replace.
+    pub async fn latest_policy(&self) -> Result<LatestPolicy, Error> {
+        let item = self.table.get(&key(None)).await?;
+        let (revision, mut version) = (item.as_ref().map_or(0, |item| item.revision), 0);
+        let current = match item.map(|item| self.open::<PolicyVersion>(item)) {
+            Some(Ok(stored)) => {
+                version = stored.version;
+                self.in_full(stored).await
+            }
+            Some(Err(item)) => Err(item.into()),
+            None => Err(unreadable(&key(None), Flaw::Missing).into()),
+        };
+        let (mut readable, mut lost) = match current {
+            Ok(current) => (Some(current), None),
+            Err(Error::UnreadableItem(item)) if !item.is_of_later_format() => (None, Some(item)),
+            Err(error) => return Err(error),
+        };
+
+        // There are later ones if someone has put an older `current` back.
+        let versions = self.versions_after(if lost.is_some() { 0 } else { version }).await?;
+        let highest = versions.last().map_or(version, |last| version.max(*last));
+        lost.take_if(|item| item.flaw == Flaw::Missing && highest == 0);
+        if let Some(item) = &lost {
+            self.noted(item.clone());
+            (version, readable) = (highest, self.newest_readable(&versions).await?);
+        }
+        Ok(LatestPolicy { version, next_version: highest + 1, readable, lost, revision })
+    }
+
+    pub(super) async fn check_policy(&self, item: &Key) -> Result<(), Error> {
+        match version_of(item) {
+            Some(version) => self.pushed_policy(version).await.map(drop),
+            None => self.latest_policy().await?.lost.map_or(Ok(()), |item| Err(item.into())),
+        }
+    }
+
+    /// Oldest first. A number is taken whether or not its item can be read.
+    async fn versions_after(&self, version: u64) -> Result<Vec<u64>, Error> {
+        let mut versions = Vec::new();
+        let after = Some(key(Some(version)).sk);
+        self.each_item(PARTITION, after, |item| versions.extend(version_of(&item.key))).await?;
+        Ok(versions)
+    }
+
+    async fn newest_readable(&self, versions: &[u64]) -> Result<Option<PushedPolicy>, Error> {
+        for version in versions.iter().rev() {
+            match self.pushed_policy(*version).await {
+                Ok(None) | Err(Error::UnreadableItem(_)) => {}
+                other => return other,
+            }
+        }
+        Ok(None)
+    }
+
+    async fn pinned(&self, stored: &Stored<PolicyVersion>) -> Result<Arc<Policy>, Error> {
+        let mut policy = self.unpack_part_of(&stored.key, &stored.policy).await?;
+        if !stored.keeps_unstated {
+            restore_unstated(&mut policy, &self.unpack_part_of(&stored.key, &stored.source).await?);
+        }
+        Ok(Arc::new(policy))
+    }
+
+    async fn in_full(&self, stored: Stored<PolicyVersion>) -> Result<PushedPolicy, Error> {
+        let source = self.unpack_part_of(&stored.key, &stored.source).await?;
+        let policy = self.pinned(&stored).await?;
+        let PolicyVersion { version, pushed_at, pushed_by, .. } = stored.value;
+        Ok(PushedPolicy { version, pushed_at, pushed_by, source, policy })
+    }
+
+    /// Stores the next version and puts it in force, unless someone else has replaced `replaces`.
     pub async fn add_policy(
         &self,
         replaces: u64,
@@ -72,12 +193,11 @@ impl Store {
         policy: &Policy,
         pushed_by: Option<String>,
     ) -> Result<u64, Error> {
-        let current = self.policy_version(None).await?;
-        let (found, revision) = current.map_or((0, 0), |current| (current.version, current.revision));
+        let LatestPolicy { version: found, next_version: version, revision, .. } =
+            self.latest_policy().await?;
         if found != replaces {
             return Err(Error::PolicyChanged { found });
         }
-        let version = replaces + 1;
         let (source, policy) = (self.pack(source, None).await?, self.pack(policy, None).await?);
         let value = PolicyVersion {
             version,

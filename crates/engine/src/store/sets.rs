@@ -12,7 +12,9 @@ use stackmend_core::{
 use super::{Blob, JobId, Record, Store, Stored};
 use crate::{Error, table::Key};
 
-impl Record for SetRecord {}
+impl Record for SetRecord {
+    const REQUIRED: &[&str] = &["targets"];
+}
 impl Record for Removals {}
 
 /// The right to write to one set. The item is never deleted, so its revision only rises, and a worker
@@ -24,7 +26,9 @@ pub struct Lease {
     pub intent: Option<Intent>,
 }
 
-impl Record for Lease {}
+impl Record for Lease {
+    const REQUIRED: &[&str] = &["holder", "intent"];
+}
 
 impl Lease {
     pub fn is_free(&self, now: Timestamp) -> bool {

@@ -9,24 +9,27 @@ use aws_sdk_dynamodb::{
     operation::transact_write_items::TransactWriteItemsError,
     types::{AttributeValue, Delete, Put, TransactWriteItem},
 };
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
-use super::{Item, Key, Page, Table, TableError, Write};
+use super::{Item, Key, ODD_REVISION, Page, Table, TableError, Write};
 use crate::base::CallError;
 
 type Attributes = HashMap<String, AttributeValue>;
+type Condition = (&'static str, Option<Attributes>);
+
+/// JavaScript, and so the console, holds no larger integer exactly.
+const HIGHEST_REVISION: u64 = 1 << 53;
 
 pub struct DynamoTable {
     client: Client,
     name: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Row {
     pk: String,
     sk: String,
-    #[serde(default)]
     revision: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     expires: Option<i64>,
@@ -38,8 +41,29 @@ fn invalid(error: impl ToString) -> TableError {
     TableError::Invalid(error.to_string())
 }
 
-fn item_from(attributes: Attributes) -> Result<Item, TableError> {
-    let Row { pk, sk, revision, expires, body } = serde_dynamo::from_item(attributes).map_err(invalid)?;
+fn number<T: std::str::FromStr>(attribute: &AttributeValue) -> Option<T> {
+    attribute.as_n().ok()?.parse().ok()
+}
+
+fn revision_of(attribute: &AttributeValue) -> u64 {
+    number(attribute).filter(|revision| (1..=HIGHEST_REVISION).contains(revision)).unwrap_or(ODD_REVISION)
+}
+
+/// No attribute can fail it, so that one item never hides the rest of its page. The store judges the body.
+fn item_from(mut attributes: Attributes) -> Result<Item, TableError> {
+    let (Some(AttributeValue::S(pk)), Some(AttributeValue::S(sk))) =
+        (attributes.remove("pk"), attributes.remove("sk"))
+    else {
+        return Err(invalid("an item whose keys are not the strings pk and sk"));
+    };
+    let revision = attributes.remove("revision").as_ref().map_or(0, revision_of);
+    // DynamoDB too ignores an expiry time that is not a number.
+    let expires = attributes.remove("expires").as_ref().and_then(number);
+    // A binary value has no JSON, and must not pass for an absent one.
+    let as_json = |value: AttributeValue| {
+        serde_dynamo::from_attribute_value(value).unwrap_or_else(|_| json!([["binary"]]))
+    };
+    let body = attributes.into_iter().map(|(name, value)| (name, as_json(value))).collect();
     Ok(Item { key: Key { pk, sk }, revision, expires, body })
 }
 
@@ -56,23 +80,32 @@ fn key_of(key: &Key) -> Option<Attributes> {
     )
 }
 
-fn condition(revision: u64) -> (&'static str, Option<Attributes>) {
-    match revision {
-        0 => ("attribute_not_exists(revision)", None),
-        _ => (
-            "revision = :revision",
-            Some([(":revision".into(), AttributeValue::N(revision.to_string()))].into()),
-        ),
-    }
-}
-
 impl DynamoTable {
     pub fn new(sdk: &SdkConfig, name: impl Into<String>) -> Self {
         Self { client: Client::new(sdk), name: name.into() }
     }
 
-    fn transaction_item(&self, write: Write) -> Result<TransactWriteItem, TableError> {
-        let (expression, values) = condition(write.expects().1);
+    async fn attributes(&self, key: &Key) -> Result<Option<Attributes>, TableError> {
+        let request =
+            self.client.get_item().table_name(&self.name).set_key(key_of(key)).consistent_read(true);
+        Ok(request.send().await.map_err(|error| CallError::new("dynamodb:GetItem", error))?.item)
+    }
+
+    async fn condition(&self, key: &Key, revision: u64) -> Result<Condition, TableError> {
+        let expected = match revision {
+            0 => return Ok(("attribute_not_exists(revision)", None)),
+            // The condition has to name the odd value itself.
+            ODD_REVISION => (self.attributes(key).await?.and_then(|mut item| item.remove("revision")))
+                .filter(|found| revision_of(found) == ODD_REVISION)
+                .ok_or(TableError::Conflict)?,
+            _ => AttributeValue::N(revision.to_string()),
+        };
+        Ok(("revision = :revision", Some([(":revision".into(), expected)].into())))
+    }
+
+    async fn transaction_item(&self, write: Write) -> Result<TransactWriteItem, TableError> {
+        let (key, revision) = write.expects();
+        let (expression, values) = self.condition(key, revision).await?;
         macro_rules! conditional {
             ($builder:expr) => {
                 $builder
@@ -93,7 +126,7 @@ impl DynamoTable {
 
     /// Costs half of what a transaction of one would.
     async fn put(&self, item: Item) -> Result<(), TableError> {
-        let (expression, values) = condition(item.revision);
+        let (expression, values) = self.condition(&item.key, item.revision).await?;
         let request = self.client.put_item().table_name(&self.name).set_item(Some(attributes_of(item)?));
         match request.condition_expression(expression).set_expression_attribute_values(values).send().await {
             Ok(_) => Ok(()),
@@ -110,10 +143,7 @@ impl DynamoTable {
 #[async_trait]
 impl Table for DynamoTable {
     async fn get(&self, key: &Key) -> Result<Option<Item>, TableError> {
-        let request =
-            self.client.get_item().table_name(&self.name).set_key(key_of(key)).consistent_read(true);
-        let reply = request.send().await.map_err(|error| CallError::new("dynamodb:GetItem", error))?;
-        reply.item.map(item_from).transpose()
+        self.attributes(key).await?.map(item_from).transpose()
     }
 
     async fn query(&self, pk: &str, after: Option<&str>) -> Result<Page, TableError> {
@@ -132,7 +162,10 @@ impl Table for DynamoTable {
         if let [Write::Put(item)] = writes.as_slice() {
             return self.put(item.clone()).await;
         }
-        let items = writes.into_iter().map(|write| self.transaction_item(write)).collect::<Result<_, _>>()?;
+        let mut items = Vec::new();
+        for write in writes {
+            items.push(self.transaction_item(write).await?);
+        }
         let Err(error) = self.client.transact_write_items().set_transact_items(Some(items)).send().await
         else {
             return Ok(());

@@ -13,6 +13,9 @@ use serde_json::{Map, Value};
 pub use crate::base::TableError;
 
 pub const MOST_WRITES: usize = 100;
+/// Stands for a `revision` attribute that is no revision, as after an edit by hand. It is higher than any real
+/// one, so the item's revision still only rises.
+pub const ODD_REVISION: u64 = 1_000_000_000_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {

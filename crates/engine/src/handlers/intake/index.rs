@@ -12,8 +12,8 @@ use stackmend_core::{
 };
 
 use crate::{
-    Engine, Error,
-    store::{Blob, Record, Stored},
+    Engine, Error, UnreadableItem,
+    store::{Blob, Packed, Record, Stored},
     table::Key,
 };
 
@@ -37,6 +37,10 @@ struct KeptIndex {
 
 impl Record for KeptIndex {
     const KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(30 * 24));
+
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self { index: Blob::Inline(Packed::of(&Resources::new())) })
+    }
 }
 
 impl Index {
@@ -50,7 +54,7 @@ impl Index {
         let key = Key::new("index", format!("{}#{}", place.account, place.region));
         let kept = engine.store.find::<KeptIndex>(&key).await?;
         let known = match &kept {
-            Some(kept) => engine.store.unpack_if_kept(&kept.index).await?.unwrap_or_default(),
+            Some(kept) => engine.store.unpack_cache(&kept.index).await?.unwrap_or_default(),
             None => Resources::new(),
         };
         let mut index = Self::default();
@@ -73,11 +77,7 @@ impl Index {
         }
         if index.resources != known {
             let value = KeptIndex { index: engine.store.pack(&index.resources, KeptIndex::KEPT_FOR).await? };
-            match engine
-                .store
-                .save(&mut Stored { key, revision: kept.map_or(0, |kept| kept.revision), value })
-                .await
-            {
+            match engine.store.save(&mut Stored::replacing(kept, key, value)).await {
                 Err(someone_was_quicker) if someone_was_quicker.is_conflict() => {}
                 saved => saved?,
             }
