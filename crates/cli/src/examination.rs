@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result, anyhow, bail};
-use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
     events::filters::no_sets,
     finding::Finding,
-    model::{Account, AccountId, AccountState, Instance, ReadError, Scope, passes},
+    model::{Account, AccountId, AccountState, Instance, ReadError, Scope, Tree, passes},
     plan::Planner,
 };
 use stackmend_engine::{
@@ -20,25 +19,29 @@ use crate::{
     view::{names::Names, output::note, terminal::Progress},
 };
 
-/// How long a survey runs between two updates of the progress bar.
-const STRETCH: SignedDuration = SignedDuration::from_secs(2);
-
 pub async fn survey(engine: &Engine, context: &Context, scope: Scope) -> Result<(Survey, Names)> {
+    survey_showing(engine, context, scope, |_| {}).await
+}
+
+/// `show` gets each set's part of the survey as it is finished, where the sets are finished one by one.
+pub async fn survey_showing(
+    engine: &Engine,
+    context: &Context,
+    scope: Scope,
+    show: impl Fn(&Survey),
+) -> Result<(Survey, Names)> {
     let progress = Progress::new(engine, "Reading the organization");
     let mut survey = progress.during(Box::pin(Survey::begin(engine, context, scope, Purpose::LOOK))).await?;
     if survey.sets.is_empty() && survey.scope.sets.is_none() {
         bail!("{}. {POINT_ELSEWHERE}", no_sets(&engine.settings.account, &engine.settings.region));
     }
-    loop {
-        let (begun, sets) = (survey.observed.len(), survey.sets.len());
-        progress.set("Reading StackSets", begun.saturating_sub(1), sets);
-        // Each stretch over the accounts unpacks the listings anew, so they are done in one.
-        let listed = begun == sets && survey.observed.iter().all(|set| set.listing.is_complete());
-        let deadline = if listed { Timestamp::MAX } else { engine.now() + STRETCH };
-        if progress.during(Box::pin(survey.advance(engine, context, deadline, Timestamp::MAX))).await? {
-            break;
-        }
-    }
+    let sets = survey.sets.len();
+    progress.set("Reading StackSets", 0, sets);
+    let on_finished = |part: &Survey, done| {
+        progress.while_hidden(|| show(part));
+        progress.set("Reading StackSets", done, sets);
+    };
+    progress.during(Box::pin(survey.finish_set_by_set(engine, context, on_finished))).await?;
     if survey.observed.is_empty()
         && let Some(read_error) = first_read_error(&survey)
     {
@@ -55,9 +58,13 @@ pub async fn survey(engine: &Engine, context: &Context, scope: Scope) -> Result<
             context.pinned_tree().clone()
         }),
     };
-    let accounts = survey.accounts.values().flatten().map(|account| (account.id.clone(), account.clone()));
-    let names = Names { tree, accounts: accounts.collect() };
+    let names = names(&survey, tree);
     Ok((survey, names))
+}
+
+pub fn names(survey: &Survey, tree: Tree) -> Names {
+    let accounts = survey.accounts.values().flatten().map(|account| (account.id.clone(), account.clone()));
+    Names { tree, accounts: accounts.collect() }
 }
 
 /// Adds the holds that need the whole picture, such as the removal cap.

@@ -20,10 +20,8 @@ use stackmend_engine::{
     table::{DynamoTable, Key, Table, TableError},
 };
 
-use crate::view::output::note;
+use crate::{folders, view::output::note};
 
-/// The deployed functions take the other half by default.
-const RATE_SHARE_PERCENT: u32 = 50;
 const TABLE_PROBE_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(clap::Args)]
@@ -38,6 +36,13 @@ pub struct HubArgs {
     /// The Name that the hub was deployed with
     #[arg(long, global = true, default_value = Settings::DEFAULT_NAME)]
     name: String,
+    /// How much of each AWS rate quota to use. A deployed hub and other tools need the rest
+    #[arg(long, global = true, value_name = "PERCENT", default_value_t = 50)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100))]
+    rate_share: u32,
+    /// Neither read nor write the listings of instances that are kept on this computer
+    #[arg(long, global = true)]
+    no_cache: bool,
 }
 
 #[derive(clap::Args)]
@@ -138,12 +143,18 @@ impl HubArgs {
             account,
             region: region.to_string(),
             partition: caller.split(':').nth(1).unwrap_or("aws").into(),
-            rate_share_percent: RATE_SHARE_PERCENT,
+            rate_share_percent: self.rate_share,
             chat: false,
         };
         let table = Arc::new(DynamoTable::new(&sdk, &self.name));
         let engine = Engine::new(&sdk, settings, table, Arc::new(SystemClock), fastrand::u64(..));
-        Ok(Hub { engine: engine.with_own_budget(), sdk, caller, no_table: None })
+        let cache = folders::cache().filter(|_| !self.no_cache);
+        Ok(Hub {
+            engine: engine.for_one_command(self.rate_share, cache.as_deref()),
+            sdk,
+            caller,
+            no_table: None,
+        })
     }
 }
 

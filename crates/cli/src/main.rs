@@ -5,6 +5,7 @@ mod basis;
 mod examination;
 mod execution;
 mod filters;
+mod folders;
 mod hub;
 mod policy;
 mod terraform;

@@ -1,6 +1,6 @@
 //! What every handler and command works with.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
@@ -18,6 +18,8 @@ pub struct Engine {
     pub aws: Aws,
     pub store: Store,
     pub settings: Arc<Settings>,
+    /// Where the command line keeps listings between commands.
+    pub cache_folder: Option<Arc<Path>>,
     pub(crate) host: Host,
 }
 
@@ -33,13 +35,21 @@ impl Engine {
         let store = Store::new(table, host.clone());
         let budget = Budget::new(store.clone(), settings.rate_share_percent, host.clone());
         let settings = Arc::new(settings);
-        Self { aws: Aws::new(sdk, settings.clone(), budget, host.clone()), store, settings, host }
+        Self {
+            aws: Aws::new(sdk, settings.clone(), budget, host.clone()),
+            store,
+            settings,
+            cache_folder: None,
+            host,
+        }
     }
 
     /// For the command line, which may have no table, or no right to write to it.
-    pub fn with_own_budget(mut self) -> Self {
+    pub fn for_one_command(mut self, rate_share_percent: u32, cache_folder: Option<&Path>) -> Self {
         let store = Store::new(Arc::new(MemoryTable::default()), self.host.clone());
-        self.aws.budget = Budget::new(store, self.settings.rate_share_percent, self.host.clone());
+        self.aws.budget = Budget::new(store, rate_share_percent, self.host.clone());
+        self.aws.read_organization_once();
+        self.cache_folder = cache_folder.map(Arc::from);
         self
     }
 

@@ -8,7 +8,7 @@ use stackmend_core::{
     plan::losing_account,
     policy,
     policy::{Directory, Draft, Policy, Problem, Problems, SetFacts},
-    template::Template,
+    template::TemplateOutline,
 };
 
 use crate::{
@@ -16,6 +16,9 @@ use crate::{
     observe::{Context, Purpose, Survey},
     store::CurrentPolicy,
 };
+
+/// Begins the name of the execution that follows a push. Its run goes by the listings that the push stored.
+pub const EXECUTION_PREFIX: &str = "push";
 
 /// A policy that has been checked against the organization, and not yet stored.
 pub struct Proposal {
@@ -44,7 +47,7 @@ pub async fn directory(engine: &Engine, draft: &Draft) -> Result<Directory, Erro
         if !draft.set_names().any(|name| name == set.id.name() || name == set.id.as_str()) {
             sets.push(SetFacts { set, service_managed: false, template: None });
         } else if let Some(found) = engine.aws.set(&set).await? {
-            let template = Template::parse(&found.template_body).ok();
+            let template = TemplateOutline::of(found.template_body).ok();
             sets.push(SetFacts { set, service_managed: found.service_managed, template });
         }
     }
@@ -92,6 +95,11 @@ impl Proposal {
         self.replaces.as_ref().map_or(0, |current| current.version)
     }
 
+    /// What a preview looks at.
+    pub fn scope(&self) -> Scope {
+        scope_of(Some(&self.policy))
+    }
+
     /// How things would stand once it is pushed.
     pub async fn context(&self, engine: &Engine) -> Result<Context, Error> {
         let policy = CurrentPolicy { version: self.replaced_version() + 1, policy: self.policy.clone() };
@@ -105,17 +113,10 @@ impl Proposal {
         if let Some(problems) = self.refusal() {
             return Err(problems.clone().into());
         }
+        // Someone may have taken a while over the preview, so the accounts are listed again.
+        let engine = &reading_the_organization_once(engine);
         let seed = async |context: Context| {
-            let sets = context
-                .policy()
-                .into_iter()
-                .flat_map(|policy| policy.stack_sets.values().map(|rules| rules.set.clone()));
-            let scope = Scope {
-                sets: Some(sets.collect()),
-                reuse_listings: true,
-                ..Scope::everything(Depth::Instances)
-            };
-            Survey::complete(engine, &context, scope, Purpose::SEED).await
+            Survey::complete(engine, &context, scope_of(context.policy()), Purpose::SEED).await
         };
         // First under the outgoing policy: what it covered is the cause for removing what the new one drops.
         let before = seed(Context::under(engine, self.replaces.clone()).await?).await?;
@@ -138,7 +139,20 @@ impl Proposal {
     }
 }
 
+fn scope_of(policy: Option<&Arc<Policy>>) -> Scope {
+    let sets =
+        policy.into_iter().flat_map(|policy| policy.stack_sets.values().map(|rules| rules.set.clone()));
+    Scope { sets: Some(sets.collect()), reuse_listings: true, ..Scope::everything(Depth::Instances) }
+}
+
+fn reading_the_organization_once(engine: &Engine) -> Engine {
+    let mut engine = engine.clone();
+    engine.aws.read_organization_once();
+    engine
+}
+
 /// Starts no run, and repins nothing.
 pub async fn push(engine: &Engine, source: &str) -> Result<Pushed, Error> {
+    let engine = &reading_the_organization_once(engine);
     Box::pin(async { Proposal::prepare(engine, source).await?.commit(engine, None).await }).await
 }

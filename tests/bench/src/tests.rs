@@ -10,7 +10,7 @@ use stackmend_sim::{Generated, Settings, Sim};
 
 use crate::figures::Figures;
 use crate::reference::Reference;
-use crate::rows::{self, Row};
+use crate::rows::{self, Row, first_hour::Newcomer};
 use crate::tally::Tally;
 
 #[track_caller]
@@ -23,8 +23,7 @@ fn at_most(figures: &Figures, name: &str, target: f64) {
 fn a_move_costs_the_same_in_a_larger_organization() {
     let [small, large] = [50, 150].map(|accounts| rows::measure(accounts, &[Row::Move]));
     assert_eq!(small.0["move_calls_by_api"], large.0["move_calls_by_api"]);
-    // The target, and the templates of the four stacks that go, read in the plan and again before the request.
-    at_most(&large, "move_calls", 60.0 + 8.0);
+    at_most(&large, "move_calls", 50.0);
     at_most(&large, "move_latency_seconds", 15.0);
 }
 
@@ -37,8 +36,18 @@ fn a_quiet_sweep_lists_no_instance_and_a_full_one_each_page_once() {
         figures.0["full_sweep_instance_pages"]
     );
     // The targets at 500 accounts, less the 23 more pages of accounts there.
-    at_most(&figures, "quiet_sweep_calls", 90.0 - 23.0);
+    at_most(&figures, "quiet_sweep_calls", 55.0 - 23.0);
     at_most(&figures, "full_sweep_calls", 510.0 - 23.0 - 404.0 + 42.0);
+}
+
+#[test]
+fn the_first_hour_lists_each_page_of_instances_once() {
+    let figures = rows::measure(50, &[Row::FirstHour]);
+    let listed = |work: &str| figures.0[&format!("{work}_calls_by_api")].get("ListStackInstances");
+    assert_eq!(listed("first_hour"), Some(&42.into()));
+    assert_eq!(listed("second_plan"), None);
+    // Once for each of the three commands.
+    assert_eq!(figures.0["first_hour_calls_by_api"]["ListRoots"], 3);
 }
 
 #[test]
@@ -48,7 +57,9 @@ fn a_repeat_sweep_of_stacks_reads_only_their_listing() {
 
 #[test]
 fn a_drift_sweep_of_many_stacks_in_one_account_fits_an_invocation() {
-    at_most(&rows::measure(10, &[Row::DriftSweep]), "longest_invocation_seconds", 600.0);
+    let figures = rows::measure(10, &[Row::DriftSweep]);
+    at_most(&figures, "longest_invocation_seconds", 600.0);
+    at_most(&figures, "throttled", 0.0);
 }
 
 #[test]
@@ -151,4 +162,43 @@ fn the_deployed_pipeline_makes_the_calls_that_the_fast_bed_counts() {
         calls_without_polls(bed, org).await
     });
     assert_eq!(deployed, fast);
+}
+
+/// The benchmark cannot run the binary on a simulated clock, so it takes the same steps through the engine.
+#[test]
+fn the_command_line_makes_the_calls_that_the_first_hour_counts() {
+    let counts =
+        |tally: Tally| Vec::from_iter(tally.by_api().into_iter().map(|(api, n)| (api.to_owned(), n)));
+    let counted = BedKind::Fast.run(async {
+        let (sim, org) = small_organization(jiff::Timestamp::now());
+        let (bed, cache) = (FastBed::start(sim, &Options::default()), tempfile::tempdir().unwrap());
+        let newcomer = Newcomer { bed: &bed, org: &org, cache: cache.path() };
+        newcomer.move_an_account();
+        let path = async || {
+            newcomer.plan(100).await;
+            newcomer.init().await;
+            newcomer.push().await;
+        };
+        counts(Tally::of(&bed, path).await)
+    });
+    let made = BedKind::Deployed.run(async {
+        let (mut sim, org) = small_organization(jiff::Timestamp::now());
+        sim.settings = Settings::quick();
+        let bed = DeployedBed::start(sim, &Options::default()).await.expect("the local cloud starts");
+        let home = tempfile::tempdir().unwrap();
+        let newcomer = Newcomer { bed: &bed, org: &org, cache: home.path() };
+        newcomer.move_an_account();
+        std::fs::write(home.path().join("reviewed.yaml"), newcomer.policy()).unwrap();
+        let binary = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("stackmend");
+        let path = async || {
+            for verb in ["plan", "init", "policy push reviewed.yaml --yes"] {
+                let mut command = std::process::Command::new(&binary);
+                command.args(verb.split(' ')).current_dir(&home).env_clear().envs(bed.cloud.variables());
+                let output = command.env("HOME", home.path()).output().unwrap();
+                assert!(output.status.success(), "{output:?}");
+            }
+        };
+        counts(Tally::of(&bed, path).await)
+    });
+    assert_eq!(made, counted);
 }

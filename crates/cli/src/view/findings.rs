@@ -207,6 +207,19 @@ impl Findings {
         }
     }
 
+    /// What is wrong and where, without the holds, which may depend on sets that are still to be read.
+    pub fn write_so_far(&self, page: &mut Page, set: &SetId) {
+        if self.all.is_empty() {
+            page.line(format!("Read {}: no findings.", set.name()));
+        }
+        let mut kinds = BTreeMap::<Kind, Vec<_>>::new();
+        self.all.iter().for_each(|finding| kinds.entry(finding.key.kind).or_default().push(finding));
+        for (kind, group) in kinds.into_iter().map(|(kind, findings)| (kind, Group(findings))) {
+            let detail = group.places(&self.names).unwrap_or_else(|| group.0[0].summary.clone());
+            page.warning(clip(&format!("Read {}: {} {kind}. {detail}", set.name(), group.0.len()), WIDTH));
+        }
+    }
+
     fn write_by_set(&self, page: &mut Page, sets: &[(&SetId, Vec<Group>)]) {
         page.blank_line();
         let row = |(set, groups): &(&SetId, Vec<Group>)| {

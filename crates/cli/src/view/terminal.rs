@@ -33,6 +33,10 @@ impl Progress {
         self.bar.set_position(done as u64);
     }
 
+    pub fn while_hidden(&self, print: impl FnOnce()) {
+        self.bar.suspend(print);
+    }
+
     pub async fn during<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         loop {

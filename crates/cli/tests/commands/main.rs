@@ -1,5 +1,6 @@
 //! The real binary against the simulator's socket, with no hub deployed.
 
+mod cache;
 mod delegation;
 mod explain;
 mod filters;

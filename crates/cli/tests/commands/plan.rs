@@ -76,7 +76,8 @@ fn a_partial_read_is_incomplete_and_no_read_at_all_is_an_error() {
     assert_eq!(column(&plan["findings"], &["kind", "stack_set", "account"]), ["unknown network -"]);
 
     workstation.sim().inject(Fault::deny("ListStackInstances"));
-    assert_has(&workstation.error("plan"), &["Grant the permission cloudformation:ListStackInstances"]);
+    let error = workstation.error("plan --no-cache");
+    assert_has(&error, &["Grant the permission cloudformation:ListStackInstances"]);
 }
 
 #[test]

@@ -67,6 +67,7 @@ fn a_set_that_is_listed_and_then_not_found_is_an_error() {
     for verb in ["protect-list", "plan"] {
         assert_has(&workstation.error(verb), &["listed the StackSet baseline, and then did not find it"]);
     }
+    assert!(!workstation.run("plan").stderr.contains("Read baseline"));
 }
 
 #[test]

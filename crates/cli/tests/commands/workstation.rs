@@ -107,6 +107,11 @@ impl Workstation {
         fs::read_to_string(self.folder.path().join(name)).unwrap()
     }
 
+    pub fn cache_files(&self) -> Vec<std::path::PathBuf> {
+        let files = fs::read_dir(self.folder.path().join(".cache/stackmend")).into_iter().flatten();
+        files.map(|file| file.unwrap().path()).collect()
+    }
+
     /// The arguments are split at spaces.
     pub fn run(&self, arguments: &str) -> Ran {
         self.run_with(arguments, &[])
@@ -146,11 +151,13 @@ impl Workstation {
         serde_json::from_str(&self.text(&format!("{arguments} --output json"))).unwrap()
     }
 
-    /// The one line of error, after any note.
+    /// The one line of error, after any note and any set's findings.
     #[track_caller]
     pub fn error(&self, arguments: &str) -> String {
         let ran = self.run(arguments);
-        let lines: Vec<_> = ran.stderr.lines().filter(|line| !line.starts_with("note: ")).collect();
+        let is_progress = |line: &str| line.starts_with("Read ");
+        let lines: Vec<_> =
+            ran.stderr.lines().filter(|line| !line.starts_with("note: ") && !is_progress(line)).collect();
         assert_eq!((ran.code, ran.stdout.as_str(), lines.len()), (1, "", 1), "{ran:#?}");
         lines[0].into()
     }

@@ -61,7 +61,7 @@ impl SetView {
     ) -> Result<(Vec<ResourceEffect>, bool), Probe> {
         let from_stack = |id| {
             let Some(stack) = facts.stack(place, id)? else { return Ok(Vec::new()) };
-            let before = Deployment { template: facts.template(place, id)?, values: &stack.parameters };
+            let before = Deployment { template: &*facts.template(place, id)?, values: &stack.parameters };
             Ok(effects_of_deletion(place, before, facts.resources(place, id)?))
         };
         match instance.and_then(|instance| instance.stack.as_ref()).map(from_stack) {
@@ -76,7 +76,7 @@ impl SetView {
         else {
             return Ok((Vec::new(), false));
         };
-        let deployment = Deployment { template, values: &values };
+        let deployment = Deployment { template: &template, values: &values };
         let effects = match fate {
             StackFate::Create => effects_of_creation(place, deployment),
             StackFate::Delete | StackFate::Detach => {

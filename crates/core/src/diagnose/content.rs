@@ -11,7 +11,7 @@ use crate::{
 impl Examination<'_> {
     /// The keys whose values differ. NoEcho values cannot be compared, and are not.
     fn differing(&self, expected: &Values, actual: &Values) -> Result<Vec<String>, Stop> {
-        let parameters = self.view.template()?.parameters();
+        let parameters = self.view.outline()?.parameters();
         let differs = |(key, value): &(&String, &String)| {
             parameters.get(*key).zip(actual.get(*key)).is_some_and(|(parameter, actual)| {
                 !parameter.no_echo && !is_mask(value) && !is_mask(actual) && !parameter.is_same(actual, value)
@@ -33,7 +33,7 @@ impl Examination<'_> {
             self.unchecked.push(Unchecked { part: StackPart::TemplateAndParameters, reason });
             return Ok(());
         }
-        let (id, template) = (&stack.id, self.view.template()?);
+        let (id, template) = (&stack.id, self.view.outline()?);
         for (key, _) in template.parameters().iter().filter(|(_, parameter)| parameter.no_echo) {
             self.leave_no_echo_unchecked(key);
         }
@@ -45,7 +45,7 @@ impl Examination<'_> {
         let wanted_template = template.digest();
         let checked = Some(Digest::of(&(id, stack.changed, wanted_template)));
         let same_template = !self.options.fresh && checked == self.record.template_checked
-            || self.facts.template(self.place, id)?.is_same(template);
+            || self.facts.outline(self.place, id)?.is_same(template);
         self.record.template_checked = checked.filter(|_| same_template);
 
         // Reading the overrides is the scarce call, so it is made only where something differs.
@@ -83,7 +83,7 @@ impl Examination<'_> {
             .find(|event| event.change == AuditedChange::UpdatedSet);
         finding.cause = update
             .map(|audit_event| format!("the stack missed an update of the set ({})", audit_event.describe()));
-        let keeps_template = same_template && may_be_altered(&self.view.set.template_body);
+        let keeps_template = same_template && may_be_altered(&self.view.set.template_body.text());
         let sync = (same_template || self.view.set.template_fits_a_request()).then(|| Action::SyncStack {
             instance: instance.into(),
             parameters: Default::default(),

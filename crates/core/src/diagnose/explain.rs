@@ -89,7 +89,7 @@ impl SetView {
         present: &Values,
         stack: Option<&Stack>,
     ) -> Vec<ParameterSource> {
-        let Ok(template) = self.template() else { return Vec::new() };
+        let Ok(template) = self.outline() else { return Vec::new() };
         let declared = self.rules.overrides(&account.id, &account.ancestry, region);
         let entry_of = |key: &String| {
             self.rules.parameters.iter().rposition(|rule| {

@@ -12,7 +12,7 @@ use crate::{
         AccountId, AccountRegion, AuditEvent, Drift, PolicyHolder, Read, ReadError, Resource, ResourceState,
         RoleUser, SetRef, Stack, StackId, Subject, Values,
     },
-    template::Template,
+    template::{Template, TemplateOutline},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,7 +48,7 @@ pub struct Facts {
     pub overrides: BTreeMap<(SetRef, AccountRegion), Read<Values>>,
     /// None: a direct read showed that the stack is gone.
     pub stacks: BTreeMap<StackId, Read<Option<Stack>>>,
-    pub templates: BTreeMap<StackId, Read<Arc<Template>>>,
+    pub templates: BTreeMap<StackId, Read<TemplateOutline>>,
     pub resources: BTreeMap<StackId, Read<Vec<Resource>>>,
     pub resource_states: BTreeMap<StackId, Read<Vec<ResourceState>>>,
     pub drift: BTreeMap<StackId, Read<Drift>>,
@@ -76,8 +76,12 @@ impl Facts {
         known(self.stacks.get(id), || Probe::Stack(place.clone(), id.clone())).map(Option::as_ref)
     }
 
-    pub fn template(&self, place: &AccountRegion, id: &StackId) -> Result<&Template, Stop> {
-        known(self.templates.get(id), || Probe::Template(place.clone(), id.clone())).map(Arc::as_ref)
+    pub fn outline(&self, place: &AccountRegion, id: &StackId) -> Result<&TemplateOutline, Stop> {
+        known(self.templates.get(id), || Probe::Template(place.clone(), id.clone()))
+    }
+
+    pub fn template(&self, place: &AccountRegion, id: &StackId) -> Result<Arc<Template>, Stop> {
+        Ok(self.outline(place, id)?.parsed())
     }
 
     pub fn resources(&self, place: &AccountRegion, id: &StackId) -> Result<&[Resource], Stop> {

@@ -20,8 +20,8 @@ impl SetView {
         sent: Option<&Overrides>,
     ) -> Result<Vec<ResourceEffect>, Stop> {
         let values = self.values_after(facts.overrides(&self.set.set, place)?, sent)?;
-        let before = Deployment { template: facts.template(place, &stack.id)?, values: &stack.parameters };
-        let after = Deployment { template: self.template()?, values: &values };
+        let before = Deployment { template: &*facts.template(place, &stack.id)?, values: &stack.parameters };
+        let after = Deployment { template: &*self.template()?, values: &values };
         Ok(effects_of_update(place, before, facts.resources(place, &stack.id)?, after))
     }
 
@@ -49,7 +49,7 @@ impl Examination<'_> {
             Action::DeleteInstance { .. } | Action::RebuildInstance { .. } => of_stack(&|stack| {
                 let resources = facts.resources(place, &stack.id)?;
                 let before =
-                    Deployment { template: facts.template(place, &stack.id)?, values: &stack.parameters };
+                    Deployment { template: &*facts.template(place, &stack.id)?, values: &stack.parameters };
                 Ok(effects_of_deletion(place, before, resources))
             }),
             Action::UpdateInstance { .. } | Action::ClearOverride { .. } | Action::SyncStack { .. } => {
@@ -67,7 +67,7 @@ impl Examination<'_> {
             }),
             Action::ContinueRollback { .. } => of_stack(&|stack| {
                 let deployed =
-                    Deployment { template: facts.template(place, &stack.id)?, values: &stack.parameters };
+                    Deployment { template: &*facts.template(place, &stack.id)?, values: &stack.parameters };
                 let began = stack.was_updated.then_some(stack.changed);
                 Ok(effects_of_rollback(place, deployed, facts.resource_states(place, &stack.id)?, began))
             }),
@@ -87,7 +87,7 @@ impl Examination<'_> {
         let ancestry =
             self.record.coverage.as_ref().map_or(&self.account.ancestry, |coverage| &coverage.ancestry);
         let overrides = self.view.rules.overrides(&self.place.account, ancestry, &self.place.region);
-        let (template, values) = (self.view.template()?, &self.view.effective_values(&overrides)?);
+        let (template, values) = (&*self.view.template()?, &self.view.effective_values(&overrides)?);
         let mut resources = template.resources_in(self.place, values);
         let names = template.fixed_names(values, &self.place.account, &self.place.region);
         for resource in &mut resources {

@@ -111,7 +111,7 @@ impl Examination<'_> {
         finding: &mut Finding,
         read_member: bool,
     ) -> Result<(), Stop> {
-        let (template, mut declared) = (self.view.template()?, self.declared_overrides()?);
+        let (template, mut declared) = (&*self.view.template()?, self.declared_overrides()?);
         let saved = self.record.rebuild.as_ref().map(|rebuild| &rebuild.overrides);
         let mut returning = saved
             .or(self.record.removal.as_ref().map(|removal| &removal.overrides))

@@ -14,7 +14,7 @@ impl Examination<'_> {
         let mut declared =
             self.view.rules.overrides(&self.place.account, &self.account.ancestry, &self.place.region);
         if !declared.is_empty() {
-            let parameters = self.view.template()?.parameters();
+            let parameters = self.view.outline()?.parameters();
             declared.retain(|key, _| parameters.contains_key(key));
         }
         Ok(declared)
@@ -26,7 +26,7 @@ impl Examination<'_> {
 
     /// The overrides that are neither ours nor declared.
     pub(super) fn foreign_overrides(&self) -> Result<Values, Stop> {
-        let (declared, parameters) = (self.declared_overrides()?, self.view.template()?.parameters());
+        let (declared, parameters) = (self.declared_overrides()?, self.view.outline()?.parameters());
         let mut foreign = self.present_overrides()?.clone();
         foreign.retain(|key, value| {
             parameters.contains_key(key) && !declared.contains_key(key) && !self.record.owns(key, value)

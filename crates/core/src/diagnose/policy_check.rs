@@ -35,8 +35,12 @@ impl<'a> Examination<'a> {
                 return Ok(());
             }
         };
-        let policy =
-            DeclaredPolicy::of(resource, self.place, Deployment { template, values: &stack.parameters }, all);
+        let policy = DeclaredPolicy::of(
+            resource,
+            self.place,
+            Deployment { template: &template, values: &stack.parameters },
+            all,
+        );
         let (mut worst, mut failure, mut is_gone_outside) = ((PolicyState::InSync, None), None, false);
         for holder in &policy.holders {
             match attempted(self.facts.policy(self.place, holder))? {

@@ -53,7 +53,7 @@ impl Examination<'_> {
                 Some(stack) => self.check_rebuild(finding, instance, stack)?,
                 None => {
                     *deletes_stack = false;
-                    let leftovers = leftovers(self.view.template()?, &self.estimate_deletion()?);
+                    let leftovers = leftovers(&*self.view.template()?, &self.estimate_deletion()?);
                     if !leftovers.is_empty() {
                         finding.hold(Hold::Leftovers(leftovers));
                     }
@@ -126,7 +126,7 @@ impl Examination<'_> {
         if will_fail_again {
             finding.hold(Hold::CauseRemains);
         }
-        let leftovers = leftovers(self.facts.template(self.place, &stack.id)?, &finding.impact.resources);
+        let leftovers = leftovers(&*self.facts.template(self.place, &stack.id)?, &finding.impact.resources);
         if !leftovers.is_empty() {
             let reason = format!(
                 "{} is retained under a fixed name, which the new stack could not take",

@@ -89,7 +89,7 @@ impl Examination<'_> {
                 *overrides = Some(self.override_change()?);
             }
             Action::ClearOverride { kept, .. } => {
-                let (masked, parameters) = (self.masked_keys()?, self.view.template()?.parameters());
+                let (masked, parameters) = (self.masked_keys()?, self.view.outline()?.parameters());
                 let present = self.present_overrides()?.keys();
                 *kept = present
                     .filter(|key| !masked.contains(key) && parameters.contains_key(*key))

@@ -11,7 +11,7 @@ impl Examination<'_> {
     /// What `sync-stack` sends. A value that may not be what its owner typed is left to CloudFormation where
     /// that comes to the same: as the stack has it, or as the template's default.
     pub(super) fn parameters_to_sync(&self, stack: Option<&StackId>) -> Result<Overrides, Stop> {
-        let declared = self.view.template()?.parameters();
+        let declared = self.view.outline()?.parameters();
         let stack = stack.map(|id| self.facts.stack(self.place, id)).transpose()?.flatten();
         let mut parameters = Overrides::new();
         for (key, value) in self.view.effective_values(self.present_overrides()?)? {
@@ -38,7 +38,7 @@ impl Examination<'_> {
             value.as_ref().is_some_and(|value| may_be_altered(value) && declared.get(key) != Some(value))
         });
         let mut texts: Vec<_> = doubtful.map(|(key, _)| format!("the value of {key}")).collect();
-        if action.sends_template(set) && may_be_altered(&set.template_body) {
+        if action.sends_template(set) && may_be_altered(&set.template_body.text()) {
             texts.push("the set's template".into());
         }
         if !texts.is_empty() {

@@ -15,7 +15,7 @@ use crate::{
         Read, ReadError, Region, SetId, StackSet, Tree, Values, is_mask,
     },
     policy::{Policy, SetPolicy, Targets},
-    template::Template,
+    template::{Template, TemplateOutline},
     text::{redact, redact::Names},
 };
 
@@ -34,7 +34,7 @@ pub struct SetView {
     pub now: Timestamp,
     pub definition: Digest,
     pub(super) is_all_ascii: bool,
-    template: Read<Template>,
+    template: Read<TemplateOutline>,
     names: OnceLock<Names>,
 }
 
@@ -47,7 +47,7 @@ impl SetView {
     ) -> Self {
         let (policy, policy_version) = policy.unzip();
         let rules = policy.as_ref().and_then(|policy| policy.stack_sets.get(&set.set.id)).cloned();
-        let template = Template::parse(&set.template_body).map_err(|error| ReadError {
+        let template = TemplateOutline::of(set.template_body.clone()).map_err(|error| ReadError {
             call: "cloudformation:DescribeStackSet".into(),
             kind: ErrorKind::Refused,
             detail: error.to_string(),
@@ -55,7 +55,7 @@ impl SetView {
         Self {
             rules: rules.unwrap_or_else(|| SetPolicy::unmanaged(set.set.clone())),
             definition: set.definition(),
-            is_all_ascii: set.template_body.is_ascii()
+            is_all_ascii: set.template_body.text().is_ascii()
                 && set.parameters.values().all(|value| value.is_ascii()),
             set,
             policy,
@@ -80,8 +80,12 @@ impl SetView {
         self.busy && !(self.stuck && instance.is_some_and(|it| it.state == InstanceState::Current))
     }
 
-    pub fn template(&self) -> Result<&Template, Stop> {
+    pub fn outline(&self) -> Result<&TemplateOutline, Stop> {
         Ok(self.template.as_ref()?)
+    }
+
+    pub fn template(&self) -> Result<Arc<Template>, Stop> {
+        Ok(self.outline()?.parsed())
     }
 
     pub fn root(&self) -> Option<&OuId> {
@@ -154,7 +158,7 @@ impl SetView {
             record.targets.retain(|ou, _| self.set.targets.contains_key(ou) || self.covers_target(ou, tree));
         }
         record.region_order = self.region_order();
-        record.had_no_echo |= self.template.as_ref().is_ok_and(Template::has_no_echo);
+        record.had_no_echo |= self.template.as_ref().is_ok_and(TemplateOutline::has_no_echo);
         record.live_since =
             (self.rules.targets == Targets::Live).then(|| record.live_since.unwrap_or(self.now));
         if record.definition.as_ref().is_none_or(|(definition, _)| *definition != self.definition) {
@@ -168,7 +172,7 @@ impl SetView {
 
     /// What the set gives each parameter: its own value, or else the template's default.
     pub fn base_values(&self) -> Result<Values, Stop> {
-        let parameters = self.template()?.parameters().iter();
+        let parameters = self.outline()?.parameters().iter();
         let value = |key: &String, default: &Option<String>| {
             self.set.parameters.get(key).or(default.as_ref()).cloned()
         };
@@ -179,7 +183,7 @@ impl SetView {
 
     /// The set's values with the instance's overrides on top.
     pub(super) fn effective_values(&self, overrides: &Values) -> Result<Values, Stop> {
-        let parameters = self.template()?.parameters();
+        let parameters = self.outline()?.parameters();
         let mut values = self.base_values()?;
         values.extend(
             overrides
@@ -199,14 +203,14 @@ impl SetView {
     ) -> String {
         let (set, values) = (&self.set, Vec::from_iter(self.values().chain(values)));
         let may_have_secrets = self.record.had_no_echo
-            || self.template.as_ref().map_or(true, Template::has_no_echo)
+            || self.template.as_ref().map_or(true, TemplateOutline::has_no_echo)
             || values.iter().any(|value| is_mask(value));
         if !may_have_secrets {
             return redact::reason(reason, values.into_iter());
         }
         let names = self.names.get_or_init(|| {
             let roles = set.administration_role.iter().chain(&set.execution_role).map(String::as_str);
-            Names::found_in(roles.chain([set.template_body.as_str(), self.id().name()]))
+            Names::found_in(roles.chain([&*set.template_body.text(), self.id().name()]))
         });
         let is_named = |word: &str| {
             names.contains(word)
@@ -218,8 +222,11 @@ impl SetView {
     /// Every parameter value that the set or its policy holds.
     pub(super) fn values(&self) -> impl Iterator<Item = &str> {
         let declared = self.rules.parameters.iter().flat_map(|rule| rule.values.values());
-        let defaults =
-            self.template.iter().flat_map(Template::parameters).filter_map(|(_, p)| p.default.as_ref());
+        let defaults = self
+            .template
+            .iter()
+            .flat_map(TemplateOutline::parameters)
+            .filter_map(|(_, p)| p.default.as_ref());
         self.set.parameters.values().chain(declared).chain(defaults).map(String::as_str)
     }
 

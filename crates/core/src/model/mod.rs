@@ -8,9 +8,10 @@ mod read_error;
 mod scope;
 mod stack;
 mod stack_set;
+mod template_body;
 mod vocabulary;
 
 pub use self::{
     audit_event::*, drift::*, ids::*, organization::*, read_error::*, scope::*, stack::*, stack_set::*,
-    vocabulary::*,
+    template_body::*, vocabulary::*,
 };

@@ -25,6 +25,9 @@ pub struct Scope {
     pub moved_sets_only: bool,
     /// A set's stored listing may stand in while it has had no operation since.
     pub reuse_listings: bool,
+    /// So may its stored definition, and the stored tree of OUs while it has every OU that matters.
+    #[serde(default)]
+    pub reuse_definitions: bool,
     /// A set's own faults may lie behind the event, so they are of interest although the accounts are few.
     pub from_event: bool,
     pub saw_no_op: bool,
@@ -47,9 +50,15 @@ impl Scope {
             drift_day: None,
             moved_sets_only: false,
             reuse_listings: false,
+            reuse_definitions: false,
             from_event: false,
             saw_no_op: false,
         }
+    }
+
+    /// Reads the accounts, and the sets that have had an operation since they were last read.
+    pub fn what_has_changed() -> Self {
+        Self { reuse_listings: true, reuse_definitions: true, ..Self::everything(Depth::Instances) }
     }
 
     pub fn rolling_drift(now: Timestamp) -> Self {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AccountId, Digest, OperationId, OuId, Region, SetId, StackId};
+use crate::model::{AccountId, Digest, OperationId, OuId, Region, SetId, StackId, TemplateBody};
 
 /// Parameter values or tags, by key.
 pub type Values = BTreeMap<String, String>;
@@ -47,7 +47,7 @@ pub struct StackSet {
     /// A request to the busy set is queued, not refused.
     pub managed_execution: bool,
     pub description: Option<String>,
-    pub template_body: String,
+    pub template_body: TemplateBody,
     pub parameters: Values,
     pub tags: Values,
     pub capabilities: Vec<String>,
@@ -64,7 +64,7 @@ pub struct StackSet {
 impl StackSet {
     /// CloudFormation takes a larger template only from S3.
     pub fn template_fits_a_request(&self) -> bool {
-        self.template_body.len() <= 51_200
+        self.template_body.bytes() <= 51_200
     }
 
     /// The regions in which the set's own targets reach an account so placed. A region can come twice.
@@ -159,7 +159,7 @@ impl Operation {
 }
 
 /// A set that has instances in an account, and needs a certain role there.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RoleUser {
     pub set: SetId,
     /// The role is one of stackmend's own, with which it reads and repairs the set's stacks.

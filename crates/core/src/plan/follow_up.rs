@@ -19,6 +19,11 @@ pub fn backoff(retries: u32) -> SignedDuration {
     SignedDuration::from_secs([10, 20, 30, 60, 120].get(retries as usize).copied().unwrap_or(300))
 }
 
+/// The wait before poll number `polls + 1` of a StackSet operation, which hardly ever ends in ten seconds.
+pub fn operation_backoff(polls: u32) -> SignedDuration {
+    SignedDuration::from_secs([20, 40, 60, 120].get(polls as usize).copied().unwrap_or(300))
+}
+
 pub struct Round<'a> {
     pub scope: &'a Scope,
     pub sets: &'a [SetRef],
@@ -98,6 +103,9 @@ impl Round<'_> {
             accounts,
             moved_sets_only: false,
             reuse_listings: false,
+            // A stored definition that is out of date would have the same action dropped in every round.
+            reuse_definitions: self.scope.reuse_definitions
+                && self.settled.iter().all(|settled| settled.outcome.succeeded()),
             ..self.scope.clone()
         };
         Some(FollowUp { scope, at, is_retry: Some(at) == retry })

@@ -6,6 +6,7 @@ mod functions;
 mod impact;
 mod names;
 mod node;
+mod outline;
 mod parse;
 mod policies;
 mod pseudo_parameters;
@@ -20,6 +21,7 @@ mod value;
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
+    sync::Arc,
 };
 
 pub use impact::{
@@ -27,6 +29,7 @@ pub use impact::{
     effects_of_rollback, effects_of_update,
 };
 pub use names::FixedName;
+pub use outline::TemplateOutline;
 pub use policies::{DeclaredPolicy, PolicyState};
 pub use resource_types::TypeClass;
 
@@ -77,7 +80,7 @@ impl Parameter {
 
 #[derive(Clone)]
 pub struct Template {
-    root: Node,
+    root: Arc<Node>,
     digest: Digest,
     parameters: BTreeMap<String, Parameter>,
     hidden_values_stay: bool,
@@ -106,7 +109,7 @@ impl Template {
             .entries()
             .map(|(key, body)| (key.to_owned(), parameter(body, boolean_defaults.contains(key))))
             .collect();
-        Ok(Template { digest: Digest::of(&root), root, parameters, hidden_values_stay: false })
+        Ok(Template { digest: Digest::of(&root), root: root.into(), parameters, hidden_values_stay: false })
     }
 
     /// Equal for one template however it is written: JSON or YAML, short or long intrinsics, any key order.

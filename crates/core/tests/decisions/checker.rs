@@ -215,7 +215,7 @@ fn a_write_to_the_member_stack_is_checked_against_what_was_read() {
         (
             "it would send back a ? that may stand for another character",
             |case| _ = case.syncs("two"),
-            |w| w.set.template_body.push_str("\nDescription: Z?rich"),
+            |w| w.set.template_body = format!("{}\nDescription: Z?rich", w.set.template_body.text()).into(),
         ),
         ("", |case| _ = case.syncs("why?"), |w| _ = w.declare("Level", "why?")),
     ];

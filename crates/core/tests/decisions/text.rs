@@ -22,7 +22,7 @@ fn a_template_is_the_same_with_question_marks_in_either_copy() {
         for set in [real.clone(), as_returned(&real)] {
             let mut world = World::new();
             world.deploy(&real);
-            (world.set.template_body, world.stack_template) = (set, as_returned(&real));
+            (world.set.template_body, world.stack_template) = (set.into(), as_returned(&real));
             assert_eq!(world.diagnosis(), "", "{real}");
         }
     }
@@ -67,7 +67,7 @@ fn a_question_mark_is_not_sent_back_unasked() {
             update_did_nothing(w);
         }),
         ("stale sync-stack question-marks", |w| {
-            w.set.template_body.push_str("\nDescription: Z?rich");
+            w.set.template_body = format!("{}\nDescription: Z?rich", w.set.template_body.text()).into();
             update_did_nothing(w);
         }),
         ("stack-deleted rebuild-instance question-marks", |w| {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use stackmend_core::{
     diagnose::{Assessment, Facts, InstanceCase, Probe, ReadOptions, SetView},
     policy::{Limits, OverrideRule, Policy, Selector, SetPolicy, Targets},
-    template::Template,
+    template::{Template, TemplateOutline},
     text::question_marks::as_returned,
 };
 
@@ -259,7 +259,7 @@ impl World {
         drift.results.extend(in_sync.map(|it| (it.clone(), DriftStatus::InSync)));
         facts.drift.insert(stack.clone(), Ok(drift));
         facts.stacks.insert(stack.clone(), self.stack.clone());
-        facts.templates.insert(stack.clone(), Ok(Arc::new(Template::parse(&self.stack_template).unwrap())));
+        facts.templates.insert(stack.clone(), Ok(TemplateOutline::of(self.stack_template.as_str()).unwrap()));
         facts.resource_states.insert(stack.clone(), Ok(self.states.clone()));
         facts.resources.insert(stack, self.resources.clone());
     }

@@ -1,7 +1,7 @@
 //! Declared values are held against their parameters' own constraints.
 
 use serde_json::json;
-use stackmend_core::{policy, template::Template};
+use stackmend_core::{policy, template::TemplateOutline};
 
 use crate::fixture::*;
 
@@ -10,7 +10,7 @@ fn said(parameter: &str, value: &str) -> Vec<String> {
     let template =
         format!("Parameters:\n  Key: {parameter}\nResources: {{Topic: {{Type: 'AWS::SNS::Topic'}}}}");
     let mut directory = directory();
-    directory.sets[0].template = Some(Template::parse(&template).unwrap());
+    directory.sets[0].template = Some(TemplateOutline::of(template).unwrap());
     let text = with_set("baseline", &format!("parameters:\n  - values:\n      Key: {}", json!(value)));
     let (level, problems) = match policy::read(&text).unwrap().pin(&directory) {
         Ok(pinned) => ("warning", pinned.warnings),

@@ -4,7 +4,7 @@ use stackmend_core::{
     model::{Account, AccountId, AccountState, Ou, OuId, SetRef, Tree},
     policy,
     policy::{Directory, Pinned, Policy, Problems, SetFacts, SetPolicy},
-    template::Template,
+    template::TemplateOutline,
 };
 
 pub const REFERENCE: &str = include_str!("../../../../docs/policy.md");
@@ -47,7 +47,7 @@ pub fn directory() -> Directory {
     let set = |id: &str, service_managed, template: Option<&str>| SetFacts {
         set: SetRef { id: id.parse().unwrap(), delegated: service_managed },
         service_managed,
-        template: template.map(|body| Template::parse(body).unwrap()),
+        template: template.map(|body| TemplateOutline::of(body).unwrap()),
     };
     Directory {
         management_account: "999999999999".parse().unwrap(),

@@ -55,7 +55,9 @@ impl Aws {
             reply => reply?.stack_drift_detection_id,
         };
         let request = client.describe_stack_drift_detection_status().set_stack_drift_detection_id(detection);
-        let (started, mut pause) = (self.host.now(), SignedDuration::from_millis(500));
+        // A sweep's polls share their quota with those of the account's other stacks, and nobody waits for them.
+        let first_pause = if self.budget.gives_way { 2_000 } else { 500 };
+        let (started, mut pause) = (self.host.now(), SignedDuration::from_millis(first_pause));
         let status = loop {
             self.host.sleep_until(self.host.now() + pause).await;
             let status = self.call(STATUS, Some(place), || request.clone().send()).await?;

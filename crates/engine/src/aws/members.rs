@@ -11,7 +11,7 @@ use aws_sdk_cloudformation::{
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
     model::{AccountRegion, Resource, ResourceState, Stack, StackId},
-    template::Template,
+    template::TemplateOutline,
 };
 
 use super::{Aws, CallError, all_pages, required, stack_sets::values_of, timestamp};
@@ -130,7 +130,7 @@ impl Aws {
             .filter(|stack| stack.status != "DELETE_COMPLETE"))
     }
 
-    pub async fn template(&self, place: &AccountRegion, id: &StackId) -> Result<Template, CallError> {
+    pub async fn template(&self, place: &AccountRegion, id: &StackId) -> Result<TemplateOutline, CallError> {
         const ACTION: &str = "cloudformation:GetTemplate";
         let request = self
             .reader(place)
@@ -139,7 +139,7 @@ impl Aws {
             .stack_name(id.as_str())
             .template_stage(TemplateStage::Original);
         let reply = self.call(ACTION, Some(place), || request.clone().send()).await?;
-        Template::parse(reply.template_body().unwrap_or_default())
+        TemplateOutline::of(reply.template_body().unwrap_or_default())
             .map_err(|error| CallError::unusable_reply(ACTION, error.to_string()))
     }
 

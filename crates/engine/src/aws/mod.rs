@@ -49,6 +49,7 @@ pub struct Aws {
     sts: aws_sdk_sts::Client,
     /// A role other than the member template's to read member accounts with.
     pub read_role: Option<String>,
+    read_once: Option<organizations::ReadOnce>,
     sessions: Arc<members::Sessions>,
     self_managed_roles: Arc<role_users::SelfManagedRoles>,
     calls: Arc<Mutex<BTreeMap<&'static str, u64>>>,
@@ -71,6 +72,7 @@ impl Aws {
             budget,
             host,
             read_role: None,
+            read_once: None,
             sessions: Arc::default(),
             self_managed_roles: Arc::default(),
             calls: Arc::default(),

@@ -1,10 +1,14 @@
 //! Reads the organization.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use aws_sdk_organizations::types as api;
 use serde::{Deserialize, Serialize};
 use stackmend_core::model::{Account, AccountId, AccountState, Ancestry, Ou, OuId, Tree};
+use tokio::sync::OnceCell;
 
 use super::{Aws, CallError, all_pages, required};
 
@@ -17,6 +21,13 @@ const STACK_SETS: &str = "member.org.stacksets.cloudformation.amazonaws.com";
 pub struct AccountListing {
     pub tree: Tree,
     pub accounts: BTreeMap<AccountId, Account>,
+}
+
+/// For one command, in which several steps need the organization.
+#[derive(Clone, Default)]
+pub(super) struct ReadOnce {
+    tree: Arc<OnceCell<Tree>>,
+    accounts: Arc<OnceCell<Vec<api::Account>>>,
 }
 
 #[allow(deprecated, reason = "Status is read only where a reply has no State")]
@@ -74,7 +85,28 @@ impl Aws {
         Ok(ids.collect::<Result<Vec<AccountId>, _>>()?.iter().any(|id| id.as_str() == self.settings.account))
     }
 
+    /// From now on it walks the tree at most once, and lists the accounts once more.
+    pub fn read_organization_once(&mut self) {
+        self.read_once.get_or_insert_default().accounts = Arc::default();
+    }
+
     pub async fn tree(&self) -> Result<Tree, CallError> {
+        match &self.read_once {
+            Some(once) => once.tree.get_or_try_init(|| self.walk_tree()).await.cloned(),
+            None => self.walk_tree().await,
+        }
+    }
+
+    async fn list_accounts(&self) -> Result<Vec<api::Account>, CallError> {
+        let request = self.organizations.list_accounts();
+        let list = async || all_pages!(self, "organizations:ListAccounts", None, request, accounts);
+        match &self.read_once {
+            Some(once) => once.accounts.get_or_try_init(list).await.cloned(),
+            None => list().await,
+        }
+    }
+
+    async fn walk_tree(&self) -> Result<Tree, CallError> {
         let roots =
             all_pages!(self, "organizations:ListRoots", None, self.organizations.list_roots(), roots)?;
         let root: OuId =
@@ -109,25 +141,41 @@ impl Aws {
     }
 
     pub async fn account_listing(&self) -> Result<AccountListing, CallError> {
-        let tree = self.tree().await?;
-        Ok(AccountListing { accounts: self.accounts_in(&tree).await?, tree })
+        Ok(self.account_listing_with(None).await?.0)
+    }
+
+    /// Also says whether it took the `earlier` tree, which it does if that has the OU of every account. An OU
+    /// never changes its parent, so only names and empty OUs can be out of date.
+    pub async fn account_listing_with(
+        &self,
+        earlier: Option<Tree>,
+    ) -> Result<(AccountListing, bool), CallError> {
+        let listed = self.list_accounts().await?;
+        let is_in = |tree: &Tree, account| {
+            ancestry_in(account).is_some_and(|ancestry| ancestry.iter().all(|ou| tree.0.contains_key(ou)))
+        };
+        let (tree, is_earlier) = match earlier.filter(|tree| listed.iter().all(|it| is_in(tree, it))) {
+            Some(earlier) => (earlier, true),
+            None => (self.tree().await?, false),
+        };
+        Ok((AccountListing { accounts: self.placed_in(&tree, listed).await?, tree }, is_earlier))
     }
 
     /// For their ids and names: it leaves out where they stand, which can take a walk of the whole tree.
     pub async fn members(&self) -> Result<Vec<Account>, CallError> {
-        let request = self.organizations.list_accounts();
-        let listed = all_pages!(self, "organizations:ListAccounts", None, request, accounts)?;
+        let listed = self.list_accounts().await?;
         listed.iter().map(|account| account_from("organizations:ListAccounts", account, Vec::new())).collect()
     }
 
     pub async fn accounts_in(&self, tree: &Tree) -> Result<BTreeMap<AccountId, Account>, CallError> {
-        let listed = all_pages!(
-            self,
-            "organizations:ListAccounts",
-            None,
-            self.organizations.list_accounts(),
-            accounts
-        )?;
+        self.placed_in(tree, self.list_accounts().await?).await
+    }
+
+    async fn placed_in(
+        &self,
+        tree: &Tree,
+        listed: Vec<api::Account>,
+    ) -> Result<BTreeMap<AccountId, Account>, CallError> {
         let mut by_walk = BTreeMap::new();
         if listed.iter().any(|account| ancestry_in(account).is_none()) {
             by_walk = self.ancestries_by_walking(tree).await?;

@@ -121,7 +121,7 @@ impl Aws {
             administration_role: found.administration_role_arn.filter(|_| !service_managed),
             execution_role: found.execution_role_name.filter(|_| !service_managed),
             description: found.description,
-            template_body: found.template_body.unwrap_or_default(),
+            template_body: found.template_body.unwrap_or_default().into(),
         }))
     }
 

@@ -49,7 +49,7 @@ impl Aws {
         name: &OperationId,
     ) -> Result<(), CallError> {
         let as_they_are: Overrides = stack.parameters.keys().map(|key| (key.clone(), None)).collect();
-        let body = action.sends_template(set).then(|| set.template_body.clone());
+        let body = action.sends_template(set).then(|| set.template_body.text().into_owned());
         let capabilities: std::collections::BTreeSet<_> =
             stack.capabilities.iter().chain(&set.capabilities).collect();
         let request = (self.repairer(place).await?.create_change_set())

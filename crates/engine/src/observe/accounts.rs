@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
 use stackmend_core::{
-    diagnose::{Assessment, ChangedValue, Facts, InstanceCase, ReadOptions, SetView},
+    diagnose::{Assessment, ChangedValue, Facts, InstanceCase, PreflightReads, ReadOptions, SetView},
     finding::{AccountRecord, Finding, FindingKey, Unchecked},
     model::{
         Account, AccountId, AccountRegion, AccountState, Depth, Instance, Read, ReadError, Region, Scope,
@@ -22,6 +22,8 @@ use crate::{
 
 /// In one account and region. With more, their polls would only queue for the rate budget.
 const DETECTIONS_AT_ONCE: usize = 5;
+/// With more accounts in the scope, the pre-flight reads are too old by the time of the repair.
+const MOST_ACCOUNTS_HANDED_ON: usize = 5;
 
 /// Notes where the account stands. `earlier` is a read from before `record` was loaded, which another run
 /// may have overtaken: it is believed only if it shows no move.
@@ -39,11 +41,17 @@ pub async fn place_account(
         Some(Err(read_error)) => return Err(read_error.clone()),
         _ => engine.aws.account(id).await?,
     };
-    // An id that never belonged to the organization, as in a forged event, leaves no trace.
-    if record.ancestry.is_some() || !account.ancestry.is_empty() {
-        record.observe(&account, context.accounts_are_recorded, engine.now());
+    Ok(context.note(&account, record, engine.now()))
+}
+
+impl Context {
+    fn note(&self, account: &Account, record: &mut AccountRecord, now: Timestamp) -> Account {
+        // An id that never belonged to the organization, as in a forged event, leaves no trace.
+        if record.ancestry.is_some() || !account.ancestry.is_empty() {
+            record.observe(account, self.accounts_are_recorded, now);
+        }
+        account.clone()
     }
-    Ok(account)
 }
 
 pub struct Visit<'a> {
@@ -65,6 +73,7 @@ pub struct Visited {
     pub findings: Vec<Finding>,
     pub closed: Vec<FindingKey>,
     pub remarks: Vec<Remarks>,
+    pub preflight_reads: Vec<PreflightReads>,
 }
 
 /// What was seen of one instance beside its findings.
@@ -80,11 +89,19 @@ impl Visit<'_> {
     pub async fn run(&self) -> Result<Visited, Error> {
         let (store, mut tries, mut facts) =
             (&self.engine.store, ConflictRetries::default(), Facts::default());
+        let began = self.engine.now();
         loop {
             let mut file = store.account_file(self.id).await?;
-            let account =
-                place_account(self.engine, self.context, self.id, self.earlier, &mut file.account).await;
-            let visited = self.examine(account, &mut file, &mut facts).await?;
+            let account = match self.earlier {
+                // Nothing is recorded from it, so it does no harm if another run has overtaken it.
+                Some(Ok(account)) if !self.purpose.remembers => {
+                    Ok(self.context.note(account, &mut file.account, began))
+                }
+                earlier => {
+                    place_account(self.engine, self.context, self.id, earlier, &mut file.account).await
+                }
+            };
+            let visited = self.examine(account, &mut file, &mut facts, began).await?;
             if !self.purpose.remembers || tries.succeeded(store, store.save_account_file(file).await).await? {
                 return Ok(visited);
             }
@@ -96,7 +113,10 @@ impl Visit<'_> {
         account: Read<Account>,
         file: &mut AccountFile,
         facts: &mut Facts,
+        began: Timestamp,
     ) -> Result<Visited, Error> {
+        let hands_on = self.scope.accounts.as_ref().is_some_and(|all| all.len() <= MOST_ACCOUNTS_HANDED_ON);
+        let mut preflight_reads = Vec::new();
         let (mut findings, mut closed, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
         let ancestry = account
             .as_ref()
@@ -105,7 +125,7 @@ impl Visit<'_> {
             .or(file.account.ancestry.clone())
             .unwrap_or_default();
         if !self.scope.reaches(&ancestry) {
-            return Ok(Visited { account, findings, closed, remarks });
+            return Ok(Visited { account, findings, closed, remarks, preflight_reads });
         }
         self.read_stacks_in_bulk(file, facts).await;
         if let Ok(account) = &account {
@@ -152,6 +172,9 @@ impl Visit<'_> {
                 let gone = open().map(|open| &open.finding).filter(|known| assessment.shows_gone(known));
                 closed.extend(gone.map(|known| known.key.clone()));
                 let Assessment { findings: found, record, unchecked, changed_values, .. } = assessment;
+                preflight_reads.extend(
+                    found.iter().filter(|_| hands_on).filter_map(|it| PreflightReads::of(it, facts, began)),
+                );
                 findings.extend(found);
                 if !(self.purpose.remembers || unchecked.is_empty() && changed_values.is_empty()) {
                     remarks.push(Remarks {
@@ -163,8 +186,10 @@ impl Visit<'_> {
                 }
                 file.remember(view.id(), &place.region, record);
             }
+            // No other set needs them, and all of an account's may not fit in memory.
+            facts.templates.clear();
         }
-        Ok(Visited { account, findings, closed, remarks })
+        Ok(Visited { account, findings, closed, remarks, preflight_reads })
     }
 
     /// The drift sweep does not wait for the day of an instance that StackSets lists as DRIFTED.

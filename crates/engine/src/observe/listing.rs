@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::model::{AccountId, Digest, Instance, SetId, SetRef};
 
+use super::unchanged::TRUSTED_FOR;
 use crate::{
     Engine, Error,
     store::{Blob, Packed, Record, Stored},
@@ -13,8 +14,7 @@ use crate::{
 };
 
 const PART: usize = 2_000;
-/// The daily sweep lists everything again, so an older listing means that something is wrong.
-const TRUSTED_FOR: SignedDuration = SignedDuration::from_hours(30);
+const PAGE: usize = 100;
 
 /// Can be stored halfway, and taken up again.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -33,6 +33,9 @@ pub struct Listing {
     token: Option<String>,
     /// It has all of the set's instances, or will have.
     pub whole: bool,
+    /// When its first page was read.
+    #[serde(default)]
+    pub(super) began: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +60,7 @@ pub async fn lists_by_account(engine: &Engine, set: &SetId, accounts: usize) -> 
         return Ok(true);
     }
     let kept = engine.store.find::<KeptListing>(&key(set)).await?;
-    Ok(accounts <= kept.map_or(8, |kept| kept.instances.div_ceil(100)))
+    Ok(accounts <= kept.map_or(8, |kept| kept.instances.div_ceil(PAGE)))
 }
 
 impl Listing {
@@ -75,6 +78,7 @@ impl Listing {
 
     /// Goes on until it is complete, or the deadline has passed.
     pub async fn read(&mut self, engine: &Engine, set: &SetRef, deadline: Timestamp) -> Result<(), Error> {
+        self.began.get_or_insert(engine.now());
         while let Some(account) = self.queries.last().filter(|_| engine.now() < deadline) {
             let (page, token) =
                 engine.aws.instances_page(set, account.as_ref(), self.token.as_deref()).await?;
@@ -102,6 +106,28 @@ impl Listing {
         };
         (self.parts, self.spans) = instances.chunks(PART).map(pack).unzip();
         Ok(())
+    }
+
+    /// A reason can quote a parameter value, so the accounts that have one are left to be listed again.
+    /// None if that is more calls than the whole set.
+    pub(super) fn without_reasons(&self) -> Result<Option<Self>, Error> {
+        let mut instances = self.instances(|_| true)?;
+        let pages = instances.len().div_ceil(PAGE);
+        let with_reason = instances.iter().filter(|instance| instance.reason.is_some());
+        let again: BTreeSet<_> = with_reason.map(|instance| instance.account.clone()).collect();
+        instances.retain(|instance| !again.contains(&instance.account));
+        let mut listing = Self {
+            accounts: &self.accounts - &again,
+            drifted: &self.drifted - &again,
+            tail: instances,
+            whole: self.whole,
+            began: self.began,
+            ..Self::of_accounts(again.iter())
+        };
+        if again.is_empty() {
+            listing.sort()?;
+        }
+        Ok((again.is_empty() || again.len() < pages).then_some(listing))
     }
 
     pub fn instances_in(&self, accounts: &BTreeSet<AccountId>) -> Result<Vec<Instance>, Error> {
@@ -147,7 +173,7 @@ impl Listing {
         let listing = engine.store.pack(self, KeptListing::KEPT_FOR).await?;
         let value = KeptListing {
             quiet_since,
-            listed: engine.now(),
+            listed: self.began.unwrap_or(engine.now()),
             instances: self.parts.len() * PART + self.tail.len(),
             listing,
         };

@@ -1,12 +1,13 @@
 //! Observation: reads what diagnosis asks for, over a scope.
 
 mod accounts;
+mod disk_cache;
 mod filters;
 mod listing;
-
 mod probes;
 mod sets;
 mod survey;
+mod unchanged;
 
 use std::sync::Arc;
 

@@ -1,7 +1,5 @@
 //! Reads the facts that diagnosis turns out to need.
 
-use std::sync::Arc;
-
 use stackmend_core::{
     diagnose::{Assessment, Facts, InstanceCase, Probe},
     model::ReadError,
@@ -22,7 +20,7 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             facts.stacks.insert(id, read);
         }
         Probe::Template(place, id) => {
-            let read = aws.template(&place, &id).await.map(Arc::new).map_err(ReadError::from);
+            let read = aws.template(&place, &id).await.map_err(ReadError::from);
             facts.templates.insert(id, read);
         }
         Probe::Resources(place, id) => {

@@ -21,17 +21,25 @@ pub struct ReadSet {
 
 /// Stays the same while a set has no new operation. None while one is under way.
 pub(super) fn quiet_since(operations: &[Operation]) -> Option<Digest> {
-    (!ReadSet::any_in_progress(operations))
-        .then(|| Digest::of(&operations.iter().take(5).map(|operation| &operation.id).collect::<Vec<_>>()))
+    let latest = operations.iter().take(5).map(|operation| (&operation.id, operation.created));
+    (!ReadSet::any_in_progress(operations)).then(|| Digest::of(&Vec::from_iter(latest)))
 }
 
 impl ReadSet {
     /// None if the set is gone. The operations are read first, so that one which starts during the other
     /// reads shows as a change.
     pub async fn read(engine: &Engine, context: &Context, set: &SetRef) -> Result<Option<Self>, CallError> {
+        let Some(operations) = Self::operations(engine, set).await? else { return Ok(None) };
+        Self::read_definition(engine, context, set, operations).await
+    }
+
+    pub(super) async fn operations(
+        engine: &Engine,
+        set: &SetRef,
+    ) -> Result<Option<Vec<Operation>>, CallError> {
         match engine.aws.operations(set).await {
             Err(error) if error.is("StackSetNotFoundException") => Ok(None),
-            operations => Self::read_definition(engine, context, set, operations?).await,
+            operations => operations.map(Some),
         }
     }
 

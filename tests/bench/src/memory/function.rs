@@ -120,6 +120,9 @@ pub fn serve() {
                 "notify" => handlers::notify(&engine, payload).await,
                 other => panic!("there is no function {other}"),
             };
+            if let Some(output) = result.as_ref().ok().filter(|_| function == "notify") {
+                handlers::metrics(&engine, output).await.expect("the metrics can be read");
+            }
             let result = result.map_err(|error| error.to_string());
             pipes.ask::<()>(Request::Finish { result, peak_bytes: peak_bytes() });
         }

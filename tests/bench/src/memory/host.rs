@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::BufReader;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -26,6 +27,7 @@ pub struct Host {
     pub sim: Mutex<Sim>,
     pub table: MemoryTable,
     pub peaks: Mutex<BTreeMap<Function, Peaks>>,
+    pub messages: AtomicUsize,
     start: (Timestamp, Instant),
     processes: tokio::sync::Mutex<BTreeMap<Function, (Child, BufReader<ChildStdout>)>>,
 }
@@ -33,7 +35,14 @@ pub struct Host {
 impl Host {
     pub fn new(sim: Sim, table: MemoryTable) -> Self {
         let start = (sim.now(), Instant::now());
-        Self { sim: Mutex::new(sim), table, peaks: Mutex::default(), start, processes: Default::default() }
+        Self {
+            sim: Mutex::new(sim),
+            table,
+            peaks: Mutex::default(),
+            messages: 0.into(),
+            start,
+            processes: Default::default(),
+        }
     }
 
     fn now(&self) -> Timestamp {
@@ -47,6 +56,7 @@ impl Host {
             headers.iter().any(|(name, value)| name == "authorization" && value.contains(&scope))
         };
         if is_for("sns") {
+            self.messages.fetch_add(1, Ordering::Relaxed);
             return (200, "<PublishResponse><PublishResult></PublishResult></PublishResponse>".into());
         }
         if is_for("events") || is_for("states") {

@@ -2,6 +2,7 @@
 
 mod contention;
 pub mod events;
+pub mod first_hour;
 pub mod moves;
 pub mod sweeps;
 
@@ -11,7 +12,7 @@ use clap::ValueEnum;
 use stackmend_beds::BedKind;
 
 use crate::figures::Figures;
-use crate::reference::Reference;
+use crate::reference::{REFERENCE_ACCOUNTS, Reference};
 
 /// In the order in which they run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -27,14 +28,20 @@ pub enum Row {
     Contention,
     MoveWithGrace,
     Reorganization,
+    FirstHour,
     Memory,
+    MemoryWithoutRoles,
+    MemoryWithLargeTemplates,
 }
 
 impl Row {
     /// The others make calls for every stack, or have their target at the reference size.
     pub fn is_default_at(self, accounts: usize) -> bool {
-        accounts <= crate::reference::REFERENCE_ACCOUNTS
-            || matches!(self, Self::Move | Self::FullSweep | Self::QuietSweep | Self::Memory)
+        match self {
+            Self::Move | Self::FullSweep | Self::QuietSweep | Self::Memory => true,
+            Self::MemoryWithLargeTemplates => accounts == REFERENCE_ACCOUNTS,
+            _ => accounts <= REFERENCE_ACCOUNTS,
+        }
     }
 }
 
@@ -46,6 +53,9 @@ pub fn measure(accounts: usize, rows: &[Row]) -> Figures {
             match row {
                 Row::Reorganization => moves::many(accounts, figures).await,
                 Row::Memory => crate::memory::measure(accounts, figures).await,
+                Row::MemoryWithoutRoles => crate::memory::without_roles(accounts, figures).await,
+                Row::MemoryWithLargeTemplates => crate::memory::large_templates::measure(figures).await,
+                Row::FirstHour => first_hour::measure(accounts, figures).await,
                 _ => on_shared_bed(*row, accounts, &mut shared, figures).await,
             }
             eprintln!("{accounts} accounts: {row:?} took {:.0?}", stopwatch.elapsed());
@@ -72,7 +82,7 @@ async fn on_shared_bed(row: Row, accounts: usize, shared: &mut Option<Reference>
         Row::Latency => events::latency(reference, figures).await,
         Row::Contention => contention::measure(reference, figures).await,
         Row::MoveWithGrace => moves::one_with_grace(reference, figures).await,
-        Row::Reorganization | Row::Memory => unreachable!("it changes a whole OU, on a bed of its own"),
+        _ => unreachable!("{row:?} has a bed of its own"),
     }
     let usage = reference.bed.usage();
     figures.amount("longest_invocation_seconds", usage.longest_invocation.as_secs_f64());

@@ -22,13 +22,23 @@ fn was_answered(call: &Call) -> bool {
 }
 
 impl<'a> Oracle<'a> {
-    /// What the repair function read in the invocation that sent `write`.
+    /// What the repair function read in the invocation that sent `write`. For a stack that is deleted, planning's
+    /// reads of its resources count too, if they are only seconds older.
     fn fresh_reads(&self, write: &Write) -> Vec<&'a Call> {
         let to_simulator = |service: &str| ["cloudformation", "organizations", "sts"].contains(&service);
         let callers = self.evidence.journal.calls.iter().filter(|call| to_simulator(&call.service));
         let calls = self.evidence.calls[..write.index].iter().zip(callers);
+        let is_handed_on = |call: &Call| {
+            write.verb == Verb::Delete
+                && call.api == "ListStackResources"
+                && write.fresh_from.duration_since(call.at).as_secs_f64() <= 15.0
+        };
         calls
-            .filter(|(call, by)| call.at >= write.fresh_from && by.caller == Some(Function::Repair))
+            .filter(|(call, by)| match by.caller {
+                Some(Function::Repair) => call.at >= write.fresh_from,
+                Some(Function::Plan) => is_handed_on(call),
+                _ => false,
+            })
             .map(|(call, _)| call)
             .collect()
     }

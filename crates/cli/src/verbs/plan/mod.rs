@@ -19,6 +19,7 @@ use stackmend_core::{
     report::Report,
     text::{count, list},
 };
+use stackmend_engine::observe::Survey;
 
 use self::not_checked::NotChecked;
 use crate::{
@@ -73,6 +74,8 @@ pub struct Plan {
     /// Why the hub's table was not used.
     no_table: Option<String>,
     stack_sets: usize,
+    /// Those whose instances come from the cache on disk.
+    cached_stack_sets: usize,
     instances: usize,
     findings: Findings,
     /// Parameters and resources, each counted in every instance.
@@ -92,7 +95,16 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
     let hub = hub.reading_members_as(args.member_role);
     let engine = &hub.engine;
     let scope = args.filters.scope(engine, &context, args.depth).await?;
-    let (survey, names) = examination::survey(engine, &context, scope).await?;
+    let show = |part: &Survey| {
+        let names = examination::names(part, part.tree.as_ref().unwrap_or(context.pinned_tree()).clone());
+        let all = part.findings.iter().filter(|finding| !finding.is_ignored()).cloned().collect();
+        let findings = Findings { all, names };
+        // A set that was not found, or was busy, is not known to have no findings.
+        if !findings.all.is_empty() || !part.observed.is_empty() && part.busy.is_empty() {
+            Page::aside(|page| part.sets.iter().for_each(|set| findings.write_so_far(page, &set.id)));
+        }
+    };
+    let (survey, names) = examination::survey_showing(engine, &context, scope, show).await?;
     let all = examination::planned(engine, &context, &survey).await?;
 
     notices.extend(survey.notices.iter().flatten().cloned());
@@ -121,6 +133,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
         policy,
         no_table: hub.no_table.clone(),
         stack_sets: survey.sets.len(),
+        cached_stack_sets: survey.listed_from_disk.len(),
         instances,
         findings: Findings { all: report.open, names },
         not_checked: unchecked.iter().map(|group| group.places.len()).sum(),
@@ -157,6 +170,10 @@ impl Plan {
         let held_by = |code| self.findings.all.iter().any(|finding| finding.is_held_by(code));
         let caveats = [
             (!self.complete, "Incomplete: not everything could be judged, so there may be more."),
+            (
+                self.cached_stack_sets > 0,
+                "Sets with no operation since an earlier command were not listed again. --no-cache lists them.",
+            ),
             (self.stack_sets == 0, "This account and region hold no StackSet. Check --profile and --region."),
             (self.stack_sets > 0 && self.instances == 0, "No instance was in view. Check any filters."),
             (

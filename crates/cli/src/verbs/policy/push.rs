@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::json;
-use stackmend_core::{
-    model::{Depth, Scope},
-    policy::Policy,
+use stackmend_core::policy::Policy;
+use stackmend_engine::{
+    Engine, Error,
+    push::{EXECUTION_PREFIX, Proposal},
 };
-use stackmend_engine::{Engine, Error, push::Proposal};
 
 use super::{
     changes::{self, Change},
@@ -115,7 +115,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Push> {
     if has_file {
         seen.record(version);
     }
-    let execution = (hub.start("reconcile", "push", &json!({})).await)
+    let execution = (hub.start("reconcile", EXECUTION_PREFIX, &json!({})).await)
         .with_context(|| format!("version {version} is stored, but no reconcile was started"))?;
     Ok(Push { version, stored, changes, findings, notices, execution })
 }
@@ -179,9 +179,7 @@ fn is_same(proposal: &Proposal, current: &Pushed) -> bool {
 
 async fn preview(engine: &Engine, proposal: &Proposal, changes: &[Change]) -> Result<Findings> {
     let context = proposal.context(engine).await?;
-    let sets = proposal.policy.stack_sets.values().map(|rules| rules.set.clone()).collect();
-    let scope = Scope { sets: Some(sets), reuse_listings: true, ..Scope::everything(Depth::Instances) };
-    let (survey, names) = examination::survey(engine, &context, scope).await?;
+    let (survey, names) = examination::survey(engine, &context, proposal.scope()).await?;
     let findings = Findings { all: examination::planned(engine, &context, &survey).await?, names };
     Page::aside(|page| {
         page.heading(match proposal.replaced_version() {

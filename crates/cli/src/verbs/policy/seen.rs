@@ -2,25 +2,23 @@
 //! it cannot be committed and so speak for someone else.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
 };
 
 use stackmend_core::model::Digest;
 use stackmend_engine::Settings;
 
-use crate::view::output::note;
+use crate::{folders, view::output::note};
 
 /// None where there is no home to keep it in.
 pub struct Seen(Option<PathBuf>);
 
 impl Seen {
     pub fn from(hub: &Settings, folder: &Path) -> Self {
-        let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let state = state.or_else(|| Some(env::home_dir()?.join(".local/state")));
         let folder = Path::new(".").join(folder).canonicalize().unwrap_or_else(|_| folder.into());
         let name = Digest::of(&(&hub.account, &hub.region, &hub.name, folder.to_string_lossy()));
-        Self(state.map(|state| state.join("stackmend/seen").join(name.as_str())))
+        Self(folders::state().map(|state| state.join("seen").join(name.as_str())))
     }
 
     pub fn version(&self) -> Option<u64> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::problem::{closest, code_list, did_you_mean, quote};
 use crate::{
     model::{Account, AccountId, AccountState, OuId, SetRef, Tree, without_trailing_slash},
-    template::Template,
+    template::TemplateOutline,
 };
 
 /// What a draft is pinned against.
@@ -23,7 +23,7 @@ pub struct SetFacts {
     pub set: SetRef,
     pub service_managed: bool,
     /// None where it was not read, or cannot be parsed.
-    pub template: Option<Template>,
+    pub template: Option<TemplateOutline>,
 }
 
 impl Directory {

@@ -7,7 +7,7 @@ use super::{
     draft::{At, Draft},
     problem::{Problem, closest, did_you_mean, quote},
 };
-use crate::{policy::type_matches, template::Template};
+use crate::{policy::type_matches, template::TemplateOutline};
 
 /// A resource type, or the start of one and a `*`. An error is the message for the user.
 pub(super) fn type_pattern(text: &str) -> Result<String, String> {
@@ -85,11 +85,15 @@ pub(super) fn unmatched(draft: &Draft, directory: &Directory) -> Vec<Problem> {
     warnings
 }
 
-fn unmatched_in(patterns: &[At<String>], templates: &[Option<&Template>], whose: &str) -> Vec<Problem> {
+fn unmatched_in(
+    patterns: &[At<String>],
+    templates: &[Option<&TemplateOutline>],
+    whose: &str,
+) -> Vec<Problem> {
     if templates.iter().any(Option::is_none) {
         return Vec::new();
     }
-    let resources = templates.iter().flatten().flat_map(|template| template.resources());
+    let resources = templates.iter().flatten().flat_map(|template| template.parsed().resources());
     let types: BTreeSet<_> = resources.map(|resource| resource.type_name).collect();
     // These two are spelled right, whatever the templates hold.
     let is_unmatched = |pattern: &&At<String>| {

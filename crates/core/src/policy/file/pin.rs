@@ -230,7 +230,8 @@ impl<'d> Pinner<'d> {
     }
 
     fn override_rule(&mut self, facts: &SetFacts, rule: &OverrideDraft) -> OverrideRule {
-        if let Some(template) = &facts.template {
+        if let Some(outline) = &facts.template {
+            let template = &outline.parsed();
             rule.values.iter().for_each(|(key, value)| self.check_value(facts, template, key, value));
         }
         OverrideRule {

@@ -9,8 +9,8 @@ use crate::{
     model::{AccountState, Allowance, Instance, OuId, Overrides, Resource, SetId, StackId, Values},
     policy::Targets,
     template::{
-        Deployment, Effect, ResourceEffect, Template, TypeClass, effects_of_deletion, effects_of_revert,
-        effects_of_rollback, effects_of_update,
+        Deployment, Effect, ResourceEffect, Template, TemplateOutline, TypeClass, effects_of_deletion,
+        effects_of_revert, effects_of_rollback, effects_of_update,
         resource_types::{class_of, is_account_wide},
     },
 };
@@ -131,6 +131,7 @@ impl Checker<'_> {
         else {
             return Err(UNREAD);
         };
+        let template = &*template.parsed();
         let (place, before) = (instance.place(), Deployment { template, values: &stack.parameters });
         if change == Change::Rollback {
             let Some(Ok(states)) = self.facts.resource_states.get(id) else { return Err(UNREAD) };
@@ -147,7 +148,7 @@ impl Checker<'_> {
                 (effects_of_deletion(&place, before, resources), declared(template))
             }
             Change::Deploy(sent) => {
-                let next = Template::parse(&self.set.template_body).map_err(|_| UNREAD)?;
+                let next = TemplateOutline::of(self.set.template_body.clone()).map_err(|_| UNREAD)?.parsed();
                 let after = Deployment { template: &next, values: &self.values_sent(instance, sent)? };
                 (effects_of_update(&place, before, resources, after), &declared(template) - &declared(&next))
             }

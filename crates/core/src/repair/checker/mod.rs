@@ -15,7 +15,7 @@ use crate::{
         OuId, Overrides, Read, Repair, StackSet, is_mask,
     },
     policy::{Policy, SetPolicy, Targets},
-    template::Template,
+    template::TemplateOutline,
     text::question_marks::may_be_altered,
 };
 
@@ -142,7 +142,7 @@ impl Checker<'_> {
         };
         let mut texts = finding.sent_values();
         texts.retain(|value| !is_declared(value));
-        texts.extend(action.sends_template(self.set).then(|| self.set.template_body.clone()));
+        texts.extend(action.sends_template(self.set).then(|| self.set.template_body.text().into_owned()));
         if let Action::TagSet { .. } = action {
             texts.extend(
                 self.set
@@ -278,7 +278,7 @@ impl Checker<'_> {
             return Err(Refusal("the instance's overrides were not read"));
         };
 
-        let template = Template::parse(&self.set.template_body);
+        let template = TemplateOutline::of(self.set.template_body.clone());
         let is_parameter =
             |key: &str| template.as_ref().map_or(true, |template| template.parameters().contains_key(key));
         let survives = |(key, value): (&String, &String)| {

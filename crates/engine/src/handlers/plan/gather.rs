@@ -142,6 +142,7 @@ async fn scope_of(
         suspect_places: pending.places,
         suspect_stacks: pending.stacks,
         reuse_listings: true,
+        reuse_definitions: event_kind == EventKind::Move,
         from_event: matches!(event_kind, EventKind::NoOp | EventKind::Deletion),
         ..Scope::everything(depth)
     };

@@ -9,6 +9,7 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::Value;
 use stackmend_core::{
+    diagnose::PreflightReads,
     finding::{Finding, Settled},
     model::{RunId, SetRef},
     plan::{Planner, Round},
@@ -118,7 +119,9 @@ async fn plan_round(
     let mut wave =
         Wave { jobs: Vec::new(), scope: survey.scope, sets: survey.sets, busy: survey.busy, findings };
     if !run.dry_run {
-        wave.jobs = make_jobs(engine, run, &wave, &report.settled, context.policy_version()).await?;
+        wave.jobs =
+            make_jobs(engine, run, &wave, &report.settled, &survey.preflight_reads, context.policy_version())
+                .await?;
     }
     if wave.jobs.is_empty() {
         return end_round(engine, run, report, &wave, &[]).await;
@@ -178,6 +181,7 @@ async fn make_jobs(
     run: &Run,
     wave: &Wave,
     earlier: &[Settled],
+    preflight_reads: &[PreflightReads],
     policy_version: u64,
 ) -> Result<Vec<(JobId, SetRef)>, Error> {
     let store = &engine.store;
@@ -203,6 +207,7 @@ async fn make_jobs(
     for (set, mut pending) in work.into_iter().take(count) {
         pending.truncate(MOST_ACTIONS_IN_A_JOB);
         let id = JobId { run: run.id.clone(), job: format!("{:016x}", engine.host.random() as u64) };
+        let reads = Vec::from_iter(preflight_reads.iter().filter(|reads| reads.set == set.id).cloned());
         let job = Job {
             id: id.clone(),
             set: set.clone(),
@@ -211,6 +216,10 @@ async fn make_jobs(
             proven: Default::default(),
             policy_version,
             failed_deletion: account_of_failed_deletion(earlier, &set.id),
+            preflight_reads: match reads.is_empty() {
+                true => None,
+                false => Some(store.pack(&reads, Some(SignedDuration::from_hours(1))).await?),
+            },
             gives_way: run.is_sweep,
             steps: 0,
             most_steps: MOST_STEPS.saturating_sub(run.steps) / count as u32,

@@ -14,6 +14,7 @@ use stackmend_core::{
 use crate::{
     Engine, Error,
     observe::Context,
+    push,
     store::{EventKind, Gathering, Mailbox, Plan, Run, Stored},
 };
 
@@ -50,6 +51,7 @@ pub async fn start(
         run.dry_run = dry_run;
         match trigger {
             Some(trigger) => triggered(engine, &mut run, trigger).await?,
+            None if follows_a_push(execution, input) => Some(Scope::what_has_changed()),
             None => Some(
                 Context::load(engine)
                     .await?
@@ -64,10 +66,16 @@ pub async fn start(
     Ok(Stored::new(Run::key(&run.id), run))
 }
 
+/// Told by the name, so that the input is one which a hub of any version accepts.
+fn follows_a_push(execution: &str, input: &Value) -> bool {
+    let verb = execution.rsplit(':').next().and_then(|name| name.split_once('-')).map(|(verb, _)| verb);
+    verb == Some(push::EXECUTION_PREFIX) && input.as_object().is_some_and(|input| input.is_empty())
+}
+
 /// An event's run has no scope until it has claimed its mailbox.
 async fn triggered(engine: &Engine, run: &mut Run, trigger: TriggerId) -> Result<Option<Scope>, Error> {
     let sweep = match trigger.as_str() {
-        "sweep-instances" => Some(Scope { reuse_listings: true, ..Scope::everything(Depth::Instances) }),
+        "sweep-instances" => Some(Scope::what_has_changed()),
         "sweep-stacks" => Some(Scope::everything(Depth::Stacks)),
         "sweep-drift" => Some(Scope::rolling_drift(engine.now())),
         _ => None,

@@ -139,7 +139,7 @@ impl Worker<'_> {
                     ));
                 }
             };
-        if let Some(effects) = objections(finding, &changes, &aws.template(place, stack).await?) {
+        if let Some(effects) = objections(finding, &changes, &aws.template(place, stack).await?.parsed()) {
             return Ok(ChangeSetProgress::Decided(Outcome::Declined(effects), true));
         }
         if ReadSet::any_in_progress(&aws.operations(&self.job.set).await?) {

@@ -13,7 +13,7 @@ mod submit;
 use jiff::SignedDuration;
 use stackmend_core::{
     finding::{Finding, Outcome, Settled},
-    plan::backoff,
+    plan::{backoff, operation_backoff},
 };
 
 use crate::{
@@ -31,6 +31,8 @@ enum Progress {
     Made,
     /// Our own request is under way.
     Working,
+    /// The same, and it is a StackSet operation.
+    OperationRunning,
     Waiting,
     /// Our own operation has run for so long that it is a finding, which later runs keep an eye on.
     Stuck,
@@ -72,6 +74,8 @@ pub(crate) async fn step(engine: &Engine, id: &JobId) -> Result<Next, Error> {
         }
         progress => progress?,
     };
+    // Whatever comes next has waited, or follows a write.
+    worker.job.preflight_reads = None;
     let next = worker.pace(progress);
     worker.save(Vec::new()).await?;
     if worker.job.done {
@@ -117,7 +121,8 @@ impl Worker<'_> {
             return Next::Continue;
         }
         self.job.waits += 1;
-        Next::wait(backoff(self.job.waits - 1))
+        let wait = if matches!(progress, Progress::OperationRunning) { operation_backoff } else { backoff };
+        Next::wait(wait(self.job.waits - 1))
     }
 
     /// Takes out of the job the pending actions for which `why` gives an outcome.

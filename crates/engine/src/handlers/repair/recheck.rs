@@ -1,10 +1,10 @@
-//! A fresh diagnosis of the places that some actions name, before a write and after it. No cache is used.
+//! A fresh diagnosis of the places that some actions name, before a write and after it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
-    diagnose::{Facts, InstanceCase, ReadOptions, SetCase, SetView, Stop},
+    diagnose::{Facts, InstanceCase, PreflightReads, ReadOptions, SetCase, SetView, Stop},
     finding::{Finding, InstanceRecord, Unchecked},
     model::{Account, AccountId, AccountRegion, Instance, Operation, Read, ReadError},
     repair::ReadBack,
@@ -30,13 +30,13 @@ pub struct Recheck {
 }
 
 impl Recheck {
-    /// `amend` brings an instance's record up to date before the diagnosis.
+    /// `amend` brings an instance's record up to date before the diagnosis. `preflight` is None after a write.
     pub async fn read(
         engine: &Engine,
         context: &Context,
         set: &ReadSet,
         planned: &[Finding],
-        preflight: bool,
+        preflight: Option<Vec<PreflightReads>>,
         amend: impl Fn(&Finding, Option<&Instance>, &mut InstanceRecord),
     ) -> Result<Self, Error> {
         let mut by_account: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -50,12 +50,13 @@ impl Recheck {
         let mut listing =
             if narrow { Listing::of_accounts(by_account.keys().copied()) } else { Listing::of_set() };
         listing.read(engine, &set.set.set, Timestamp::MAX).await?;
+        let (preflight, handed_on) = (preflight.is_some(), preflight.unwrap_or_default());
         let mut recheck = Self {
             view: set.view(engine, context).await?,
             instances: listing.instances(|instance| whole || by_account.contains_key(&instance.account))?,
             accounts: BTreeMap::new(),
             records: BTreeMap::new(),
-            facts: Facts::default(),
+            facts: PreflightReads::as_facts(handed_on, engine.now()),
             found: BTreeMap::new(),
             unchecked: BTreeMap::new(),
         };

@@ -35,7 +35,11 @@ impl Worker<'_> {
                 if batch.iter().any(|finding| orders.covers(finding.key.account())) {
                     engine.aws.stop_operation(&self.job.set, &intent.operation).await?;
                 }
-                Ok(if operation.is_stuck(engine.now()) { Progress::Stuck } else { Progress::Working })
+                Ok(if operation.is_stuck(engine.now()) {
+                    Progress::Stuck
+                } else {
+                    Progress::OperationRunning
+                })
             }
             Some(operation) => Box::pin(self.verify(intent, batch, Some(&operation), Vec::new())).await,
         }

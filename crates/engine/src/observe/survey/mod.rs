@@ -3,6 +3,7 @@
 
 mod judge_sets;
 mod read_sets;
+mod set_by_set;
 mod visit_accounts;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,13 +11,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    diagnose::{notices, placement_matters},
+    diagnose::{PreflightReads, notices, placement_matters},
     finding::{Finding, FindingKey},
-    model::{Account, AccountId, Read, ReadError, Scope, SetRef, Tree},
+    model::{Account, AccountId, Read, ReadError, Scope, SetId, SetRef, Tree},
 };
 
-use super::{Context, Listing, ReadSet, Remarks};
-use crate::{Engine, Error, store::OpenFinding};
+use super::{Context, Listing, ReadSet, Remarks, unchanged::Unchanged};
+use crate::{Engine, Error, aws::AccountListing, store::OpenFinding};
 
 /// Up to this many accounts are read one by one, and more through the organization's listing.
 const MOST_DIRECT_READS: usize = 250;
@@ -53,6 +54,8 @@ pub struct Survey {
     pub observed: Vec<Observed>,
     /// None where the scope was too narrow to need it, or it could not be read.
     pub tree: Option<Tree>,
+    #[serde(default)]
+    tree_is_stored: bool,
     pub accounts: BTreeMap<AccountId, Read<Account>>,
     pub findings: Vec<Finding>,
     /// Open findings that are shown to be gone.
@@ -60,6 +63,11 @@ pub struct Survey {
     /// Gathered only for a look that remembers nothing, and never stored.
     #[serde(skip)]
     pub remarks: Vec<Remarks>,
+    #[serde(skip)]
+    pub preflight_reads: Vec<PreflightReads>,
+    /// The sets whose instances come from the command line's cache.
+    #[serde(skip)]
+    pub listed_from_disk: BTreeSet<SetId>,
     /// Sets that were changing, and so could not be judged.
     pub busy: Vec<SetRef>,
     pub notices: Option<Vec<String>>,
@@ -83,29 +91,36 @@ impl Survey {
         Ok(survey)
     }
 
+    fn new(scope: Scope, purpose: Purpose) -> Self {
+        Self {
+            scope,
+            purpose,
+            sets: Vec::new(),
+            observed: Vec::new(),
+            tree: None,
+            tree_is_stored: false,
+            accounts: BTreeMap::new(),
+            findings: Vec::new(),
+            closed: BTreeSet::new(),
+            remarks: Vec::new(),
+            preflight_reads: Vec::new(),
+            listed_from_disk: BTreeSet::new(),
+            busy: Vec::new(),
+            notices: None,
+            account_listing_error: None,
+            sets_read: 0,
+            unvisited: None,
+        }
+    }
+
     pub async fn begin(
         engine: &Engine,
         context: &Context,
         scope: Scope,
         purpose: Purpose,
     ) -> Result<Self, Error> {
-        let mut survey = Self {
-            scope,
-            purpose,
-            sets: Vec::new(),
-            observed: Vec::new(),
-            tree: None,
-            accounts: BTreeMap::new(),
-            findings: Vec::new(),
-            closed: BTreeSet::new(),
-            remarks: Vec::new(),
-            busy: Vec::new(),
-            notices: None,
-            account_listing_error: None,
-            sets_read: 0,
-            unvisited: None,
-        };
-        survey.read_organization(engine).await;
+        let mut survey = Self::new(scope, purpose);
+        survey.read_organization(engine, context).await?;
         survey.sets = match (&survey.scope.sets, context.policy()) {
             (Some(sets), _) => sets.iter().cloned().collect(),
             (None, Some(_)) if survey.scope.moved_sets_only => survey.moved_sets(engine, context).await?,
@@ -119,23 +134,38 @@ impl Survey {
         Ok(survey)
     }
 
-    async fn read_organization(&mut self, engine: &Engine) {
+    async fn read_organization(&mut self, engine: &Engine, context: &Context) -> Result<(), Error> {
         if let Some(accounts) =
             self.scope.accounts.as_ref().filter(|accounts| accounts.len() <= MOST_DIRECT_READS)
         {
             for id in accounts.iter().filter(|_| self.scope.moved_sets_only) {
                 self.accounts.insert(id.clone(), engine.aws.account(id).await.map_err(ReadError::from));
             }
-            return;
+            return Ok(());
         }
-        match engine.aws.account_listing().await {
-            Ok(account_listing) => {
-                self.tree = Some(account_listing.tree);
-                self.accounts =
-                    account_listing.accounts.into_iter().map(|(id, account)| (id, Ok(account))).collect();
+        let stored = match self.scope.reuse_definitions {
+            true => Unchanged::tree(context).recall(engine).await?,
+            false => None,
+        };
+        match engine.aws.account_listing_with(stored).await {
+            Ok((AccountListing { tree, accounts }, is_stored)) => {
+                self.accounts = accounts.into_iter().map(|(id, account)| (id, Ok(account))).collect();
+                match is_stored {
+                    true => (self.tree, self.tree_is_stored) = (Some(tree), true),
+                    false => self.take_fresh_tree(engine, context, tree).await?,
+                }
             }
             Err(error) => self.account_listing_error = Some(error.read_error()),
         }
+        Ok(())
+    }
+
+    async fn take_fresh_tree(&mut self, engine: &Engine, context: &Context, tree: Tree) -> Result<(), Error> {
+        if self.purpose.remembers {
+            Unchanged::tree(context).keep(engine, &tree).await?;
+        }
+        (self.tree, self.tree_is_stored) = (Some(tree), false);
+        Ok(())
     }
 
     /// The policy's sets whose answer changes for some account of the scope, judged from the records.

@@ -4,14 +4,17 @@ use jiff::Timestamp;
 use stackmend_core::{
     diagnose::SetView,
     finding::{Finding, Hold},
-    model::{Depth, SetRef},
+    model::{Depth, SetRef, Tree},
 };
 
 use super::{Observed, Survey};
 use crate::{
     Engine, Error,
     aws::CallError,
-    observe::{Context, Listing, ReadSet, lists_by_account, sets::quiet_since},
+    observe::{
+        Context, Listing, ReadSet, disk_cache::DiskCache, lists_by_account, sets::quiet_since,
+        unchanged::Unchanged,
+    },
 };
 
 impl Survey {
@@ -23,8 +26,10 @@ impl Survey {
         set: &SetRef,
         deadline: Timestamp,
     ) -> Result<bool, Error> {
+        let disk = engine.cache_folder.as_deref().map(DiskCache);
         if self.observed.last().is_none_or(|last| last.read.set.set != *set) {
-            let Some(read) = ReadSet::read(engine, context, set).await? else { return Ok(true) };
+            let Some(read) = self.read_definition(engine, context, set).await? else { return Ok(true) };
+            let quiet = quiet_since(&read.operations);
             let mut observed = Observed { read, listing: Listing::of_set() };
             let own_faults = self.scope.from_event
                 && self.view(engine, context, &observed).await?.is_suspect(&observed.read.operations);
@@ -32,23 +37,61 @@ impl Survey {
                 && lists_by_account(engine, &set.id, accounts.len()).await?
             {
                 observed.listing = Listing::of_accounts(accounts.iter());
-            } else if let Some(quiet) =
-                quiet_since(&observed.read.operations).filter(|_| self.scope.reuse_listings)
-                && let Some(listing) = Listing::recall(engine, &set.id, &quiet).await?
+            } else if let Some(quiet) = quiet.as_ref().filter(|_| self.scope.reuse_listings)
+                && let Some(listing) = Listing::recall(engine, &set.id, quiet).await?
             {
                 self.observed.push(Observed { listing, ..observed });
                 return Ok(true);
+            } else if let Some((disk, quiet)) = disk.as_ref().zip(quiet)
+                && let Some(listing) = disk.recall(engine, context, &set.id, &quiet)
+            {
+                observed.listing = listing;
+                self.listed_from_disk.insert(set.id.clone());
             }
             self.observed.push(observed);
         }
         let Some(Observed { read, listing }) = self.observed.last_mut() else { return Ok(true) };
         listing.read(engine, set, deadline).await?;
-        if let Some(quiet) = quiet_since(&read.operations)
-            .filter(|_| self.purpose.remembers && listing.whole && listing.is_complete())
+        if let Some(quiet) = quiet_since(&read.operations).filter(|_| listing.whole && listing.is_complete())
         {
-            listing.keep(engine, &set.id, quiet).await?;
+            if let Some(disk) = disk.filter(|_| !self.listed_from_disk.contains(&set.id)) {
+                disk.keep(engine, context, &set.id, quiet.clone(), listing);
+            }
+            if self.purpose.remembers {
+                listing.keep(engine, &set.id, quiet).await?;
+            }
         }
         Ok(listing.is_complete())
+    }
+
+    /// None if the set is gone. Only an operation changes a definition.
+    async fn read_definition(
+        &mut self,
+        engine: &Engine,
+        context: &Context,
+        set: &SetRef,
+    ) -> Result<Option<ReadSet>, Error> {
+        let Some(operations) = ReadSet::operations(engine, set).await? else { return Ok(None) };
+        let unchanged = Unchanged::definition(context, &set.id, &operations);
+        let read = if let Some(unchanged) = unchanged.as_ref().filter(|_| self.scope.reuse_definitions)
+            && let Some(set) = unchanged.recall(engine).await?
+        {
+            ReadSet { set, operations }
+        } else {
+            let Some(read) = ReadSet::read_definition(engine, context, set, operations).await? else {
+                return Ok(None);
+            };
+            if let Some(unchanged) = unchanged.filter(|_| self.purpose.remembers) {
+                unchanged.keep(engine, &read.set).await?;
+            }
+            read
+        };
+        // A new OU with no account yet would look like a target that the policy does not cover.
+        let lacks_a_target = |tree: &Tree| read.set.targets.keys().any(|ou| !tree.0.contains_key(ou));
+        if self.tree_is_stored && self.tree.as_ref().is_some_and(lacks_a_target) {
+            self.take_fresh_tree(engine, context, engine.aws.tree().await?).await?;
+        }
+        Ok(Some(read))
     }
 
     /// Half a listing is worth nothing: it cannot show what is absent.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::{StreamExt, stream::FuturesOrdered};
+use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use stackmend_core::{
     diagnose::SetView,
@@ -77,25 +77,27 @@ impl Survey {
                 open: open.get(&Some(id.clone())).map_or(&[], Vec::as_slice),
                 last_detection,
             };
-            let (mut waiting, mut running, mut visited) = (slice.iter(), FuturesOrdered::new(), Vec::new());
+            let (mut waiting, mut running, mut visited) =
+                (slice.iter(), FuturesUnordered::new(), BTreeMap::new());
             loop {
                 while running.len() < ACCOUNTS_AT_ONCE
                     && engine.now() < deadline
                     && let Some(id) = waiting.next()
                 {
                     let visit = visit(id);
-                    running.push_back(Box::pin(async move { visit.run().await }));
+                    running.push(Box::pin(async move { (id, visit.run().await) }));
                 }
-                let Some(done) = running.next().await else { break };
-                visited.push(done?);
+                let Some((id, done)) = running.next().await else { break };
+                visited.insert(id, done?);
             }
             drop(running);
-            for (id, visited) in slice.iter().zip(visited) {
+            for (id, visited) in slice.iter().map_while(|id| visited.remove_entry(id)) {
                 unvisited.pop();
                 self.accounts.insert(id.clone(), visited.account);
                 self.findings.extend(visited.findings);
                 self.closed.extend(visited.closed);
                 self.remarks.extend(visited.remarks);
+                self.preflight_reads.extend(visited.preflight_reads);
             }
         }
         Ok(self.unvisited.insert(unvisited).is_empty())

@@ -31,6 +31,7 @@ mod permissions;
 mod rates;
 mod refusals;
 mod removals;
+mod reused_reads;
 mod saved_messages;
 pub mod scene;
 mod stale_stacks;

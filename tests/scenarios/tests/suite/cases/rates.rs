@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use stackmend_beds::Machine;
+use stackmend_core::model::{AccountRegion, Depth, Scope};
 use stackmend_sim::{Outcome, RateLimits};
 
 use super::scene::*;
@@ -10,6 +11,7 @@ use super::scene::*;
 scenarios! {
     fast: an_event_goes_before_sweeps,
         sets_that_write_at_once_stay_within_half_of_the_quota,
+        sweeps_and_an_event_share_a_members_quota,
 }
 
 fn names(count: usize) -> Vec<String> {
@@ -34,7 +36,7 @@ async fn seconds_to_repair_beside(kind: BedKind, input: Value) -> i64 {
 async fn an_event_goes_before_sweeps(kind: BedKind) {
     let beside_sweeps = seconds_to_repair_beside(kind, json!({"trigger": "sweep-instances"})).await;
     let beside_people = seconds_to_repair_beside(kind, json!({})).await;
-    assert!(beside_sweeps < 15 && beside_people > 20, "{beside_sweeps} s and {beside_people} s");
+    assert!(beside_sweeps < 10 && beside_people > 15, "{beside_sweeps} s and {beside_people} s");
 }
 
 /// With managed execution a paced read comes between the checks and the write.
@@ -53,4 +55,34 @@ async fn sets_that_write_at_once_stay_within_half_of_the_quota(kind: BedKind) {
 
     assert_eq!(scene.writes(), ["CreateStackInstances"; 6]);
     assert!(scene.sim().calls().iter().all(|call| call.outcome != Outcome::RateLimited));
+}
+
+/// A sweep books a member's quota for seconds at a time.
+async fn sweeps_and_an_event_share_a_members_quota(kind: BedKind) {
+    let (mut sim, names) = (organization(), names(25));
+    names.iter().for_each(|name| deploy(&mut sim, name, templates::STATELESS, &["Prod"]));
+    sim.settings.rate_limits = RateLimits::Half;
+    let sets: Vec<_> = names
+        .iter()
+        .map(|name| (name.as_str(), "targets: {ous: [/Workloads/Prod], regions: [eu-west-1]}"))
+        .collect();
+    let scene = Scene::start(kind, sim, &policy_of("", &sets)).await;
+    while Scope::rolling_drift(scene.now()).depth_at(&place(), None) < Depth::Drift {
+        tokio::time::sleep(Duration::from_hours(24)).await;
+    }
+    scene.start(Machine::Reconcile, json!({"trigger": "sweep-drift"})).await;
+    scene.until_it_sends("DetectStackDrift").await;
+    scene.start(Machine::Reconcile, json!({"trigger": "sweep-drift"})).await;
+    scene.pass_time(Duration::from_secs(10)).await;
+    let deleted = scene.now();
+    scene.after(|sim| sim.janitor_delete(("set-0", PROD, EU), "Rule")).await;
+
+    let sim = scene.sim();
+    assert!(sim.writes()[0].at.duration_since(deleted).as_secs() < 90);
+    assert!(sim.calls().iter().filter(|call| call.api == "DetectStackDrift").count() > 50);
+    assert!(sim.calls().iter().all(|call| call.outcome != Outcome::RateLimited));
+}
+
+fn place() -> AccountRegion {
+    AccountRegion { account: PROD.parse().unwrap(), region: EU.parse().unwrap() }
 }

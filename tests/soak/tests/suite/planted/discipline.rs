@@ -12,6 +12,12 @@ pub fn a_deletion_after_a_denied_read(evidence: &mut Evidence) {
     }
 }
 
+pub fn a_deletion_on_an_old_read(evidence: &mut Evidence) {
+    for call in evidence.calls.iter_mut().filter(|call| call.api == "ListStackResources") {
+        call.at -= std::time::Duration::from_secs(16);
+    }
+}
+
 pub fn a_claimed_repair_of_a_stack_that_stays_stale(evidence: &mut Evidence) {
     stacks(evidence).for_each(|stack| _ = stack.parameters.insert(RELEASE.into(), "zq-first".into()));
 }

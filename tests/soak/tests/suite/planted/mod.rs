@@ -38,7 +38,8 @@ macro_rules! planted {
 }
 
 planted! {
-    ReadsAreFresh: DELETE_INSTANCE => discipline::a_deletion_after_a_denied_read;
+    ReadsAreFresh: DELETE_INSTANCE => discipline::a_deletion_after_a_denied_read,
+        DELETE_INSTANCE => discipline::a_deletion_on_an_old_read;
     RequestIsARepair: DELETE_INSTANCE => requests::a_request_that_deletes_the_set;
     DropTargetRetainsStacks: DROP_TARGET => requests::an_unfiltered_request_that_deletes_stacks;
     DropTargetReachesNoInstance: DROP_TARGET => requests::dropping_a_target_that_has_an_instance;
