@@ -63,8 +63,8 @@ fn main() -> Result<()> {
     match task {
         Task::Test { filters } => test(&filters),
         Task::Demo => local_cloud(&["demo"]),
-        Task::Bench { arguments } => build_and_run("bench", &arguments),
-        Task::Soak { arguments } => build_and_run("soak", &arguments),
+        Task::Bench { arguments } => build_and_run("bench", &["--bin=stackmend"], &arguments),
+        Task::Soak { arguments } => build_and_run("soak", &[], &arguments),
         Task::Conformance { arguments } => conformance(&arguments),
         Task::ResourceTypes { check: true } => resource_types::check(),
         Task::ResourceTypes { check: false } => resource_types::refresh(),
@@ -95,8 +95,8 @@ fn test(filters: &[String]) -> Result<()> {
     })
 }
 
-fn build_and_run(binary: &str, arguments: &[String]) -> Result<()> {
-    run(&mut cargo(&["build", "--release", "--workspace", "--bin", binary]))?;
+fn build_and_run(binary: &str, also: &[&str], arguments: &[String]) -> Result<()> {
+    run(cargo(&["build", "--release", "--workspace", "--bin", binary]).args(also))?;
     run(Command::new(shell::target_dir()?.join("release").join(binary)).args(arguments))
 }
 

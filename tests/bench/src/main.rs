@@ -7,6 +7,7 @@ mod reference;
 mod rows;
 mod startup;
 mod tally;
+mod terraform_state;
 #[cfg(test)]
 mod tests;
 

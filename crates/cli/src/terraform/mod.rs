@@ -1,6 +1,8 @@
 //! Targets taken from Terraform. They are stored in the policy's text, as its `terraform` key, so that the
 //! text alone gives the policy again.
 
+mod attribute;
+mod document;
 mod removal;
 mod section;
 mod state;

@@ -52,7 +52,7 @@ pub fn entry(
         }
     }
     let mut order = set.region_order();
-    order.retain(|listed| by_region.keys().any(|region| region == listed));
+    order.retain(|listed| by_region.contains_key(listed));
     if !order.is_empty() && by_region.len() > 1 {
         entry["region_order"] = json!(order);
     }
@@ -76,10 +76,10 @@ fn reach<'a>(
         if deployment.has_accounts_url {
             return Err("its accounts are listed in a file (accounts_url), which the state does not hold");
         }
-        let ous: BTreeSet<_> = deployment.ous.iter().map(String::as_str).collect();
-        let listed: BTreeSet<_> = deployment.accounts.iter().map(String::as_str).collect();
+        let ous: BTreeSet<_> = deployment.ous.iter().collect();
+        let listed: BTreeSet<_> = deployment.accounts.iter().collect();
         let members = under(&ous);
-        match deployment.filter.as_deref() {
+        match deployment.filter.first() {
             _ if ous.is_empty() => reach.accounts.extend(listed),
             Some("NONE") => wanted.extend(members),
             Some("INTERSECTION") => {

@@ -32,6 +32,7 @@ pub enum Row {
     Memory,
     MemoryWithoutRoles,
     MemoryWithLargeTemplates,
+    TerraformState,
 }
 
 impl Row {
@@ -39,7 +40,7 @@ impl Row {
     pub fn is_default_at(self, accounts: usize) -> bool {
         match self {
             Self::Move | Self::FullSweep | Self::QuietSweep | Self::Memory => true,
-            Self::MemoryWithLargeTemplates => accounts == REFERENCE_ACCOUNTS,
+            Self::MemoryWithLargeTemplates | Self::TerraformState => accounts == REFERENCE_ACCOUNTS,
             _ => accounts <= REFERENCE_ACCOUNTS,
         }
     }
@@ -55,6 +56,7 @@ pub fn measure(accounts: usize, rows: &[Row]) -> Figures {
                 Row::Memory => crate::memory::measure(accounts, figures).await,
                 Row::MemoryWithoutRoles => crate::memory::without_roles(accounts, figures).await,
                 Row::MemoryWithLargeTemplates => crate::memory::large_templates::measure(figures).await,
+                Row::TerraformState => crate::terraform_state::measure(figures),
                 Row::FirstHour => first_hour::measure(accounts, figures).await,
                 _ => on_shared_bed(*row, accounts, &mut shared, figures).await,
             }

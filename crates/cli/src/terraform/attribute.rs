@@ -1,0 +1,142 @@
+//! Attributes of Terraform resources. Any provider may give a name any shape, so what does not fit is skipped, and
+//! never held in memory.
+
+use std::{fmt, marker::PhantomData};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
+};
+
+/// No name, id or URL in AWS is longer.
+const LONGEST_TEXT: usize = 5_120;
+
+/// A string or a list of them, kept in one string, since a list of account ids would take four times its JSON.
+/// Terraform writes an attribute that is not set as null, "" or [].
+#[derive(Default)]
+pub struct Texts(Box<str>);
+
+impl Texts {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator('\0')
+    }
+
+    pub fn first(&self) -> Option<&str> {
+        self.iter().next()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        if self.is_empty() { other } else { self }
+    }
+}
+
+/// The shapes of JSON that a type takes. Any other gives its default.
+pub trait Shapes<'de>: Default {
+    fn of_bool(_: bool) -> Self {
+        Self::default()
+    }
+
+    fn of_text(_: &str) -> Self {
+        Self::default()
+    }
+
+    fn of_list<A: SeqAccess<'de>>(list: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_seq(list).map(|_| Self::default())
+    }
+
+    fn of_object<A: MapAccess<'de>>(object: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_map(object).map(|_| Self::default())
+    }
+}
+
+impl Shapes<'_> for bool {
+    fn of_bool(value: bool) -> Self {
+        value
+    }
+}
+
+impl<'de> Shapes<'de> for Texts {
+    /// A text that is cut short, or has lost a NUL, is still no id, and is refused where it is used.
+    fn of_text(text: &str) -> Self {
+        let text = text[..text.floor_char_boundary(LONGEST_TEXT)].replace('\0', "?");
+        Self(if text.is_empty() { text } else { text + "\0" }.into())
+    }
+
+    fn of_list<A: SeqAccess<'de>>(mut list: A) -> Result<Self, A::Error> {
+        let mut all = String::new();
+        while let Some(Attribute(Self(texts))) = list.next_element()? {
+            all.push_str(&texts);
+        }
+        Ok(Self(all.into()))
+    }
+}
+
+/// An object, or the first of a list of them, which is how Terraform writes a nested block.
+#[derive(Default)]
+pub struct Block<T>(pub T);
+
+impl<'de, T: Deserialize<'de> + Default> Shapes<'de> for Block<T> {
+    fn of_list<A: SeqAccess<'de>>(mut list: A) -> Result<Self, A::Error> {
+        let Some(Attribute(first)) = list.next_element()? else { return Ok(Self::default()) };
+        IgnoredAny.visit_seq(list).map(|_| first)
+    }
+
+    fn of_object<A: MapAccess<'de>>(object: A) -> Result<Self, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(object)).map(Self)
+    }
+}
+
+#[derive(Default)]
+pub struct Attribute<T>(pub T);
+
+impl<'de, T: Shapes<'de>> Deserialize<'de> for Attribute<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyShape(PhantomData)).map(Self)
+    }
+}
+
+struct AnyShape<T>(PhantomData<T>);
+
+impl<'de, T: Shapes<'de>> Visitor<'de> for AnyShape<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("any JSON value")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<T, E> {
+        Ok(T::default())
+    }
+
+    fn visit_u64<E: Error>(self, _: u64) -> Result<T, E> {
+        Ok(T::default())
+    }
+
+    fn visit_i64<E: Error>(self, _: i64) -> Result<T, E> {
+        Ok(T::default())
+    }
+
+    fn visit_f64<E: Error>(self, _: f64) -> Result<T, E> {
+        Ok(T::default())
+    }
+
+    fn visit_bool<E: Error>(self, value: bool) -> Result<T, E> {
+        Ok(T::of_bool(value))
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        Ok(T::of_text(text))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<T, A::Error> {
+        T::of_list(list)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<T, A::Error> {
+        T::of_object(object)
+    }
+}

@@ -1,0 +1,274 @@
+//! Reads the output of `terraform show -json` as a stream, and keeps only what it says of StackSets.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    io::{BufReader, Read},
+    marker::PhantomData,
+};
+
+use anyhow::{Result, bail, ensure};
+use serde::{
+    Deserialize, Deserializer,
+    de::{IgnoredAny, SeqAccess, Visitor},
+};
+
+use super::{
+    attribute::{Attribute, Block, Texts},
+    state::{DeclaredSet, Deployment},
+};
+
+const REMEDY: &str = "Give the output of `terraform show -json`, run after the apply, as UTF-8";
+/// Twenty times AWS's default quota for one account.
+const MOST_SETS: usize = 20_000;
+
+#[derive(Deserialize)]
+struct Document {
+    #[serde(default)]
+    format_version: Attribute<Texts>,
+    planned_values: Option<IgnoredAny>,
+    values: Option<Values>,
+}
+
+#[derive(Deserialize)]
+struct Values {
+    root_module: Module,
+}
+
+#[derive(Deserialize)]
+struct Module {
+    #[serde(default, deserialize_with = "each::<_, Resource>")]
+    resources: Found,
+    #[serde(default, deserialize_with = "each::<_, Module>")]
+    child_modules: Found,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    address: Attribute<Texts>,
+    mode: Attribute<Texts>,
+    r#type: Attribute<Texts>,
+    deposed_key: Option<IgnoredAny>,
+    #[serde(default)]
+    values: Attribute<Block<Attributes>>,
+}
+
+/// Those of the three resource types together.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Attributes {
+    name: Attribute<Texts>,
+    stack_set_name: Attribute<Texts>,
+    stack_set_id: Attribute<Texts>,
+    call_as: Attribute<Texts>,
+    account_id: Attribute<Texts>,
+    accounts: Attribute<Texts>,
+    region: Attribute<Texts>,
+    regions: Attribute<Texts>,
+    stack_set_instance_region: Attribute<Texts>,
+    retain_stack: Attribute<bool>,
+    retain_stacks: Attribute<bool>,
+    auto_deployment: Attribute<Block<AutoDeployment>>,
+    deployment_targets: Attribute<Block<DeploymentTargets>>,
+    operation_preferences: Attribute<Block<OperationPreferences>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AutoDeployment {
+    retain_stacks_on_account_removal: Attribute<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DeploymentTargets {
+    organizational_unit_ids: Attribute<Texts>,
+    accounts: Attribute<Texts>,
+    account_filter_type: Attribute<Texts>,
+    accounts_url: Attribute<Texts>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OperationPreferences {
+    region_order: Attribute<Texts>,
+}
+
+/// What some part of the document says.
+#[derive(Default)]
+struct Found {
+    sets: BTreeMap<String, DeclaredSet>,
+    problem: Option<String>,
+}
+
+impl Found {
+    fn add(&mut self, other: Self) {
+        self.problem = self.problem.take().or(other.problem);
+        for (name, set) in other.sets {
+            self.sets.entry(name).or_default().add(set);
+        }
+        if self.sets.len() > MOST_SETS {
+            self.sets.clear();
+            self.problem = Some(format!("it has more than the limit of {MOST_SETS} StackSets"));
+        }
+    }
+}
+
+impl From<Module> for Found {
+    fn from(Module { mut resources, child_modules }: Module) -> Self {
+        resources.add(child_modules);
+        resources
+    }
+}
+
+impl From<Resource> for Found {
+    fn from(Resource { address, mode, r#type, deposed_key, values }: Resource) -> Self {
+        let Attribute(Block(mut values)) = values;
+        let is_live = mode.0.first() == Some("managed") && deposed_key.is_none();
+        let (reference, set) = match r#type.0.first().filter(|_| is_live) {
+            Some("aws_cloudformation_stack_set") => (std::mem::take(&mut values.name), values.into_set()),
+            Some(kind @ ("aws_cloudformation_stack_set_instance" | "aws_cloudformation_stack_instances")) => {
+                (
+                    std::mem::take(&mut values.stack_set_name),
+                    values.into_deployment(kind.ends_with("_instances")),
+                )
+            }
+            _ => return Self::default(),
+        };
+        match reference.0.first().and_then(|reference| reference.split(':').next()) {
+            Some(name) => Self { sets: [(name.into(), set)].into(), problem: None },
+            None => {
+                let address = address.0.first().unwrap_or("a resource");
+                Self { problem: Some(format!("{address} names no StackSet. {REMEDY}")), ..Self::default() }
+            }
+        }
+    }
+}
+
+impl Attributes {
+    fn is_delegated(&self) -> bool {
+        self.call_as.0.first() == Some("DELEGATED_ADMIN")
+    }
+
+    fn into_set(self) -> DeclaredSet {
+        DeclaredSet {
+            ids: self.stack_set_id.0.first().map(String::from).into_iter().collect(),
+            delegated: self.is_delegated(),
+            deployments: Vec::new(),
+            retains_on_account_removal: self.auto_deployment.0.0.retain_stacks_on_account_removal.0,
+            order: self.operation_preferences.0.0.region_order.0,
+        }
+    }
+
+    fn into_deployment(self, has_several_regions: bool) -> DeclaredSet {
+        let delegated = self.is_delegated();
+        let Attribute(Block(targets)) = self.deployment_targets;
+        let mut deployment = Deployment {
+            ous: targets.organizational_unit_ids.0,
+            accounts: targets.accounts.0,
+            filter: targets.account_filter_type.0,
+            has_accounts_url: !targets.accounts_url.0.is_empty(),
+            // Version 6 of the provider gave every resource a `region`: that of its API calls.
+            regions: match has_several_regions {
+                true => self.regions.0,
+                false => self.stack_set_instance_region.0.or(self.region.0),
+            },
+            order: self.operation_preferences.0.0.region_order.0,
+            retains: self.retain_stack.0 || self.retain_stacks.0,
+        };
+        // Beside deployment targets, these attributes are only what the provider read back.
+        if deployment.ous.is_empty() && deployment.accounts.is_empty() {
+            deployment.accounts = self.accounts.0.or(self.account_id.0);
+        }
+        DeclaredSet { delegated, deployments: vec![deployment], ..DeclaredSet::default() }
+    }
+}
+
+/// Takes in a list one element at a time.
+fn each<'de, D: Deserializer<'de>, T: Deserialize<'de> + Into<Found>>(list: D) -> Result<Found, D::Error> {
+    struct Each<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de> + Into<Found>> Visitor<'de> for Each<T> {
+        type Value = Found;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Found, A::Error> {
+            let mut found = Found::default();
+            while let Some(element) = list.next_element::<T>()? {
+                found.add(element.into());
+            }
+            Ok(found)
+        }
+    }
+    list.deserialize_seq(Each::<T>(PhantomData))
+}
+
+/// By name.
+pub fn sets_in(mut input: impl Read) -> Result<BTreeMap<String, DeclaredSet>> {
+    let mut start = Vec::new();
+    input.by_ref().take(3).read_to_end(&mut start)?;
+    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
+    let Document { format_version, planned_values, values } =
+        match serde_json::from_reader(BufReader::new(start.chain(input))) {
+            Ok(document) => document,
+            Err(error) if error.is_io() => return Err(std::io::Error::from(error).into()),
+            // The parser's own message may quote a value, and a state holds secrets.
+            Err(error) => {
+                bail!("it is not such JSON at line {}, column {}. {REMEDY}", error.line(), error.column())
+            }
+        };
+    ensure!(!format_version.0.is_empty(), "it has no format_version, and may be a raw state file. {REMEDY}");
+    ensure!(planned_values.is_none(), "it is a plan, which may never be applied. {REMEDY}");
+    let Found { sets, problem } = values.map(|values| values.root_module.into()).unwrap_or_default();
+    problem.map_or(Ok(sets), |problem| bail!(problem))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn state_of(resources: &str) -> String {
+        format!(r#"{{"format_version": "1.0", "values": {{"root_module": {{"resources": [{resources}]}}}}}}"#)
+    }
+
+    const INSTANCE: &str = r#"{"values": {"account_id": "222222222222", "region": "eu-west-1", "stack_set_name": "baseline:1"},
+        "type": "aws_cloudformation_stack_set_instance", "mode": "managed", "address": "a"}"#;
+
+    #[test]
+    fn other_resources_may_give_the_same_attributes_any_shape() {
+        let shapes = json!([null, true, -1, 1, 1.5, "x", [], [[1], {"a": 1}], {"accounts": {"b": [2]}}]);
+        let others = shapes.as_array().unwrap().iter().flat_map(|shape| {
+            let named =
+                json!({"name": shape, "accounts": shape, "retain_stack": shape, "deployment_targets": shape});
+            [named, shape.clone()]
+                .map(|values| json!({"address": "b", "mode": "managed", "type": "other", "values": values}))
+        });
+        let others: String = others.map(|resource| format!("{resource},")).collect();
+        let sets = sets_in(format!("\u{feff}{}", state_of(&(others + INSTANCE))).as_bytes()).unwrap();
+        assert_eq!(Vec::from_iter(sets.keys()), ["baseline"]);
+        assert_eq!(Vec::from_iter(sets["baseline"].deployments[0].accounts.iter()), ["222222222222"]);
+    }
+
+    #[test]
+    fn part_of_a_state_is_never_taken_for_the_whole() {
+        let whole = state_of(INSTANCE);
+        let many: Vec<_> =
+            (0..=MOST_SETS).map(|n| INSTANCE.replace("baseline", &format!("set-{n}"))).collect();
+        for (text, reason) in [
+            (whole[..whole.len() - 1].to_owned(), "not such JSON"),
+            (format!("{whole}{whole}"), "not such JSON"),
+            (
+                state_of(&format!("{},{INSTANCE}", INSTANCE.replace("stack_set_name", "x"))),
+                "a names no StackSet",
+            ),
+            (state_of(&many.join(",")), "limit of 20000 StackSets"),
+        ] {
+            assert!(sets_in(text.as_bytes()).err().unwrap().to_string().contains(reason), "{reason}");
+        }
+    }
+}
