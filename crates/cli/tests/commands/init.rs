@@ -101,3 +101,35 @@ fn terraforms_state_gives_the_order_and_keeps_the_stacks() {
         &["us-east-1 then eu-west-1 then ap-south-1", "+ on_removal: retain"],
     );
 }
+
+#[test]
+fn any_name_that_aws_allows_is_read_back_from_values_and_comments() {
+    let mut org = healthy();
+    let sim = &mut org.sim;
+    let names = [
+        "\u{feff}Apps",
+        "a\u{feff}b",
+        "a\u{85}b\u{2028}c",
+        "a\u{7f}\u{9f}",
+        "no\u{a0}break\u{200b}",
+        "tab\there ",
+        "/",
+        "back\\slash\\",
+        "\u{1f9f9} é",
+        "# REVIEW: not ours",
+        "#\tREVIEW: nor this",
+        "'*a: [b], {c}",
+    ];
+    let ous = names.map(|name| sim.add_ou(ROOT, name));
+    let accounts: Vec<_> = ous.iter().zip(names).map(|(ou, name)| sim.add_account(ou, name)).collect();
+    sim.add_set(SetSpec::service_managed("by-ou", templates::STATELESS));
+    sim.deploy("by-ou", &ous.each_ref().map(String::as_str), &[IRELAND]);
+    sim.add_set(SetSpec::self_managed("by-account", templates::STATELESS));
+    sim.deploy("by-account", &accounts.iter().map(String::as_str).collect::<Vec<_>>(), &[IRELAND]);
+    sim.add_account(&ous[0], names[1]);
+    let workstation = Workstation::new(org.sim);
+
+    // The self-managed set, and the account without an instance.
+    assert_eq!(workstation.json("init")["to_review"], 2, "{}", workstation.read("stackmend.yaml"));
+    assert_has(&workstation.text("plan -f stackmend.yaml --detailed-exitcode"), &["No findings."]);
+}

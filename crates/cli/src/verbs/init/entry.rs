@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeSet, fmt::Display};
 
-use serde_json::json;
 use stackmend_core::{
     model::{Account, AccountId, AccountState, Instance, OuId, Region, StackSet},
-    text::{list, plain},
+    text::list,
 };
 
+use super::yaml_text::{for_comment, is_kept_as_it_is, scalar};
 use crate::{policy::file::REVIEW, terraform::DeclaredSet, view::names::Names};
 
 pub struct Entry<'a> {
@@ -20,21 +20,12 @@ pub struct Entry<'a> {
     pub in_terraform: Option<&'a DeclaredSet>,
 }
 
-/// Bare where every YAML reader takes it as text, else quoted.
-pub fn scalar(text: &str) -> String {
-    let is_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '/' | '-' | '_');
-    let is_bare = text.chars().all(is_word) && !text.starts_with(|c: char| c.is_ascii_digit() || c == '-');
-    let is_keyword =
-        ["null", "true", "false", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
-    if is_bare && !is_keyword { text.into() } else { json!(text).to_string() }
-}
-
 pub fn flow_list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     format!("[{}]", items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", "))
 }
 
 fn review(text: impl Display) -> String {
-    plain(&format!("{REVIEW} {text}"))
+    format!("{REVIEW} {}", for_comment(&text.to_string()))
 }
 
 impl Entry<'_> {
@@ -147,7 +138,7 @@ impl Entry<'_> {
                 _ if !lacking.is_empty() => {
                     review(format!("{who} has no instance in {}, which shows as missing.", list(lacking)))
                 }
-                _ => plain(&format!("# {who}")),
+                _ => format!("# {}", for_comment(&who)),
             };
             lines.push(format!("    - \"{id}\"  {comment}"));
         }
@@ -169,6 +160,10 @@ impl Entry<'_> {
         let tree = &self.names.tree;
         let path = tree.label(ou);
         let is_unique = tree.0.keys().all(|other| other == ou || tree.label(other) != path);
-        if is_unique && plain(&path) == path { scalar(&path) } else { plain(&format!("{ou}  # {path}")) }
+        if is_unique && is_kept_as_it_is(&path) {
+            scalar(&path)
+        } else {
+            format!("{ou}  # {}", for_comment(&path))
+        }
     }
 }

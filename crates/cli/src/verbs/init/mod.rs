@@ -1,6 +1,7 @@
 //! `stackmend init`.
 
 mod entry;
+mod yaml_text;
 
 use std::{collections::BTreeSet, fs::File, io::Write, path::PathBuf};
 
@@ -8,7 +9,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use serde::Serialize;
 use stackmend_core::{
     model::{Depth, Scope},
-    policy::is_extra_region,
+    policy::{self, is_extra_region},
     text::{count, list},
 };
 use stackmend_engine::observe::Context;
@@ -19,7 +20,7 @@ use crate::{
     hub::HubArgs,
     policy::file::{DEFAULT_PATH, REVIEW},
     terraform::State,
-    view::output::{Output, Page},
+    view::output::{Output, Page, note},
 };
 
 const PREAMBLE: &str = "\
@@ -84,7 +85,7 @@ pub async fn run(hub: &HubArgs, Args { path, terraform }: Args) -> Result<Init> 
             let order = engine.aws.last_region_order(&set.set).await;
             entry.last_region_order = order.context("no policy is written from a partial read")?;
         }
-        lines.push(format!("\n  {}:", entry::scalar(if has_twin { id.as_str() } else { id.name() })));
+        lines.push(format!("\n  {}:", yaml_text::scalar(if has_twin { id.as_str() } else { id.name() })));
         let busy = observed
             .read
             .is_busy()
@@ -111,6 +112,9 @@ pub async fn run(hub: &HubArgs, Args { path, terraform }: Args) -> Result<Init> 
     }
     let written = File::create_new(&path).and_then(|mut created| created.write_all(text.as_bytes()));
     written.with_context(|| format!("{file} cannot be written"))?;
+    if let Err(problems) = policy::read(&text) {
+        note(format!("warning: {file} has to be corrected before it can be used: {problems}"));
+    }
     Ok(Init {
         file,
         stack_sets: ours.len(),
