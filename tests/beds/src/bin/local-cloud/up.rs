@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use stackmend_beds::deployed::{DeployedBed, LocalCloud, target_dir};
+use stackmend_beds::deployed::{DeployedBed, LocalCloud, Variables, target_dir};
 use stackmend_beds::{Bed, Hub, Options};
 use stackmend_sim::Sim;
 
@@ -59,9 +59,37 @@ impl Drop for VariablesFile {
     }
 }
 
+/// As the AWS CLI names each service, and as its endpoint variable does.
+const SERVICES: [(&str, &str); 14] = [
+    ("cloudformation", "AWS_ENDPOINT_URL_CLOUDFORMATION"),
+    ("cloudtrail", "AWS_ENDPOINT_URL_CLOUDTRAIL"),
+    ("cloudwatch", "AWS_ENDPOINT_URL_CLOUDWATCH"),
+    ("dynamodb", "AWS_ENDPOINT_URL_DYNAMODB"),
+    ("events", "AWS_ENDPOINT_URL_EVENTBRIDGE"),
+    ("iam", "AWS_ENDPOINT_URL_IAM"),
+    ("lambda", "AWS_ENDPOINT_URL_LAMBDA"),
+    ("logs", "AWS_ENDPOINT_URL_CLOUDWATCH_LOGS"),
+    ("organizations", "AWS_ENDPOINT_URL_ORGANIZATIONS"),
+    ("s3", "AWS_ENDPOINT_URL_S3"),
+    ("sns", "AWS_ENDPOINT_URL_SNS"),
+    ("sqs", "AWS_ENDPOINT_URL_SQS"),
+    ("stepfunctions", "AWS_ENDPOINT_URL_SFN"),
+    ("sts", "AWS_ENDPOINT_URL_STS"),
+];
+
+/// A service's own variable wins over `AWS_ENDPOINT_URL`, so one that the shell has already must be replaced.
+fn shell_lines(variables: &Variables) -> String {
+    let mut all: Variables = SERVICES.map(|(_, name)| (name, variables["AWS_ENDPOINT_URL"].clone())).into();
+    all.insert("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false".into());
+    all.extend(variables.clone());
+    let exports: String = all.iter().map(|(name, value)| format!("export {name}={value}\n")).collect();
+    format!(
+        "unset AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN AWS_USE_FIPS_ENDPOINT AWS_USE_DUALSTACK_ENDPOINT\n{exports}"
+    )
+}
+
 fn announce(cloud: &LocalCloud) -> Result<VariablesFile> {
-    let text: String =
-        cloud.variables().iter().map(|(name, value)| format!("export {name}={value}\n")).collect();
+    let text = shell_lines(cloud.variables());
     let (path, draft) = (target_dir()?.join("local/env"), cloud.logs().join("env.new"));
     fs::write(cloud.logs().join("env"), &text)?;
     // Renamed into place, so that nobody reads half of it.
@@ -71,4 +99,34 @@ fn announce(cloud: &LocalCloud) -> Result<VariablesFile> {
     println!("    . {}", path.display());
     println!("Its logs, and a copy of that file, are in {}", cloud.logs().display());
     Ok(VariablesFile { path, text })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_aws_command_in_the_docs_has_its_endpoint_on_loopback() {
+        let (ministack, simulator) = ("http://127.0.0.1:1", "http://127.0.0.1:2");
+        let given =
+            [("AWS_ENDPOINT_URL", ministack.into()), ("AWS_ENDPOINT_URL_ORGANIZATIONS", simulator.into())];
+        let lines = shell_lines(&given.into());
+
+        let root = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..");
+        let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+        let pages = pages
+            .chain([root.join("README.md")])
+            .filter(|path| path.extension().is_some_and(|it| it == "md"));
+        let text: String = pages.map(|path| fs::read_to_string(path).unwrap()).collect();
+        let words: Vec<_> = text.split([' ', '\n', '`', '(']).collect();
+        let named =
+            words.windows(2).filter(|pair| pair[0] == "aws" && pair[1].starts_with(char::is_alphabetic));
+        let named: Vec<_> = named.map(|pair| pair[1]).collect();
+        assert!(named.contains(&"dynamodb"), "{named:?}");
+        for service in named {
+            let (_, variable) = SERVICES.iter().find(|(name, _)| *name == service).expect(service);
+            let url = if service == "organizations" { simulator } else { ministack };
+            assert!(lines.contains(&format!("export {variable}={url}\n")), "{service}");
+        }
+    }
 }
