@@ -14,7 +14,7 @@ use stackmend_core::{
 use crate::{
     Engine, Error,
     observe::{Context, Purpose, Survey},
-    store::CurrentPolicy,
+    store::{CurrentPolicy, LatestPolicy},
 };
 
 /// Begins the name of the execution that follows a push. Its run goes by the listings that the push stored.
@@ -25,9 +25,11 @@ pub struct Proposal {
     pub source: String,
     pub policy: Arc<Policy>,
     pub warnings: Vec<Problem>,
-    /// What was current when it was checked. The push fails if that has changed.
+    /// The policy that was last in force when it was checked, if that can be read.
     pub replaces: Option<CurrentPolicy>,
-    /// The paths and names that it would pin to other ids than `replaces` did.
+    /// The push fails if its version has changed.
+    pub latest: LatestPolicy,
+    /// The paths and names that it would pin to other ids than the latest policy did.
     repins: Option<Problems>,
     may_repin: bool,
 }
@@ -58,20 +60,19 @@ impl Proposal {
     /// Only reads.
     pub async fn prepare(engine: &Engine, source: &str) -> Result<Self, Error> {
         let draft = policy::read(source)?;
-        let replaces = engine.store.policy().await?;
+        let latest = engine.store.latest_policy().await?;
         let directory = directory(engine, &draft).await?;
         let pinned = draft.pin(&directory)?;
-        let repins = match &replaces {
-            Some(CurrentPolicy { version, policy }) => {
-                draft.keeps_pins(&directory, policy, &engine.store.policy_source(*version).await?).err()
-            }
-            None => None,
-        };
+        let repins = latest
+            .readable
+            .as_ref()
+            .and_then(|last| draft.keeps_pins(&directory, &last.policy, &last.source).err());
         Ok(Self {
             source: source.into(),
             policy: Arc::new(pinned.policy),
             warnings: pinned.warnings,
-            replaces,
+            replaces: latest.last_in_force(),
+            latest,
             repins,
             may_repin: false,
         })
@@ -92,7 +93,7 @@ impl Proposal {
     }
 
     pub fn replaced_version(&self) -> u64 {
-        self.replaces.as_ref().map_or(0, |current| current.version)
+        self.latest.version
     }
 
     /// What a preview looks at.
@@ -102,9 +103,9 @@ impl Proposal {
 
     /// How things would stand once it is pushed.
     pub async fn context(&self, engine: &Engine) -> Result<Context, Error> {
-        let policy = CurrentPolicy { version: self.replaced_version() + 1, policy: self.policy.clone() };
+        let policy = CurrentPolicy { version: self.latest.next_version, policy: self.policy.clone() };
         Ok(Context {
-            accounts_are_recorded: self.replaces.is_some(),
+            accounts_are_recorded: self.latest.version > 0,
             ..Context::under(engine, Some(policy)).await?
         })
     }

@@ -57,7 +57,7 @@ pub struct Facts {
     /// The names of the stacks that import an export.
     pub importers: BTreeMap<(AccountRegion, String), Read<Vec<String>>>,
     /// What each of our requests to the instance sent, according to the history.
-    pub sent_overrides: BTreeMap<(SetRef, AccountRegion), Vec<Ownership>>,
+    pub sent_overrides: BTreeMap<(SetRef, AccountRegion), Read<Vec<Ownership>>>,
     pub role_users: BTreeMap<(AccountId, String), Read<Vec<RoleUser>>>,
     pub audit_events: BTreeMap<Subject, Vec<AuditEvent>>,
 }
@@ -109,7 +109,7 @@ impl Facts {
 
     pub fn sent_overrides(&self, set: &SetRef, place: &AccountRegion) -> Result<&[Ownership], Stop> {
         let key = (set.clone(), place.clone());
-        self.sent_overrides.get(&key).map(Vec::as_slice).ok_or(Stop::Need(Probe::SentOverrides(key.0, key.1)))
+        known(self.sent_overrides.get(&key), || Probe::SentOverrides(key.0, key.1)).map(Vec::as_slice)
     }
 
     pub fn role_users(&self, account: &AccountId, role: &str) -> Result<&[RoleUser], Stop> {

@@ -36,8 +36,9 @@ impl ReadError {
         self.call == Self::STORED_ITEM && self.kind == ErrorKind::Refused
     }
 
-    pub fn is_of_cloudformation(&self) -> bool {
-        self.call.starts_with("cloudformation:")
+    /// Whether, on a set's own finding, it kept the whole set from being examined.
+    pub fn hides_whole_set(&self) -> bool {
+        self.call.starts_with("cloudformation:") || self.is_of_stored_item()
     }
 
     pub fn is_transient(&self) -> bool {

@@ -18,7 +18,7 @@ impl Planner<'_> {
             .iter()
             .filter(|finding| {
                 finding.key.place.is_none()
-                    && finding.read_error.as_ref().is_some_and(ReadError::is_of_cloudformation)
+                    && finding.read_error.as_ref().is_some_and(ReadError::hides_whole_set)
             })
             .collect();
         let holds_of = |finding: &Finding| -> Vec<Hold> {

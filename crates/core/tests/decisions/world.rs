@@ -333,7 +333,7 @@ impl World {
     pub fn facts(&self) -> Facts {
         let mut facts = Facts::default();
         facts.overrides.insert((self.set.set.clone(), here()), self.overrides.clone());
-        facts.sent_overrides.insert((self.set.set.clone(), here()), vec![self.sent.clone()]);
+        facts.sent_overrides.insert((self.set.set.clone(), here()), Ok(vec![self.sent.clone()]));
         self.add_stack_facts(&mut facts, id("stack"));
         self.nested.iter().for_each(|nested| nested.add_stack_facts(&mut facts, id("nested")));
         facts.role_users.insert((here().account, "shared".into()), Ok(self.role_users.clone()));

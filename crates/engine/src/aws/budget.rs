@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use stackmend_core::model::AccountRegion;
 
 use crate::{
-    Error,
+    Error, UnreadableItem,
     base::Host,
     store::{Record, Store},
     table::Key,
@@ -53,6 +53,10 @@ struct Booking {
 
 impl Record for Booking {
     const KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(24));
+
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self::default())
+    }
 }
 
 impl Booking {

@@ -137,7 +137,10 @@ impl Visit<'_> {
             let mut regions = view.wanted_regions(self.id, &ancestry).unwrap_or_default();
             regions.extend(instances.iter().map(|instance| instance.region.clone()));
             regions.extend(
-                file.records(view.id()).into_iter().flat_map(|records| records.regions.keys().cloned()),
+                file.records(view.id())
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|records| records.regions.keys().cloned()),
             );
             regions.extend(open().filter_map(|open| Some(open.finding.key.place.as_ref()?.region.clone())));
 
@@ -151,7 +154,10 @@ impl Visit<'_> {
                 let in_scope =
                     instance.map_or(self.scope.depth_at(&place, None), |it| self.depth_of(view, it, file));
                 let depth = due.fold(in_scope, Depth::max);
+                // Without its record, an instance is as unknown as one whose account cannot be read.
                 let record = file.record(view.id(), &place.region);
+                let unread = record.as_ref().err().cloned().map(Err);
+                let record = record.unwrap_or_default();
                 let options = ReadOptions {
                     depth,
                     preflight: self.purpose.preflight || depth > Depth::Instances,
@@ -160,7 +166,7 @@ impl Visit<'_> {
                 let case = InstanceCase {
                     view,
                     place: &place,
-                    account: &account,
+                    account: unread.as_ref().unwrap_or(&account),
                     account_record: &file.account,
                     instance,
                     neighbours: instances,
@@ -196,7 +202,7 @@ impl Visit<'_> {
     fn depth_of(&self, view: &SetView, instance: &Instance, file: &AccountFile) -> Depth {
         let is_listed = self.scope.drift_day.is_some()
             && instance.drifted.is_some()
-            && file.record(view.id(), &instance.region).has_drift_to_follow_up(instance);
+            && file.record(view.id(), &instance.region).is_ok_and(|it| it.has_drift_to_follow_up(instance));
         if is_listed { Depth::Drift } else { self.scope.depth_at(&instance.place(), instance.stack.as_ref()) }
     }
 

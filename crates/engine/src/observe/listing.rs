@@ -8,7 +8,7 @@ use stackmend_core::model::{AccountId, Digest, Instance, SetId, SetRef};
 
 use super::unchanged::TRUSTED_FOR;
 use crate::{
-    Engine, Error,
+    Engine, Error, UnreadableItem,
     store::{Blob, Packed, Record, Stored},
     table::Key,
 };
@@ -48,6 +48,12 @@ struct KeptListing {
 
 impl Record for KeptListing {
     const KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(3 * 24));
+
+    /// Too old to be used, and so replaced.
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        let listing = Blob::Inline(Packed::of(&Listing::default()));
+        Some(Self { quiet_since: Digest::of(&()), listed: Timestamp::UNIX_EPOCH, instances: 0, listing })
+    }
 }
 
 fn key(set: &SetId) -> Key {
@@ -164,7 +170,7 @@ impl Listing {
         match kept.filter(|kept| {
             kept.quiet_since == *quiet_since && engine.now().duration_since(kept.listed) < TRUSTED_FOR
         }) {
-            Some(kept) => engine.store.unpack_if_kept(&kept.listing).await,
+            Some(kept) => engine.store.unpack_cache(&kept.listing).await,
             None => Ok(None),
         }
     }
@@ -177,8 +183,8 @@ impl Listing {
             instances: self.parts.len() * PART + self.tail.len(),
             listing,
         };
-        let revision = engine.store.find::<KeptListing>(&key(set)).await?.map_or(0, |kept| kept.revision);
-        match engine.store.save(&mut Stored { key: key(set), revision, value }).await {
+        let earlier = engine.store.find::<KeptListing>(&key(set)).await?;
+        match engine.store.save(&mut Stored::replacing(earlier, key(set), value)).await {
             Err(someone_was_quicker) if someone_was_quicker.is_conflict() => Ok(()),
             saved => saved,
         }

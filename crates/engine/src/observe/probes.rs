@@ -44,10 +44,12 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             facts.importers.insert((place, export), read);
         }
         Probe::SentOverrides(set, place) => {
-            let history = engine.store.history(set.id.name(), Some(&place.account)).await?;
-            let findings = history.iter().map(|entry| &entry.finding);
-            let here = findings.filter(|it| it.key.set == set.id && it.key.place.as_ref() == Some(&place));
-            let sent = here.filter_map(|finding| finding.action.as_ref()?.owned().cloned()).collect();
+            let sent = engine.store.whole_history(set.id.name(), &place).await?.map(|history| {
+                let findings = history.iter().map(|entry| &entry.finding);
+                let here =
+                    findings.filter(|it| it.key.set == set.id && it.key.place.as_ref() == Some(&place));
+                here.filter_map(|finding| finding.action.as_ref()?.owned().cloned()).collect()
+            });
             facts.sent_overrides.insert((set, place), sent);
         }
         Probe::RoleUsers(account, role) => {

@@ -6,8 +6,8 @@ use stackmend_core::model::{Digest, Operation, SetId};
 
 use super::{Context, sets::quiet_since};
 use crate::{
-    Engine, Error,
-    store::{Blob, Record, Stored},
+    Engine, Error, UnreadableItem,
+    store::{Blob, Packed, Record, Stored},
     table::Key,
 };
 
@@ -26,6 +26,12 @@ struct Kept {
 
 impl Record for Kept {
     const KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(3 * 24));
+
+    /// Too old to be used, and so replaced.
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        let (none, value) = (Digest::of(&()), Blob::Inline(Packed::of(&())));
+        Some(Self { condition: none.clone(), content: none, read: Timestamp::UNIX_EPOCH, value })
+    }
 }
 
 /// Something that stays as it was read for as long as the `condition` is the same.
@@ -50,7 +56,7 @@ impl Unchanged {
     pub async fn recall<T: Serialize + DeserializeOwned>(&self, engine: &Engine) -> Result<Option<T>, Error> {
         let kept = engine.store.find::<Kept>(&self.key).await?;
         match kept.filter(|it| it.condition == self.condition && engine.now() < it.read + TRUSTED_FOR) {
-            Some(kept) => engine.store.unpack_if_kept(&kept.value.value.cast()).await,
+            Some(kept) => engine.store.unpack_cache(&kept.value.value.cast()).await,
             None => Ok(None),
         }
     }
@@ -68,8 +74,7 @@ impl Unchanged {
             return Ok(());
         }
         let value = engine.store.pack(value, Kept::KEPT_FOR).await?.cast();
-        let revision = earlier.map_or(0, |earlier| earlier.revision);
-        let mut kept = Stored { key, revision, value: Kept { condition, content, read: now, value } };
+        let mut kept = Stored::replacing(earlier, key, Kept { condition, content, read: now, value });
         match engine.store.save(&mut kept).await {
             Err(someone_was_quicker) if someone_was_quicker.is_conflict() => Ok(()),
             saved => saved,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use stackmend_core::{
     finding::{AccountRecord, InstanceRecord, InstanceRecords},
-    model::{AccountId, Region, SetId},
+    model::{AccountId, Read, Region, SetId},
 };
 
 use super::{
@@ -34,6 +34,10 @@ pub struct AccountFile {
     as_read: Stored<AccountRecord>,
     sets: BTreeMap<String, Stored<InstanceRecords>>,
     changed: BTreeSet<String>,
+    /// By sort key. These are never written.
+    unreadable: BTreeMap<String, UnreadableItem>,
+    /// The item that kept a `change` from being made, which saving must not pass over.
+    lost_change: Option<UnreadableItem>,
 }
 
 impl AccountFile {
@@ -49,17 +53,27 @@ impl AccountFile {
         }
     }
 
-    pub fn records(&self, set: &SetId) -> Option<&InstanceRecords> {
-        self.sets.get(&Self::sort_key(set)).map(|stored| &stored.value)
+    /// The item without which nothing can be said of the set in this account.
+    fn unreadable_for(&self, set: &SetId) -> Option<&UnreadableItem> {
+        self.unreadable.get(PLACEMENT).or_else(|| self.unreadable.get(&Self::sort_key(set)))
     }
 
-    pub fn record(&self, set: &SetId, region: &Region) -> InstanceRecord {
-        self.records(set).and_then(|records| records.regions.get(region)).cloned().unwrap_or_default()
+    pub fn records(&self, set: &SetId) -> Read<Option<&InstanceRecords>> {
+        match self.unreadable_for(set) {
+            Some(item) => Err(item.read_error()),
+            None => Ok(self.sets.get(&Self::sort_key(set)).map(|stored| &stored.value)),
+        }
     }
 
+    pub fn record(&self, set: &SetId, region: &Region) -> Read<InstanceRecord> {
+        Ok(self.records(set)?.and_then(|records| records.regions.get(region)).cloned().unwrap_or_default())
+    }
+
+    /// Does nothing where the set's records cannot be read.
     pub fn remember(&mut self, set: &SetId, region: &Region, record: InstanceRecord) {
         let record = Some(record).filter(|record| *record != InstanceRecord::default());
-        if self.records(set).and_then(|records| records.regions.get(region)) == record.as_ref() {
+        let Ok(known) = self.records(set) else { return };
+        if known.and_then(|records| records.regions.get(region)) == record.as_ref() {
             return;
         }
         let key = Key::new(&self.as_read.key.pk, Self::sort_key(set));
@@ -76,7 +90,10 @@ impl AccountFile {
     }
 
     pub fn change(&mut self, set: &SetId, region: &Region, change: impl FnOnce(&mut InstanceRecord)) {
-        let mut record = self.record(set, region);
+        let Ok(mut record) = self.record(set, region) else {
+            self.lost_change = self.unreadable_for(set).cloned();
+            return;
+        };
         change(&mut record);
         self.remember(set, region, record);
     }
@@ -98,23 +115,28 @@ impl Store {
                 set if set.starts_with(SET) => {
                     self.open(item).map(|stored| _ = sets.insert(sort_key.clone(), stored))
                 }
-                _ => AccountFile::check(item).or_else(|stray| {
-                    self.noted(stray);
-                    Ok(())
-                }),
+                _ => AccountFile::check(item).map_err(|stray| self.noted(stray)),
             };
             unreadable.extend(read.err().map(|item| (sort_key, item)));
         })
         .await?;
-        if let Some((_, item)) = unreadable.pop_first() {
-            return Err(item.into());
-        }
-        Ok(AccountFile { account: as_read.value.clone(), as_read, sets, changed: BTreeSet::new() })
+        Ok(AccountFile {
+            account: as_read.value.clone(),
+            as_read,
+            sets,
+            changed: BTreeSet::new(),
+            unreadable,
+            lost_change: None,
+        })
     }
 
     pub async fn save_account_file(&self, file: AccountFile) -> Result<(), Error> {
-        let AccountFile { account, as_read, sets, changed } = file;
-        let placement = (account != as_read.value).then(|| self.put(&Stored { value: account, ..as_read }));
+        let AccountFile { account, as_read, sets, changed, unreadable, lost_change } = file;
+        if let Some(item) = lost_change {
+            return Err(item.into());
+        }
+        let placement = (account != as_read.value && !unreadable.contains_key(PLACEMENT))
+            .then(|| self.put(&Stored { value: account, ..as_read }));
         let records = changed.iter().map(|sort_key| &sets[sort_key]);
         let records = records
             .map(|stored| if stored.regions.is_empty() { stored.deletion() } else { self.put(stored) });

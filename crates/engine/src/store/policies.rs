@@ -110,12 +110,6 @@ impl Store {
         }
     }
 
-    /// The file that a version was made from.
-    pub async fn policy_source(&self, version: u64) -> Result<String, Error> {
-        let pushed = self.pushed_policy(version).await?;
-        Ok(pushed.ok_or_else(|| unreadable(&key(Some(version)), Flaw::Missing))?.source)
-    }
-
     /// Fails if the current policy is of a later format, which no push of this version may replace.
     pub async fn latest_policy(&self) -> Result<LatestPolicy, Error> {
         let item = self.table.get(&key(None)).await?;

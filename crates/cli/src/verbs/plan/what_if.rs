@@ -117,8 +117,10 @@ pub async fn run(hub: &HubArgs, args: Args, (id, to): (AccountId, String)) -> Re
         );
         for region in regions {
             let instance = instances.iter().find(|instance| instance.region == region);
-            let (record, place) =
-                (file.record(set.view.id(), &region), AccountRegion { account: id.clone(), region });
+            let (record, place) = (
+                file.record(set.view.id(), &region).map_err(|unread| anyhow!("{unread}"))?,
+                AccountRegion { account: id.clone(), region },
+            );
             let findings = progress.during(set.new_findings(&place, &instances, record)).await?;
             stacks.extend(progress.during(set.stack_change(&place, instance, &findings)).await);
             all.extend(findings);

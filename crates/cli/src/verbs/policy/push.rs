@@ -70,8 +70,12 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Push> {
     let engine = &hub.engine;
     let seen = Seen::from(&engine.settings, args.file.path().parent().unwrap_or(Path::new(".")));
 
-    let current = Pushed::current(engine).await?;
-    let version = current.as_ref().map_or(0, |current| current.version);
+    let latest = engine.store.latest_policy().await?;
+    let (current, version) = (Pushed::of_latest(&latest), latest.version);
+    ensure!(
+        has_file || version == 0 || latest.last_in_force().is_some(),
+        "policy version {version} cannot be read, so Terraform's targets cannot be added to it. Push a policy file"
+    );
     match (args.expect_version, &current, &file) {
         (Some(expected), ..) => ensure!(
             expected == version,
@@ -99,7 +103,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Push> {
     notices.extend(file.locate(&file.warnings(&proposal)));
     let changes = changes::between(proposal.replaces.as_ref().map(|old| &*old.policy), &proposal.policy);
 
-    let stored = !current.is_some_and(|current| is_same(&proposal, &current));
+    let stored = latest.lost.is_some() || !current.is_some_and(|current| is_same(&proposal, &current));
     let findings = if stored {
         preview(engine, &proposal, &changes).await?
     } else {
@@ -107,7 +111,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Push> {
     };
     Page::aside(|page| notices.iter().for_each(|notice| page.warning(notice)));
     args.consent.ask(&match stored {
-        true => format!("Push this as version {} and start a reconcile?", version + 1),
+        true => format!("Push this as version {} and start a reconcile?", latest.next_version),
         false => format!("This is version {version} already. Start a reconcile?"),
     })?;
 
@@ -136,9 +140,11 @@ async fn refuse_unseen(
     };
     let shown_here = Seen::from(&hub.engine.settings, Path::new(".")).version();
     let is_known = match seen.version().max(shown_here).filter(|seen| *seen <= current.version) {
-        Some(seen) => {
-            Pushed::read(&hub.engine, Some(seen)).await?.is_some_and(|seen| stands_for_current(&seen.source))
-        }
+        Some(seen) if seen == current.version => true,
+        Some(seen) => match hub.engine.store.pushed_policy(seen).await {
+            Err(Error::UnreadableItem(_)) => false,
+            seen => seen?.is_some_and(|seen| stands_for_current(&seen.source)),
+        },
         // A fresh runner has seen nothing. Without --yes, someone is about to see the difference.
         None => {
             !consent.yes

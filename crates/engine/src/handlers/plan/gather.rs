@@ -88,7 +88,11 @@ async fn grace_left(
     grace: SignedDuration,
 ) -> Result<Option<SignedDuration>, Error> {
     for (id, _) in mailbox.pending.accounts.iter().filter(|(_, merge)| **merge > gathering.merges_seen) {
-        let mut record = engine.store.account_record(id).await?;
+        let mut record = match engine.store.account_record(id).await {
+            // The survey reports it.
+            Err(Error::UnreadableItem(_)) => continue,
+            record => record?,
+        };
         let before = record.value.clone();
         // If this fails, the survey reads it again and reports the error.
         if place_account(engine, context, id, None, &mut record).await.is_ok() && record.value != before {

@@ -73,13 +73,15 @@ impl Recheck {
                 for (finding, place) in &planned {
                     let instance = recheck.instances.iter().find(|instance| instance.is_at(place));
                     file.account.note_instances(instance.cloned().as_slice());
-                    let mut record = file.record(recheck.view.id(), &place.region);
+                    let record = file.record(recheck.view.id(), &place.region);
+                    let unread = record.as_ref().err().cloned().map(Err);
+                    let mut record = record.unwrap_or_default();
                     amend(finding, instance, &mut record);
                     let options = ReadOptions { depth: finding.depth, preflight, fresh: true };
                     let case = InstanceCase {
                         view: &recheck.view,
                         place,
-                        account: &account,
+                        account: unread.as_ref().unwrap_or(&account),
                         account_record: &file.account,
                         instance,
                         neighbours: &recheck.instances,

@@ -68,7 +68,7 @@ impl Survey {
             found.extend(view.stuck_operation(&read.operations));
             let examined = |known: &&Finding| {
                 // The set could be read, whatever else is wrong with it.
-                let was_unread = known.read_error.as_ref().is_some_and(ReadError::is_of_cloudformation);
+                let was_unread = known.read_error.as_ref().is_some_and(ReadError::hides_whole_set);
                 known.key.kind == Kind::OperationStuck || !view.busy && (ours(&known.key) || was_unread)
             };
             let known = open

@@ -184,7 +184,8 @@ impl Survey {
                 .collect();
             let account = self.accounts.get(id).and_then(|read| read.as_ref().ok());
             moved.extend(undecided.extract_if(.., |rules| {
-                let records = file.records(&rules.set.id).cloned().unwrap_or_default();
+                let Ok(records) = file.records(&rules.set.id) else { return true };
+                let records = records.cloned().unwrap_or_default();
                 open.contains(&rules.set.id)
                     || account.is_none_or(|account| placement_matters(rules, account, &records))
             }));
@@ -208,15 +209,24 @@ impl Survey {
             match Box::pin(self.read_set(engine, context, &set, deadline)).await {
                 Ok(false) => return Ok(false),
                 Ok(true) => {}
-                Err(Error::Aws(error)) => self.set_unknown(context, engine.now(), &set, &error),
+                Err(Error::Aws(error)) => self.set_unknown(context, engine.now(), &set, error.read_error()),
+                Err(Error::UnreadableItem(item)) => {
+                    self.set_unknown(context, engine.now(), &set, item.read_error())
+                }
                 Err(error) => return Err(error),
             }
             self.sets_read += 1;
         }
 
         let mut views = Vec::new();
-        for observed in &self.observed {
-            views.push(self.view(engine, context, observed).await?);
+        while let Some(observed) = self.observed.get(views.len()) {
+            match self.view(engine, context, observed).await {
+                Err(Error::UnreadableItem(item)) => {
+                    let set = observed.read.set.set.clone();
+                    self.set_unknown(context, engine.now(), &set, item.read_error());
+                }
+                view => views.push(view?),
+            }
         }
         let mut open: BTreeMap<Option<AccountId>, Vec<OpenFinding>> = BTreeMap::new();
         for stored in engine.store.open_findings().await? {

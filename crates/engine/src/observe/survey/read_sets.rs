@@ -4,13 +4,12 @@ use jiff::Timestamp;
 use stackmend_core::{
     diagnose::SetView,
     finding::{Finding, Hold},
-    model::{Depth, SetRef, Tree},
+    model::{Depth, ReadError, SetRef, Tree},
 };
 
 use super::{Observed, Survey};
 use crate::{
     Engine, Error,
-    aws::CallError,
     observe::{
         Context, Listing, ReadSet, disk_cache::DiskCache, lists_by_account, sets::quiet_since,
         unchanged::Unchanged,
@@ -95,9 +94,9 @@ impl Survey {
     }
 
     /// Half a listing is worth nothing: it cannot show what is absent.
-    pub(super) fn set_unknown(&mut self, context: &Context, now: Timestamp, set: &SetRef, error: &CallError) {
-        self.observed.pop_if(|last| last.read.set.set == *set);
-        let mut finding = Finding::unknown(set.id.clone(), None, Depth::Instances, error.read_error());
+    pub(super) fn set_unknown(&mut self, context: &Context, now: Timestamp, set: &SetRef, error: ReadError) {
+        self.observed.retain(|observed| observed.read.set.set != *set);
+        let mut finding = Finding::unknown(set.id.clone(), None, Depth::Instances, error);
         if let Some(entry) =
             context.policy().and_then(|policy| policy.ignoring(&set.id, None, finding.key.kind, now))
         {

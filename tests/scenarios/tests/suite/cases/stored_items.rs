@@ -31,7 +31,7 @@ fn items_of_format_1_open_whole() {
         assert!(store.unpack(&source).await.unwrap().contains("/Workloads/Prod"));
 
         let prod = PROD.parse().unwrap();
-        let record = store.account_file(&prod).await.unwrap().record(set, &EU.parse().unwrap());
+        let record = store.account_file(&prod).await.unwrap().record(set, &EU.parse().unwrap()).unwrap();
         assert_eq!(
             (record.coverage.unwrap().ancestry.len(), record.owned.len(), record.attempts.len()),
             (3, 1, 1)
