@@ -2,6 +2,7 @@
 
 mod cache;
 mod delegation;
+mod doctor;
 mod explain;
 mod filters;
 mod init;

@@ -1,6 +1,8 @@
 //! Lists the StackSets that the hub can see.
 
-use aws_sdk_cloudformation::types::{CallAs, PermissionModels, StackSetStatus, StackSetSummary};
+use aws_sdk_cloudformation::types::{
+    CallAs, OrganizationStatus, PermissionModels, StackSetStatus, StackSetSummary,
+};
 use stackmend_core::model::{AccountId, SetRef};
 
 use super::{Aws, CallError, all_pages, required};
@@ -34,6 +36,16 @@ impl Aws {
             .collect::<Result<Vec<_>, _>>()?;
         sets.sort();
         Ok(SetListing { sets, includes_delegated: delegated.is_some() })
+    }
+
+    /// Whether StackSets has trusted access. Only the management account and a delegated administrator can ask.
+    pub async fn has_trusted_access(&self, management_account: &AccountId) -> Result<bool, CallError> {
+        let is_management = management_account.as_str() == self.settings.account;
+        let call_as = if is_management { CallAs::SelfValue } else { CallAs::DelegatedAdmin };
+        let request = self.cloudformation.describe_organizations_access().call_as(call_as);
+        let reply =
+            self.call("cloudformation:DescribeOrganizationsAccess", None, || request.clone().send()).await?;
+        Ok(reply.status == Some(OrganizationStatus::Enabled))
     }
 
     pub(super) async fn self_managed_sets(&self) -> Result<Vec<SetRef>, CallError> {

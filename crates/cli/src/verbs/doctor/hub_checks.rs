@@ -2,26 +2,23 @@
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
-use stackmend_core::{events::filters::no_sets, model::AccountId, text::count};
-use stackmend_engine::{aws::CallError, store::LastSweep};
+use stackmend_core::{
+    events::filters::no_sets,
+    model::{AccountId, ErrorKind},
+    text::count,
+};
+use stackmend_engine::{Error, UnreadableItem, aws::CallError, store::LastSweep};
 
-use super::{Verdict, verdict};
+use super::{Status, Verdict, verdict};
 use crate::{hub::Hub, verbs::redrive::Queue};
 
 const STACK_SETS: &str = "member.org.stacksets.cloudformation.amazonaws.com";
 /// Three of the hourly sweeps.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_hours(3);
 
-pub async fn trusted_access(hub: &Hub) -> Result<Verdict> {
-    let pages = aws_sdk_organizations::Client::new(&hub.sdk)
-        .list_aws_service_access_for_organization()
-        .into_paginator();
-    let pages = pages.send().try_collect().await;
-    let pages =
-        pages.map_err(|error| CallError::new("organizations:ListAWSServiceAccessForOrganization", error))?;
-    let mut services = pages.iter().flat_map(|page| page.enabled_service_principals());
+pub async fn trusted_access(hub: &Hub, management: &AccountId) -> Result<Verdict> {
     Ok(verdict(
-        services.any(|service| service.service_principal() == Some(STACK_SETS)),
+        hub.engine.aws.has_trusted_access(management).await?,
         "StackSets may use the organization.",
         "Service-managed sets cannot work. In the management account, run `aws cloudformation activate-organizations-access`.",
     ))
@@ -32,14 +29,25 @@ pub async fn delegation(hub: &Hub, management: &AccountId) -> Result<Verdict> {
     if management.as_str() == account {
         return Ok(verdict(true, "The hub is the management account.", ""));
     }
-    Ok(verdict(
-        hub.engine.aws.is_stack_sets_delegate().await?,
-        "The hub is a delegated administrator for StackSets.",
-        format!(
-            "The hub cannot see service-managed sets. In the management account, run `aws organizations \
-             register-delegated-administrator --account-id {account} --service-principal {STACK_SETS}`."
+    let remedy = format!(
+        "In the management account, run `aws organizations register-delegated-administrator --account-id \
+         {account} --service-principal {STACK_SETS}`."
+    );
+    Ok(match hub.engine.aws.is_stack_sets_delegate().await {
+        // Organizations gives this answer to every account that is no delegated administrator.
+        Err(error) if error.kind == ErrorKind::Denied => (
+            Status::Failed,
+            format!(
+                "Account {account} is not a delegated administrator, or you lack {}. {remedy}",
+                error.action
+            ),
         ),
-    ))
+        is_delegate => verdict(
+            is_delegate?,
+            "The hub is a delegated administrator for StackSets.",
+            format!("The hub cannot see service-managed sets. {remedy}"),
+        ),
+    })
 }
 
 pub async fn stack_sets(hub: &Hub, management: &AccountId) -> Result<Verdict> {
@@ -128,4 +136,15 @@ pub async fn sweep(hub: &Hub) -> Result<Verdict> {
         "{when} One is due each hour: check the hub's Sweeps parameter, and the failed executions of reconcile."
     );
     Ok(verdict(last.is_some_and(|at| hub.engine.now().duration_since(at) < LONGEST_SILENCE), when, remedy))
+}
+
+pub async fn table(hub: &Hub) -> Result<Verdict> {
+    let store = &hub.engine.store;
+    // Reading it is what notes a policy that is lost.
+    match store.policy().await {
+        Ok(_) | Err(Error::UnreadableItem(_)) => {}
+        Err(error) => return Err(error.into()),
+    }
+    let problems: Vec<_> = store.unreadable_items().await?.all().map(UnreadableItem::sentences).collect();
+    Ok(verdict(problems.is_empty(), "No run has met an item that it cannot read.", problems.join(" ")))
 }

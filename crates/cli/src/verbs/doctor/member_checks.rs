@@ -8,8 +8,9 @@ use stackmend_core::{
     model::{AccountId, AccountRegion, AccountState, Region},
     text::{count, list},
 };
+use stackmend_engine::Error;
 
-use super::{Status, Verdict, verdict};
+use super::{Status, Verdict, rollout::Rollout, verdict};
 use crate::hub::Hub;
 
 /// Words from the patterns of the member template's two rules.
@@ -44,8 +45,9 @@ pub async fn management(hub: &Hub, management: &AccountId) -> Result<Verdict> {
 }
 
 /// The verdicts on roles and on forwarding, for each account and region in which a run has seen an instance.
-pub async fn members(hub: &Hub) -> Result<[Verdict; 2]> {
+pub async fn members(hub: &Hub, rollout: Option<&Rollout>) -> Result<[Verdict; 2]> {
     let (aws, [iam_region, _]) = (&hub.engine.aws, global_regions(hub)?);
+    let forwards_iam = rollout.is_none_or(|rollout| rollout.reaches(&iam_region));
     let active = aws
         .account_listing()
         .await?
@@ -53,8 +55,12 @@ pub async fn members(hub: &Hub) -> Result<[Verdict; 2]> {
         .into_values()
         .filter(|account| account.state == AccountState::Active);
     let visit = async |account: AccountId| {
-        let mut regions = hub.engine.store.account_record(&account).await?.value.regions;
-        regions.extend((!regions.is_empty()).then(|| iam_region.clone()));
+        let mut regions = match hub.engine.store.account_record(&account).await {
+            // The check of the table names it.
+            Err(Error::UnreadableItem(_)) => BTreeSet::new(),
+            record => record?.value.regions,
+        };
+        regions.extend((forwards_iam && !regions.is_empty()).then(|| iam_region.clone()));
         let mut found = Vec::new();
         for region in regions {
             let place = AccountRegion { account: account.clone(), region };
@@ -85,8 +91,8 @@ pub async fn members(hub: &Hub) -> Result<[Verdict; 2]> {
         roleless.is_empty(),
         format!("The read role works in {}.", count(accounts.len(), "account")),
         format!(
-            "The read role cannot be assumed in {}. Add the accounts' OUs to the hub's MemberTargets, and your own role to \
-             its OperatorPrincipals. If an SCP denies {iam_region}, set its MemberRoleRegion.",
+            "The read role cannot be assumed in {}. Make the organization's root the hub's MemberTargets, and add \
+             your own role to its OperatorPrincipals. If an SCP denies {iam_region}, see \"Regions\" in docs/install.md.",
             list(&roleless)
         ),
     );
@@ -94,9 +100,19 @@ pub async fn members(hub: &Hub) -> Result<[Verdict; 2]> {
         "Forwarding rules are missing or disabled in {}. Add the regions to the hub's MemberRegions, or enable the rules.",
         list(&silent)
     );
+    let iam = match forwards_iam {
+        true => String::new(),
+        false => format!(
+            " The rollout leaves out {iam_region}, so deleted IAM resources wait for the drift sweep."
+        ),
+    };
     let forwarding = match roleless.len() == accounts.len() {
         true => (Status::Skipped, "It needs the read role.".into()),
-        false => verdict(silent.is_empty(), "Every region that could be read forwards its events.", remedy),
+        false => verdict(
+            silent.is_empty(),
+            format!("Every region that could be read forwards its events.{iam}"),
+            remedy,
+        ),
     };
     Ok([roles, forwarding])
 }

@@ -2,12 +2,15 @@
 
 mod hub_checks;
 mod member_checks;
+mod rollout;
 
 use anyhow::Result;
 use serde::Serialize;
+use stackmend_core::model::AccountId;
 
+use self::rollout::Rollout;
 use crate::{
-    hub::{HubArgs, MemberRole},
+    hub::{Hub, HubArgs, MemberRole},
     view::{
         output::{Output, Page},
         terminal::Progress,
@@ -55,27 +58,53 @@ pub struct Diagnosis {
 pub async fn run(hub: &HubArgs, Args { role }: Args) -> Result<Diagnosis> {
     let hub = &hub.deployed().await?.reading_members_as(role);
     let _progress = Progress::new(&hub.engine, "Checking");
-    let management = &hub.engine.aws.management_account().await?;
-    let [roles, forwarding] =
-        member_checks::members(hub).await.unwrap_or_else(|error| [unchecked(&error), unchecked(&error)]);
+    let checked = |result: Result<Verdict>| result.unwrap_or_else(|error| unchecked(&error));
+    let management = hub.engine.aws.management_account().await.map_err(anyhow::Error::from);
+    let [trusted_access, delegation, stack_sets, management_forwarding, rollout, roles, forwarding] =
+        match management {
+            Ok(management) => Box::pin(in_the_organization(hub, &management)).await,
+            Err(error) => std::array::from_fn(|_| unchecked(&error)),
+        };
     let results = [
-        ("trusted-access", hub_checks::trusted_access(hub).await),
-        ("delegated-administrator", hub_checks::delegation(hub, management).await),
-        ("stack-sets", hub_checks::stack_sets(hub, management).await),
-        ("bus", hub_checks::bus(hub).await),
-        ("trail", hub_checks::trail(hub).await),
-        ("management-forwarding", member_checks::management(hub, management).await),
-        ("member-roles", Ok(roles)),
-        ("member-forwarding", Ok(forwarding)),
-        ("subscription", hub_checks::subscription(hub).await),
-        ("dead-letters", hub_checks::dead_letters(hub).await),
-        ("sweep", hub_checks::sweep(hub).await),
+        ("trusted-access", trusted_access),
+        ("delegated-administrator", delegation),
+        ("stack-sets", stack_sets),
+        ("bus", checked(hub_checks::bus(hub).await)),
+        ("trail", checked(hub_checks::trail(hub).await)),
+        ("management-forwarding", management_forwarding),
+        ("member-rollout", rollout),
+        ("member-roles", roles),
+        ("member-forwarding", forwarding),
+        ("subscription", checked(hub_checks::subscription(hub).await)),
+        ("dead-letters", checked(hub_checks::dead_letters(hub).await)),
+        ("sweep", checked(hub_checks::sweep(hub).await)),
+        ("table", checked(hub_checks::table(hub).await)),
     ];
-    let check = |(name, result): (_, Result<Verdict>)| {
-        let (status, detail) = result.unwrap_or_else(|error| unchecked(&error));
-        Check { name, status, detail }
+    Ok(Diagnosis { checks: results.map(|(name, (status, detail))| Check { name, status, detail }).into() })
+}
+
+/// The checks that depend on the hub's place in the organization.
+async fn in_the_organization(hub: &Hub, management: &AccountId) -> [Verdict; 7] {
+    let delegation = hub_checks::delegation(hub, management).await;
+    let is_no_delegate = matches!(delegation, Ok((Status::Failed, _)));
+    // AWS refuses such an account as if a permission were missing, and granting one would not help.
+    let failed = |error: &anyhow::Error| match is_no_delegate {
+        true => (Status::Skipped, "It can be checked once the hub is a delegated administrator.".into()),
+        false => unchecked(error),
     };
-    Ok(Diagnosis { checks: results.map(check).into() })
+    let rollout = Rollout::read(hub, management).await;
+    let [roles, forwarding] = member_checks::members(hub, rollout.as_ref().ok().and_then(Option::as_ref))
+        .await
+        .unwrap_or_else(|error| [failed(&error), failed(&error)]);
+    [
+        hub_checks::trusted_access(hub, management).await.unwrap_or_else(|error| failed(&error)),
+        delegation.unwrap_or_else(|error| unchecked(&error)),
+        hub_checks::stack_sets(hub, management).await.unwrap_or_else(|error| failed(&error)),
+        member_checks::management(hub, management).await.unwrap_or_else(|error| unchecked(&error)),
+        rollout.map_or_else(|error| failed(&error), |rollout| rollout::check(hub, rollout.as_ref())),
+        roles,
+        forwarding,
+    ]
 }
 
 impl Output for Diagnosis {
