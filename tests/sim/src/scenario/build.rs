@@ -51,8 +51,17 @@ impl Sim {
         let auto = &spec.auto_deployment;
         let auto_deployment = json!({"Enabled": auto.enabled, "RetainStacksOnAccountRemoval": auto.retain_stacks, "DependsOn": auto.depends_on});
         let (administration, execution) = spec.roles.unzip();
+        // A request cannot hold a large template.
+        let url = format!("https://templates.s3.amazonaws.com/{}", spec.name);
+        let (key, template) = match spec.template.len() > 51_200 {
+            true => ("TemplateURL", &url),
+            false => ("TemplateBody", &spec.template),
+        };
+        if key == "TemplateURL" {
+            self.register_template(&url, &spec.template);
+        }
         let params = json!({
-            "StackSetName": spec.name, "TemplateBody": spec.template, "Description": spec.description,
+            "StackSetName": spec.name, key: template, "Description": spec.description,
             "Parameters": parameter_list(&spec.parameters), "Tags": tag_list(&spec.tags),
             "Capabilities": needed_capabilities(&spec.template), "CallAs": self.call_as(spec.service_managed),
             "PermissionModel": if spec.service_managed { "SERVICE_MANAGED" } else { "SELF_MANAGED" },
