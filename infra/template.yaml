@@ -176,6 +176,19 @@ Resources:
       Targets:
         - {Id: queue, Arn: !GetAtt Queue.Arn}
 
+  StoppedExecutions:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Executions that may have left events, leases or news behind
+      EventPattern:
+        source: [aws.states]
+        detail-type: [Step Functions Execution Status Change]
+        detail:
+          status: [ABORTED, TIMED_OUT, FAILED]
+          stateMachineArn: [!Ref Reconcile, !Ref Approve]
+      Targets:
+        - {Id: queue, Arn: !GetAtt Queue.Arn}
+
   Queue:
     Type: AWS::SQS::Queue
     Properties:
@@ -203,7 +216,8 @@ Resources:
             Action: sqs:SendMessage
             Resource: !GetAtt Queue.Arn
             Condition:
-              ArnEquals: {aws:SourceArn: [!GetAtt ForwardedEvents.Arn, !GetAtt StackSetEvents.Arn]}
+              ArnEquals:
+                aws:SourceArn: [!GetAtt ForwardedEvents.Arn, !GetAtt StackSetEvents.Arn, !GetAtt StoppedExecutions.Arn]
 
   # Functions
 
@@ -338,6 +352,9 @@ Resources:
                 Action: states:StartExecution
                 Resource: !Ref Reconcile
               - Effect: Allow
+                Action: states:DescribeExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${Name}-reconcile:*
+              - Effect: Allow
                 Action: sts:AssumeRole
                 Resource: !Sub arn:${AWS::Partition}:iam::*:role/${Name}-read-${AWS::Region}
 
@@ -349,6 +366,16 @@ Resources:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
       ManagedPolicyArns: [!Ref CommonPolicy, !Ref ObservePolicy]
+      Policies:
+        - PolicyName: plan
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: states:DescribeExecution
+                Resource:
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${Name}-reconcile:*
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${Name}-approve:*
 
   RepairRole:
     Type: AWS::IAM::Role
@@ -508,6 +535,22 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  QueueAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Events are waiting and intake is not taking them. Check its event source mapping, throttles and log.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt Queue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      # Longer than a message's three deliveries, after which the other alarm takes over.
+      Threshold: 1200
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Topic]
 

@@ -1,6 +1,6 @@
 //! Starts an execution and follows it to its end.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use aws_sdk_sfn::types::ExecutionStatus;
@@ -48,6 +48,10 @@ pub struct Ended {
     repairs: Vec<Settled>,
     /// Those still open.
     findings: Findings,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    repaired_by_other_runs: BTreeMap<RunId, usize>,
+    #[serde(skip)]
+    left_to_other_runs: usize,
 }
 
 fn serialize_repairs<S: serde::Serializer>(repairs: &[Settled], serializer: S) -> Result<S::Ok, S::Error> {
@@ -101,10 +105,18 @@ impl Ended {
         let run = store.find::<Run>(&Run::key(&summary.run_id)).await?;
         let run =
             run.with_context(|| format!("{} ended, but the table has no record of it", summary.run_id))?;
-        let Report { open, settled, .. } = store.unpack(&run.report).await?;
+        let Report { open, settled, repaired_by_others, left_to_others, .. } =
+            store.unpack(&run.report).await?;
         let is_quiet = open.is_empty() && settled.is_empty();
         let names = if is_quiet { Names::default() } else { Names::if_readable(&hub.engine).await };
-        Ok(Self { execution, summary, repairs: settled, findings: Findings { all: open, names } })
+        Ok(Self {
+            execution,
+            summary,
+            repairs: settled,
+            findings: Findings { all: open, names },
+            repaired_by_other_runs: repaired_by_others,
+            left_to_other_runs: left_to_others.len(),
+        })
     }
 }
 
@@ -134,6 +146,18 @@ impl Output for Ended {
             "{run_id} ended {status}: {made}. Still open: {}.",
             self.findings.headline().to_lowercase()
         ));
+        for (other, repaired) in &self.repaired_by_other_runs {
+            page.line(format!(
+                "Another run, {other}, got there first and repaired {}.",
+                count(*repaired, "finding")
+            ));
+        }
+        if self.left_to_other_runs > 0 {
+            page.line(format!(
+                "Another run is waiting for a move to settle, and will then take up {}.",
+                count(self.left_to_other_runs, "finding")
+            ));
+        }
         if !complete {
             page.warning("Incomplete: not everything could be judged, so there may be more.");
         }

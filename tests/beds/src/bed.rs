@@ -103,6 +103,9 @@ pub trait Bed {
     /// Starts an execution and gives its ARN, without waiting.
     async fn start(&self, machine: Machine, input: Value) -> String;
 
+    /// As StopExecution does: an invocation that is under way goes on to its end.
+    async fn abort(&self, execution: &str);
+
     /// Whether a message is queued or an execution is running.
     async fn is_busy(&self) -> bool;
 

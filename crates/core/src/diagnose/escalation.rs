@@ -21,10 +21,15 @@ pub fn choose_repair(finding: &mut Finding, actions: &[Action], attempts: &mut A
     let unspent = actions.iter().find(|action| !is_spent(action.repair(), &open));
     let Some(action) = unspent.or(actions.first()) else { return };
     let repair = action.repair();
-    finding.follows = all.iter().rfind(|attempt| was_made(attempt)).map(|attempt| attempt.operation.clone());
+    let uses_up_approval = |attempt: &Attempt| was_made(attempt) || attempt.approved && attempt.was_denied();
+    finding.follows = all.iter().rfind(|it| uses_up_approval(it)).map(|attempt| attempt.operation.clone());
 
     match last {
         Some((_, Outcome::Inert)) => finding.hold(Hold::Inert),
+        Some((_, outcome @ Outcome::Denied { permission, .. })) => {
+            finding.denied_permission = Some(permission.clone());
+            finding.hold(Hold::NotTried(outcome.to_string()));
+        }
         Some((_, Outcome::Failed { class: FailureClass::LeftRecordedOu, .. })) => {}
         Some((_, outcome @ Outcome::Failed { class: FailureClass::OutOfReach, .. })) => {
             finding.hold(Hold::Exhausted(outcome.to_string()))
@@ -92,6 +97,7 @@ fn was_made(attempt: &Attempt) -> bool {
             Outcome::Stopped(_)
                 | Outcome::Dropped
                 | Outcome::Declined(_)
+                | Outcome::Denied { .. }
                 | Outcome::Failed { class: FailureClass::LeftRecordedOu | FailureClass::NotSubscribed, .. }
         )
     )
@@ -112,6 +118,7 @@ fn is_spent(repair: Repair, attempts: &[&Attempt]) -> bool {
         Outcome::Failed { .. } | Outcome::Ineffective => 2,
         Outcome::Repaired(_)
         | Outcome::Cleared
+        | Outcome::Denied { .. }
         | Outcome::Inert
         | Outcome::Declined(_)
         | Outcome::Cancelled

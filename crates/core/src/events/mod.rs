@@ -6,6 +6,7 @@ mod deletions;
 pub mod filters;
 pub mod input;
 mod matching;
+pub mod missed;
 mod organizations;
 #[cfg(test)]
 mod tests;
@@ -67,6 +68,10 @@ pub enum Event {
         set: SetName,
         actor: Option<String>,
     },
+    /// It was aborted, timed out or failed.
+    ExecutionStopped {
+        execution: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -93,6 +98,11 @@ pub fn read(envelope: Envelope) -> Result<Option<Event>, Malformed> {
     match (envelope.source, envelope.detail_type) {
         ("aws.cloudformation", "CloudFormation StackSet Operation Status Change") => {
             cloudformation::operation_status(envelope)
+        }
+        ("aws.states", "Step Functions Execution Status Change") => {
+            let has_stopped = ["ABORTED", "TIMED_OUT", "FAILED"].contains(&envelope.required("status")?);
+            let execution = envelope.required("executionArn")?.into();
+            Ok(has_stopped.then_some(Event::ExecutionStopped { execution }))
         }
         (source, "AWS API Call via CloudTrail" | "AWS Service Event via CloudTrail") => {
             let call = envelope.required("eventName")?;

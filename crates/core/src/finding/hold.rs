@@ -193,10 +193,9 @@ impl fmt::Display for Hold {
                 f,
                 "the import of the stack {to_import} failed. Remove the cause, then import it again with `{import_command}`"
             ),
-            Self::NotTried(last) => write!(
-                f,
-                "the repair could not be tried, and is tried again in a day or on approval; it {last}"
-            ),
+            Self::NotTried(last) => {
+                write!(f, "the repair could not be tried, and is tried again later or on approval; it {last}")
+            }
             Self::Uncovered => write!(f, "no pushed policy ever covered it, so someone may want it there"),
             Self::TargetRemoved => write!(f, "someone else removed the target from the set"),
             Self::Cap { accounts, limit } => {

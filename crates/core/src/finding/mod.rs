@@ -74,6 +74,8 @@ pub struct Finding {
     pub depends_on: BTreeSet<SetId>,
     /// What a change set is known to do besides the repair.
     pub side_effects: Vec<String>,
+    /// The permission that IAM denied to the last attempt.
+    pub denied_permission: Option<String>,
     pub holds: Vec<Hold>,
     /// Holds that planning lifted. The re-plan before the write overlooks these and no others.
     pub lifted: BTreeSet<HoldCode>,
@@ -98,6 +100,7 @@ impl Finding {
             in_protected_account: false,
             depends_on: BTreeSet::new(),
             side_effects: Vec::new(),
+            denied_permission: None,
             holds: Vec::new(),
             lifted: BTreeSet::new(),
             approver: None,
@@ -174,6 +177,15 @@ impl Finding {
         self.action.is_some() && self.holds.is_empty()
     }
 
+    pub fn waits_only_for_a_permission(&self) -> bool {
+        self.denied_permission.is_some()
+            && self.holds.iter().all(|hold| hold.code() == HoldCode::NotTried || hold.is_quiet())
+    }
+
+    pub fn is_denied_again(&self, outcome: &Outcome) -> bool {
+        self.denied_permission.is_some() && self.denied_permission.as_deref() == outcome.denied_permission()
+    }
+
     /// A person can approve only what has been checked in full, and what approval would let run.
     pub fn is_approvable(&self) -> bool {
         let unchecked = self.is_held_by(HoldCode::Unread) || self.is_held_by(HoldCode::Grace);
@@ -211,7 +223,7 @@ impl Finding {
             unpaused || by_time || hold.is_quiet() || *hold == Hold::behind_stuck_operation()
         };
         self.read_error.as_ref().map_or(self.action.is_some(), ReadError::is_transient)
-            && self.holds.iter().all(may_have_lapsed)
+            && (self.holds.iter().all(may_have_lapsed) || self.waits_only_for_a_permission())
     }
 
     /// What people would be told. None while there is nothing to tell; a change makes it news again.
@@ -219,7 +231,9 @@ impl Finding {
         let loud: Vec<_> = self.holds.iter().filter(|hold| !hold.is_quiet()).map(Hold::code).collect();
         let on_its_way = self.action.is_some() && loud.is_empty();
         let may_vanish = self.is_held_by(HoldCode::Grace) || self.is_held_by(HoldCode::Busy);
-        (!self.is_ignored() && !on_its_way && !may_vanish)
-            .then(|| Digest::of(&(&self.evidence, self.repair(), loud)))
+        (!self.is_ignored() && !on_its_way && !may_vanish).then(|| match &self.denied_permission {
+            Some(permission) => Digest::of(&(&self.evidence, self.repair(), loud, permission)),
+            None => Digest::of(&(&self.evidence, self.repair(), loud)),
+        })
     }
 }

@@ -23,6 +23,12 @@ pub enum Outcome {
         reason: String,
         class: FailureClass,
     },
+    /// IAM refused the request, so nothing was changed. To programs it is a failure like any other.
+    #[strum(serialize = "failed")]
+    Denied {
+        permission: String,
+        reason: String,
+    },
     /// AWS reported no failure, and the finding is still there.
     Ineffective,
     /// CloudFormation found that the change set changes no resource.
@@ -54,6 +60,10 @@ impl Outcome {
         if let Self::Failed { class, .. } = self { Some(*class) } else { None }
     }
 
+    pub fn denied_permission(&self) -> Option<&str> {
+        if let Self::Denied { permission, .. } = self { Some(permission) } else { None }
+    }
+
     /// Whether AWS skipped or refused an account that has left its instance's recorded OU.
     pub fn was_passed_over(&self) -> bool {
         matches!(self.class(), Some(FailureClass::LeftRecordedOu | FailureClass::OutOfReach))
@@ -69,7 +79,7 @@ impl Outcome {
 
     /// Whether a repair was made and cannot be shown to have worked.
     pub fn failed(&self) -> bool {
-        matches!(self, Self::Failed { .. } | Self::Ineffective | Self::Unverified(_))
+        matches!(self, Self::Failed { .. } | Self::Denied { .. } | Self::Ineffective | Self::Unverified(_))
     }
 
     /// Whether the same change must not yet go to further accounts. Half a rebuild proves nothing, so
@@ -77,7 +87,8 @@ impl Outcome {
     pub fn stops_the_rest(&self) -> bool {
         let is_excused =
             |class: FailureClass| class.concerns_the_account() || class == FailureClass::Incomplete;
-        self.failed() && !self.class().is_some_and(is_excused) || *self == Self::Cleared
+        let was_tried = self.denied_permission().is_none();
+        self.failed() && was_tried && !self.class().is_some_and(is_excused) || *self == Self::Cleared
     }
 }
 
@@ -86,7 +97,7 @@ impl fmt::Display for Outcome {
         match self {
             Self::Repaired(proof) => write!(f, "was verified: {proof}"),
             Self::Cleared => write!(f, "removed the old instance, so that it can be created again"),
-            Self::Failed { reason, .. } => write!(f, "failed: {reason}"),
+            Self::Failed { reason, .. } | Self::Denied { reason, .. } => write!(f, "failed: {reason}"),
             Self::Ineffective => write!(f, "ended without an error, but a fresh read still shows the fault"),
             Self::Inert => write!(f, "was not needed: CloudFormation says that it changes no resource"),
             Self::Declined(effects) => write!(f, "was not executed, because it also {}", list(effects)),
@@ -112,5 +123,9 @@ pub struct Settled {
 impl Settled {
     pub fn untried(finding: Finding, outcome: Outcome) -> Self {
         Self { finding, operation: None, outcome, leaves_more: false }
+    }
+
+    pub fn is_reported(&self) -> bool {
+        !matches!(self.outcome, Outcome::Dropped | Outcome::Stopped(_))
     }
 }

@@ -214,6 +214,12 @@ pub struct Attempt {
     pub past: bool,
 }
 
+impl Attempt {
+    pub fn was_denied(&self) -> bool {
+        self.outcome.as_ref().is_some_and(|outcome| outcome.denied_permission().is_some())
+    }
+}
+
 impl Attempts {
     const MOST_ATTEMPTS: usize = 12;
 
@@ -227,6 +233,10 @@ impl Attempts {
     ) {
         let Some(repair) = finding.repair() else { return };
         let past = outcome.is_some_and(Outcome::succeeded);
+        // A denial can repeat every hour, and must not push out the attempts that were made.
+        if outcome.is_some_and(|outcome| outcome.denied_permission().is_some()) {
+            self.list.retain(|it| it.operation == *operation || it.approved || !it.was_denied());
+        }
         if let Some(attempt) = self.list.iter_mut().find(|attempt| attempt.operation == *operation) {
             attempt.at = now;
             attempt.outcome = outcome.cloned();

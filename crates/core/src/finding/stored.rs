@@ -39,6 +39,8 @@ pub(super) struct StoredFinding {
     depends_on: BTreeSet<SetId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     resources: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    denied_permission: Option<String>,
 }
 
 /// Approvals hold a digest of this, so the order of the fields is part of the format.
@@ -185,6 +187,7 @@ impl From<Finding> for StoredFinding {
             in_protected_account: finding.in_protected_account,
             depends_on: finding.depends_on,
             resources: finding.resources,
+            denied_permission: finding.denied_permission,
         }
     }
 }
@@ -206,6 +209,7 @@ impl TryFrom<StoredFinding> for Finding {
             in_protected_account: stored.in_protected_account,
             depends_on: stored.depends_on,
             resources: stored.resources,
+            denied_permission: stored.denied_permission,
             ..Self::new(stored.key, stored.summary, &())
         };
         stored.action.map(|action| action.restore(&mut finding)).transpose()?;

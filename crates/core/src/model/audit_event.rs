@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{AccountId, Region, StackId};
 
 pub const AUDIT_EVENTS_KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// Of those that concern a StackSet, and as many again of those that may not.
+/// Of those that concern a StackSet, and as many again of those that may not, and of moves.
 const MOST_KEPT: usize = 25;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,9 +67,10 @@ pub fn merge_audit_events(
         }
     }
     audit_events.sort_by_key(|audit_event| std::cmp::Reverse(audit_event.at));
-    let mut kept = [0, 0];
+    let mut kept = [0, 0, 0];
     audit_events.retain(|audit_event| {
-        let count = &mut kept[usize::from(audit_event.suspect_name().is_some())];
+        let is_move = audit_event.change == AuditedChange::ChangedMembership;
+        let count = &mut kept[if is_move { 2 } else { usize::from(audit_event.suspect_name().is_some()) }];
         *count += 1;
         *count <= MOST_KEPT && now.duration_since(audit_event.at) < AUDIT_EVENTS_KEPT_FOR
     });

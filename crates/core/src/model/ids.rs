@@ -146,11 +146,30 @@ impl RunId {
     pub fn of_execution(arn: &str) -> Self {
         Self(format!("run-{}", &Digest::of(&arn).0[..16]).into())
     }
+
+    /// For a plan that the run offers before its end. Other `actions` get another id, so that an approval
+    /// never covers more than its message showed.
+    pub fn of_interim_plan(&self, actions: &impl Serialize) -> Self {
+        Self(format!("{self}-{}", &Digest::of(actions).0[..8]).into())
+    }
 }
 
 impl TriggerId {
     pub fn new(event_kind: &str, random: u64) -> Self {
         Self(format!("{event_kind}-{random:016x}").into())
+    }
+
+    /// The same each time, so that a doubled event starts one execution.
+    pub fn in_place_of(&self, event_kind: &str) -> Self {
+        Self(format!("{event_kind}-{}", &Digest::of(self).0[..16]).into())
+    }
+
+    pub fn to_take_over(run: &RunId) -> Self {
+        Self(format!("take-over-{run}").into())
+    }
+
+    pub fn run_to_take_over(&self) -> Option<RunId> {
+        self.0.strip_prefix("take-over-")?.parse().ok()
     }
 }
 

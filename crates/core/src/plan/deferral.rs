@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::losing_account;
 use crate::{
-    finding::{Finding, Hold},
+    finding::{Finding, FindingKey, Hold},
     model::AccountId,
 };
 
@@ -22,13 +22,19 @@ pub struct PendingMoves {
 }
 
 impl PendingMoves {
-    pub fn defer(&self, findings: &mut [Finding], now: Timestamp) {
+    /// Returns the findings that are left to the other run.
+    pub fn defer(&self, findings: &mut [Finding], now: Timestamp) -> Vec<FindingKey> {
+        let mut left = Vec::new();
         for finding in findings {
             match losing_account(finding) {
-                Some(account) if self.accounts.contains(account) => finding.hold(Hold::Queued),
+                Some(account) if self.accounts.contains(account) => {
+                    left.push(finding.key.clone());
+                    finding.hold(Hold::Queued);
+                }
                 Some(_) if self.being_judged => finding.hold(Hold::Grace(now + RECORDED_WITHIN)),
                 Some(_) | None => {}
             }
         }
+        left
     }
 }

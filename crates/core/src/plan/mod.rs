@@ -5,6 +5,7 @@
 
 mod approval;
 mod deferral;
+mod denials;
 mod dependencies;
 mod follow_up;
 mod order;
@@ -13,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub use self::{approval::Approval, deferral::PendingMoves, follow_up::*};
+pub use self::{approval::Approval, deferral::PendingMoves, denials::retry_denied, follow_up::*};
 use crate::{
     finding::{DAY, Finding, Hold, HoldCode, Lift, Removals},
     model::{AccountId, Kind, Repair},

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Verdict;
 use crate::{
     finding::{Finding, Lift, Outcome, Settled},
-    model::{AccountId, Digest, Repair, SetId},
+    model::{AccountId, Digest, Region, Repair, SetId},
 };
 
 #[derive(Debug, PartialEq)]
@@ -15,6 +15,12 @@ pub enum Canary {
     Failed {
         repair: Repair,
         account: AccountId,
+    },
+    /// IAM denies the hub this request, whichever account it names. A policy can depend on the region.
+    Denied {
+        repair: Repair,
+        regions: BTreeSet<Region>,
+        outcome: Outcome,
     },
     /// The next request goes to one account again.
     Undecided,
@@ -26,6 +32,12 @@ impl Canary {
         let Some(action) = verdicts.first().and_then(|(finding, ..)| finding.action.as_ref()) else {
             return Self::Undecided;
         };
+        let denial = verdicts.iter().find(|(_, outcome, _)| outcome.denied_permission().is_some());
+        if let Some((_, outcome, _)) = denial.filter(|_| !action.repair().acts_on_stack()) {
+            let places = verdicts.iter().filter_map(|(finding, ..)| finding.key.place.as_ref());
+            let regions = places.map(|place| place.region.clone()).collect();
+            return Self::Denied { repair: action.repair(), regions, outcome: outcome.clone() };
+        }
         let failed = verdicts.iter().find(|(_, outcome, _)| outcome.stops_the_rest());
         match failed.and_then(|(finding, ..)| finding.key.account()) {
             Some(_) if is_first_failed_creation(verdicts, earlier) => Self::Undecided,
@@ -39,15 +51,21 @@ impl Canary {
 
     /// Whether it also stops an open finding that is in no job yet, and would otherwise go in a later round.
     pub fn stops_later(&self, open: &Finding) -> bool {
-        self.stops(open).is_some()
+        matches!(self.stops(open), Some(Outcome::Stopped(_)))
             && open.holds.iter().all(|hold| [Lift::Time, Lift::OtherWork].contains(&hold.lift()))
     }
 
     /// The outcome of a pending action that is not to be tried now.
     pub fn stops(&self, pending: &Finding) -> Option<Outcome> {
-        let Self::Failed { repair, account } = self else { return None };
-        (pending.repair() == Some(*repair) && pending.key.account() != Some(account))
-            .then(|| Outcome::Stopped(account.clone()))
+        match self {
+            Self::Failed { repair, account } => (pending.repair() == Some(*repair)
+                && pending.key.account() != Some(account))
+            .then(|| Outcome::Stopped(account.clone())),
+            Self::Denied { repair, regions, outcome } => (pending.repair() == Some(*repair)
+                && pending.key.place.as_ref().is_some_and(|place| regions.contains(&place.region)))
+            .then(|| outcome.clone()),
+            Self::Passed(_) | Self::Undecided => None,
+        }
     }
 }
 

@@ -253,7 +253,15 @@ pub fn verdicts_on_refusal(
     batch: Vec<(&Finding, Option<&Account>, String)>,
     kind: ErrorKind,
     message: &str,
+    denied_permission: Option<&str>,
 ) -> Vec<Verdict> {
+    if let Some(permission) = denied_permission {
+        let denied = |reason| Outcome::Denied { permission: permission.into(), reason };
+        return batch
+            .into_iter()
+            .map(|(planned, _, reason)| (planned.clone(), denied(reason), false))
+            .collect();
+    }
     let class =
         if kind == ErrorKind::Refused { FailureClass::of(message) } else { FailureClass::NotPermitted };
     let left_ou = |(planned, account, reason): &(&Finding, Option<&Account>, String)| {

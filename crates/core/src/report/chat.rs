@@ -8,14 +8,14 @@ use crate::report::{Message, RunSummary};
 const LONGEST_REPORT: usize = 2_800;
 
 pub fn notification(summary: &RunSummary, message: &Message) -> Value {
-    let RunSummary { run, execution_url, cli_options, .. } = summary;
+    let RunSummary { run, plan, execution_url, cli_options, .. } = summary;
     let body = message.body.trim_end();
     let (report, rest) = match body.char_indices().nth(LONGEST_REPORT) {
         Some((end, _)) => (&body[..end], "\nCut short. `stackmend status` has the rest."),
         None => (body, ""),
     };
     let approve =
-        format!("To see all that waits for approval, and decide: `stackmend approve {run} {cli_options}`");
+        format!("To see all that waits for approval, and decide: `stackmend approve {plan} {cli_options}`");
     let mut next_steps = Vec::from_iter(message.needs_approval.then_some(approve));
     next_steps.push(format!("Execution: {execution_url}"));
     json!({
@@ -50,18 +50,19 @@ fn inert(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::Report;
+    use crate::report::{Announced, Report, Selection};
 
     fn description(notices: &[String]) -> String {
+        let (run, report) = (&"run-1".parse().unwrap(), Report::default());
         let summary = RunSummary {
-            run: &"run-1".parse().unwrap(),
+            run,
             trigger: "a manual execution",
             execution_url: "https://example.com/execution",
             approve_machine_arn: "arn",
             cli_options: "--region eu-west-1",
-            report: &Report::default(),
-            news: &[],
-            notices,
+            selection: &Selection::new(&report, &[], notices, &Announced::default(), false),
+            plan: run,
+            missed_events: &[],
             breakdown: None,
         };
         let notification = notification(&summary, &summary.message().unwrap());

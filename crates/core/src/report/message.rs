@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     finding::{Action, Finding, Impact, Outcome, Settled, StackEffect},
-    model::RunId,
-    report::{Report, Status},
+    model::{AccountId, RunId},
+    report::{Selection, Status},
     template::Effect,
     text::{clip, count, list, plain},
 };
@@ -24,10 +24,11 @@ pub struct RunSummary<'a> {
     pub approve_machine_arn: &'a str,
     /// The options that point the command line at this hub.
     pub cli_options: &'a str,
-    pub report: &'a Report,
-    /// The open findings that nobody has been told about.
-    pub news: &'a [&'a Finding],
-    pub notices: &'a [String],
+    pub selection: &'a Selection<'a>,
+    /// What to approve the selection's actions by.
+    pub plan: &'a RunId,
+    /// The accounts that have moved with no event to announce it.
+    pub missed_events: &'a [AccountId],
     /// Why the run broke off.
     pub breakdown: Option<&'a str>,
 }
@@ -47,31 +48,20 @@ type Entry<'a> = (&'a Finding, Option<&'a Outcome>);
 impl RunSummary<'_> {
     /// None for a run that has nothing new to say.
     pub fn message(&self) -> Option<Message> {
-        let report = self.report;
-        if report.settled.is_empty()
-            && self.news.is_empty()
-            && self.notices.is_empty()
-            && self.breakdown.is_none()
-        {
+        let selection = self.selection;
+        if selection.is_empty() && self.missed_events.is_empty() && self.breakdown.is_none() {
             return None;
         }
-        let failures = report.failures();
         let with = |wanted: fn(&Outcome) -> bool| {
-            entries(report.settled.iter().filter(|settled| wanted(&settled.outcome)))
+            entries(selection.outcomes.iter().copied().filter(|settled| wanted(&settled.outcome)))
         };
         let repaired = with(|outcome| matches!(outcome, Outcome::Repaired(_)));
-        // An approval covers all of the run's approvable actions, so all are shown, new or not.
-        let approvable =
-            report.open.iter().filter(|finding| self.breakdown.is_none() && finding.is_approvable());
-        let approvable: Vec<Entry> = approvable.map(|finding| (finding, None)).collect();
-        let others: Vec<Entry> = self
-            .news
-            .iter()
-            .filter(|finding| !finding.is_approvable())
-            .map(|finding| (*finding, None))
-            .collect();
+        let approvable = selection.approvable.iter().filter(|_| self.breakdown.is_none());
+        let approvable: Vec<Entry> = approvable.map(|finding| (*finding, None)).collect();
+        let others = selection.news.iter().filter(|finding| !finding.is_approvable());
+        let others: Vec<Entry> = others.map(|finding| (*finding, None)).collect();
         let sections = [
-            ("FAILED", "failed", entries(failures.iter().copied())),
+            ("FAILED", "failed", entries(selection.failures.iter().copied())),
             (
                 "CANCELLED BEFORE THEY WERE REACHED",
                 "cancelled",
@@ -80,6 +70,7 @@ impl RunSummary<'_> {
             ("WAITING FOR APPROVAL", "to approve", approvable),
             ("NOT REPAIRED", "not repaired", others),
             ("UNFINISHED", "unfinished", with(Outcome::is_unfinished)),
+            ("REMOVED, TO BE CREATED AGAIN", "being rebuilt", entries(selection.rebuilding.iter().copied())),
             ("REPAIRED", "repaired", repaired),
         ];
         let needs_approval = !sections[2].2.is_empty();
@@ -88,8 +79,10 @@ impl RunSummary<'_> {
         let stack_sets: BTreeSet<_> = findings().map(|finding| finding.key.set.name().to_owned()).collect();
 
         let mut headline: Vec<_> = self.breakdown.iter().map(|_| "run failed".to_owned()).collect();
+        headline.extend((!self.missed_events.is_empty()).then(|| "events are not arriving".to_owned()));
         headline.extend(shown().map(|(_, word, entries)| format!("{} {word}", entries.len())));
-        headline.extend((!self.notices.is_empty()).then(|| count(self.notices.len(), "policy notice")));
+        headline
+            .extend((!selection.notices.is_empty()).then(|| count(selection.notices.len(), "policy notice")));
         if headline.is_empty() {
             return None;
         }
@@ -101,26 +94,33 @@ impl RunSummary<'_> {
             lines.extend(["".into(), "THE RUN FAILED".into(), cause.into()]);
             lines.push("Its locks are released. The next sweep looks again, and takes up any operation that it left running.".into());
         }
+        if !self.missed_events.is_empty() {
+            lines.extend([String::new(), "EVENTS ARE NOT ARRIVING".into(), self.about_missed_events()]);
+        }
         for (title, _, entries) in shown() {
             lines.extend([String::new(), format!("{title} ({})", entries.len())]);
             self.describe(entries, &mut lines);
         }
-        if !self.notices.is_empty() {
+        if !selection.notices.is_empty() {
             lines.extend([String::new(), "POLICY".into()]);
-            lines.extend(self.notices.iter().take(MOST_GROUPS).cloned());
+            lines.extend(selection.notices.iter().take(MOST_GROUPS).copied().cloned());
         }
         let mut body = lines.iter().map(|line| clip(line, LONGEST_LINE)).collect::<Vec<_>>().join("\n");
         body.truncate(body.floor_char_boundary(LONGEST_BODY_BYTES));
         if needs_approval {
             body.push_str(&self.how_to_approve());
         }
+        if selection.is_interim {
+            body.push_str("\n\nThe run is still going. It sends another message if it has more to say.");
+        }
         body.push_str(&format!("\n\nExecution: {}\nRun: {}\n", self.execution_url, self.run));
 
         Some(Message {
             subject: clip(&format!("stackmend: {headline}{sets}"), 99),
             body,
-            status: match report.status() {
+            status: match selection.status {
                 _ if self.breakdown.is_some() => Status::Failed,
+                status if status != Status::Failed && !self.missed_events.is_empty() => Status::Held,
                 Status::Healthy => Status::Reported,
                 status => status,
             },
@@ -130,12 +130,23 @@ impl RunSummary<'_> {
         })
     }
 
+    fn about_missed_events(&self) -> String {
+        format!(
+            "A sweep found that {} had moved to another OU ({}), and no event has announced that. Until events \
+             arrive again, only sweeps notice a move. Run `stackmend doctor {}`, and check that the management \
+             account has a CloudTrail trail that is logging and the stack from management.yaml.",
+            count(self.missed_events.len(), "account"),
+            list(self.missed_events),
+            self.cli_options
+        )
+    }
+
     fn how_to_approve(&self) -> String {
-        let Self { run, approve_machine_arn, cli_options, .. } = self;
+        let Self { plan, approve_machine_arn, cli_options, .. } = self;
         format!(
             "\n\nTo approve everything under WAITING FOR APPROVAL, within 24 hours (the first command lists it in full \
-             and asks):\n  stackmend approve {run} {cli_options}\nor\n  aws stepfunctions start-execution --state-machine-arn \
-             {approve_machine_arn} --input '{{\"plan\":\"{run}\"}}'\nAdd \"accounts\":[...] to the input to approve only some."
+             and asks):\n  stackmend approve {plan} {cli_options}\nor\n  aws stepfunctions start-execution --state-machine-arn \
+             {approve_machine_arn} --input '{{\"plan\":\"{plan}\"}}'\nAdd \"accounts\":[...] to the input to approve only some."
         )
     }
 
@@ -143,7 +154,7 @@ impl RunSummary<'_> {
     fn describe(&self, entries: &[Entry], lines: &mut Vec<String>) {
         let mut groups: BTreeMap<_, BTreeMap<Vec<String>, Vec<String>>> = BTreeMap::new();
         let mut earlier: BTreeMap<_, Vec<&Settled>> = BTreeMap::new();
-        for settled in &self.report.settled {
+        for settled in &self.selection.report.settled {
             earlier.entry((&settled.finding.key.set, &settled.finding.key.place)).or_default().push(settled);
         }
         for (finding, outcome) in entries {
@@ -204,6 +215,10 @@ fn details<'a>(
             details.extend(fate_of_the_stack(action));
             details.extend(effects(&finding.impact, true));
             details.push(format!("Verified: a fresh read shows that {proof}"));
+        }
+        Some(Outcome::Cleared) => {
+            details.push(format!("Tried:    {repair}{approved}, which {}", Outcome::Cleared));
+            details.extend(effects(&finding.impact, true));
         }
         Some(outcome) => details.push(format!("Tried:    {repair}{approved}, which {outcome}")),
         None => {

@@ -2,19 +2,23 @@
 
 pub mod chat;
 mod message;
+mod selection;
+mod timing;
 mod view;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 pub use self::{
     message::{Message, RunSummary},
+    selection::{Announced, Selection},
+    timing::PendingNews,
     view::*,
 };
 use crate::{
     finding::{Finding, FindingKey, HoldCode, Outcome, Settled},
-    model::{Kind, Repair},
+    model::{Kind, Repair, RunId},
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -26,6 +30,12 @@ pub struct Report {
     pub notices: Option<Vec<String>>,
     /// Sets that were busy when last looked at, and so were not judged.
     pub busy: usize,
+    /// How many of the findings each other run repaired before this one got to them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub repaired_by_others: BTreeMap<RunId, usize>,
+    /// Open findings that fall to the run which is still collecting their accounts' moves.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub left_to_others: BTreeSet<FindingKey>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -37,6 +47,33 @@ pub enum Status {
     Reported,
     Repaired,
     Healthy,
+}
+
+impl Status {
+    fn of<'a>(
+        has_failures: bool,
+        mut settled: impl Iterator<Item = &'a Settled> + Clone,
+        open: impl Iterator<Item = &'a Finding> + Clone,
+    ) -> Self {
+        let mut open = open.filter(|finding| !finding.is_ignored());
+        // What cannot be seen could be anything, so it needs a person in every mode.
+        let needs_a_person = |finding: &Finding| {
+            finding.unread().is_some()
+                || finding.key.kind == Kind::OperationStuck
+                || !finding.holds.is_empty() && !finding.is_held_by(HoldCode::ReportMode)
+        };
+        if has_failures {
+            Self::Failed
+        } else if settled.clone().any(|it| it.outcome.is_unfinished()) || open.clone().any(needs_a_person) {
+            Self::Held
+        } else if open.next().is_some() {
+            Self::Reported
+        } else if settled.any(|it| matches!(it.outcome, Outcome::Repaired(_))) {
+            Self::Repaired
+        } else {
+            Self::Healthy
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -51,6 +88,7 @@ impl Report {
     pub fn observe(&mut self, found: &[Finding], closed: &BTreeSet<FindingKey>) {
         let seen: BTreeSet<_> = found.iter().map(|finding| &finding.key).collect();
         self.open.retain(|finding| !seen.contains(&finding.key) && !closed.contains(&finding.key));
+        self.left_to_others.retain(|key| !seen.contains(key) && !closed.contains(key));
         self.open.extend_from_slice(found);
     }
 
@@ -58,8 +96,14 @@ impl Report {
         let gone: BTreeSet<_> =
             settled.iter().filter(|s| s.outcome.succeeded()).map(|s| &s.finding.key).collect();
         self.open.retain(|finding| !gone.contains(&finding.key));
-        let tried = settled.iter().filter(|s| !matches!(s.outcome, Outcome::Dropped | Outcome::Stopped(_)));
-        self.settled.extend(tried.cloned());
+        self.settled.extend(settled.iter().filter(|settled| settled.is_reported()).cloned());
+    }
+
+    /// Takes in the results of a run that has stopped.
+    pub fn inherit(&mut self, stopped: Self) {
+        self.observe(&stopped.open, &BTreeSet::new());
+        self.settled.extend(stopped.settled);
+        self.notices = self.notices.take().or(stopped.notices);
     }
 
     /// Notes the actions that were ready, or next in line, when the run had to end.
@@ -135,20 +179,7 @@ impl Report {
     }
 
     pub fn status(&self) -> Status {
-        let open = || self.open.iter().filter(|finding| !finding.is_ignored());
-        if !self.failures().is_empty() {
-            Status::Failed
-        } else if self.left_work()
-            || open().any(|finding| !finding.holds.is_empty() && !finding.is_held_by(HoldCode::ReportMode))
-        {
-            Status::Held
-        } else if open().next().is_some() {
-            Status::Reported
-        } else if self.repairs().next().is_some() {
-            Status::Repaired
-        } else {
-            Status::Healthy
-        }
+        Status::of(!self.failures().is_empty(), self.settled.iter(), self.open.iter())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Starts executions, publishes messages and puts events.
 
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
+use aws_sdk_sfn::types::ExecutionStatus;
 use aws_sdk_sns::types::MessageAttributeValue;
 use serde_json::Value;
 
@@ -22,6 +23,14 @@ impl Aws {
         match self.call("states:StartExecution", None, || request.clone().send()).await {
             Err(error) if error.is("ExecutionAlreadyExists") => Ok(None),
             reply => Ok(Some(reply?.execution_arn)),
+        }
+    }
+
+    pub async fn execution_is_running(&self, execution: &str) -> Result<bool, CallError> {
+        let request = aws_sdk_sfn::Client::new(&self.sdk).describe_execution().execution_arn(execution);
+        match self.call("states:DescribeExecution", None, || request.clone().send()).await {
+            Err(error) if error.is("ExecutionDoesNotExist") => Ok(false),
+            reply => Ok(reply?.status == ExecutionStatus::Running),
         }
     }
 

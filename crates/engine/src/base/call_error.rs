@@ -107,9 +107,27 @@ impl CallError {
 
     /// For a write, whose error can quote a value. `redact` gets AWS's message whole, and none of our words.
     pub fn reason(&self, redact: impl Fn(&str) -> String) -> String {
+        let (action, detail) = (self.action, redact(&self.message));
+        match self.denied_permission() {
+            Some(permission) if permission != action => format!(
+                "{action} failed ({detail}). Grant the permission {permission}, and check that no SCP denies it"
+            ),
+            _ if self.kind == ErrorKind::Refused => format!("{action} was refused: {detail}"),
+            _ => ReadError { detail, ..self.read_error() }.to_string(),
+        }
+    }
+
+    /// The permission that IAM denied. One call can need several, such as `iam:PassRole`.
+    pub fn denied_permission(&self) -> Option<&str> {
+        let named = self.message.split_once("is not authorized to perform: ").and_then(|(_, rest)| {
+            let name = rest.split_whitespace().next()?.trim_end_matches('.');
+            let is_word = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+            name.split_once(':').filter(|(service, action)| is_word(service) && is_word(action)).map(|_| name)
+        });
         match self.kind {
-            ErrorKind::Refused => format!("{} was refused: {}", self.action, redact(&self.message)),
-            _ => ReadError { detail: redact(&self.message), ..self.read_error() }.to_string(),
+            ErrorKind::Denied => named.or(Some(self.action)),
+            ErrorKind::Refused => named,
+            ErrorKind::Unauthenticated | ErrorKind::Throttled | ErrorKind::Unavailable => None,
         }
     }
 
@@ -138,5 +156,19 @@ impl fmt::Display for CallError {
 impl Error for CallError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.source.as_deref().map(|source| source as _)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_denial_names_the_permission_that_is_missing_and_not_the_call() {
+        let message = "User: hub is not authorized to perform: iam:PassRole on resource: admin".into();
+        let refused = CallError::unusable_reply("cloudformation:UpdateStackSet", message);
+        let error = CallError { kind: ErrorKind::Denied, ..refused };
+        assert_eq!(error.denied_permission(), Some("iam:PassRole"));
+        assert!(error.reason(|_| "<hidden>".into()).contains("Grant the permission iam:PassRole,"));
     }
 }

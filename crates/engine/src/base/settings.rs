@@ -25,6 +25,10 @@ impl Settings {
         self.arn("states", &format!("stateMachine:{}-{entry}", self.name))
     }
 
+    pub fn execution_arn(&self, entry: &str, name: &str) -> String {
+        self.arn("states", &format!("execution:{}-{entry}:{name}", self.name))
+    }
+
     pub fn bus_arn(&self) -> String {
         self.arn("events", &format!("event-bus/{}", self.name))
     }

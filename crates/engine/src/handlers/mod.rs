@@ -3,24 +3,33 @@
 
 mod intake;
 mod metrics;
+mod missed_events;
 mod notify;
 mod plan;
 mod repair;
 
 use jiff::SignedDuration;
 pub use metrics::metrics;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use stackmend_core::events::input::BadInput;
 
 use crate::{Engine, Error, store::JobId};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "next", rename_all = "kebab-case")]
 pub(crate) enum Next {
     Continue,
-    Wait { seconds: i64 },
-    Repair { jobs: Vec<JobId> },
+    Wait {
+        seconds: i64,
+    },
+    Repair {
+        jobs: Vec<JobId>,
+    },
+    /// Send the news so far, and then go on.
+    Announce {
+        then: Box<Next>,
+    },
     Done,
 }
 
@@ -28,6 +37,22 @@ impl Next {
     pub fn wait(time: SignedDuration) -> Self {
         Self::Wait { seconds: (time.as_secs_f64().ceil() as i64).max(1) }
     }
+
+    pub fn after_announcing(self) -> Self {
+        Self::Announce { then: Box::new(self) }
+    }
+
+    pub fn delay(&self) -> SignedDuration {
+        SignedDuration::from_secs(if let Self::Wait { seconds } = self { *seconds } else { 0 })
+    }
+}
+
+#[derive(Serialize)]
+struct JobReply {
+    #[serde(flatten)]
+    job: JobId,
+    #[serde(flatten)]
+    next: Next,
 }
 
 fn payload<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
@@ -46,19 +71,12 @@ pub async fn plan(engine: &Engine, step: Value) -> Result<Value, Error> {
     Box::pin(plan::step(engine, payload(step)?)).await.map(reply)
 }
 
-pub async fn repair(engine: &Engine, job: Value) -> Result<Value, Error> {
-    #[derive(Serialize)]
-    struct Reply {
-        #[serde(flatten)]
-        job: JobId,
-        #[serde(flatten)]
-        next: Next,
-    }
-    let job: JobId = payload(job)?;
-    let next = Box::pin(repair::step(engine, &job)).await?;
-    Ok(reply(Reply { job, next }))
+pub async fn repair(engine: &Engine, step: Value) -> Result<Value, Error> {
+    let step: repair::Step = payload(step)?;
+    let next = Box::pin(repair::step(engine, &step)).await?;
+    Ok(reply(JobReply { job: step.job, next }))
 }
 
-pub async fn notify(engine: &Engine, end: Value) -> Result<Value, Error> {
-    Box::pin(notify::finish(engine, payload(end)?)).await
+pub async fn notify(engine: &Engine, step: Value) -> Result<Value, Error> {
+    Box::pin(notify::step(engine, payload(step)?)).await
 }

@@ -101,6 +101,9 @@ pub struct Mailbox {
     pub merges: u64,
     /// The run that claimed last, and until when the next one waits for it.
     pub working: Option<(RunId, Timestamp)>,
+    /// How many executions have stopped before they claimed, since the last event.
+    #[serde(default)]
+    pub restarts: u32,
 }
 
 impl Record for Mailbox {}

@@ -1,6 +1,7 @@
 //! Typed items on top of the table. Each carries the version of its format.
 
 mod accounts;
+mod announcements;
 mod audit_events;
 mod blob;
 mod decoding;
@@ -11,6 +12,7 @@ mod pause;
 mod policies;
 mod runs;
 mod sets;
+mod stopped_runs;
 mod unreadable_items;
 
 use std::{
@@ -19,6 +21,7 @@ use std::{
 };
 
 pub use accounts::AccountFile;
+pub use announcements::{AnnouncementLog, Announcements};
 pub use blob::{Blob, Packed};
 pub use findings::{Notified, OpenFinding};
 pub use history::{Detached, HistoryEntry, Retained};
@@ -30,6 +33,7 @@ pub use runs::{APPROVABLE_FOR, Gathering, Job, JobId, LastSweep, PausedSurvey, P
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 pub use sets::{Intent, Lease};
+pub use stopped_runs::RepairingRun;
 pub use unreadable_items::UnreadableItems;
 
 use crate::{

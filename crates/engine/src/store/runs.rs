@@ -9,7 +9,7 @@ use stackmend_core::{
     finding::{Finding, Settled},
     model::{AccountId, Digest, RunId, Scope, SetRef, TriggerId},
     plan::Approval,
-    report::Report,
+    report::{PendingNews, Report},
 };
 
 use super::{Blob, EventKind, Record, Store, Stored};
@@ -43,7 +43,20 @@ pub struct Run {
     pub retries: u32,
     /// Invocations so far, which is what fills an execution's history.
     pub steps: u32,
+    /// Its last message has been sent.
     pub published: bool,
+    /// While a wave is out, its jobs have this.
+    #[serde(default)]
+    pub pending_news: Option<PendingNews>,
+    /// It has failed, and has said so.
+    #[serde(default)]
+    pub broke_off: bool,
+    /// Its execution stopped, and its results are now another run's.
+    #[serde(default)]
+    pub handed_over: bool,
+    /// The stopped runs whose results it has.
+    #[serde(default)]
+    pub took_over: Vec<RunId>,
 }
 
 /// Marks a blob that only observation can read.
@@ -100,6 +113,11 @@ pub struct Job {
     /// Waits since the last progress.
     pub waits: u32,
     pub done: bool,
+    /// The other jobs of its wave.
+    #[serde(default)]
+    pub siblings: Vec<JobId>,
+    #[serde(default)]
+    pub pending_news: Option<PendingNews>,
 }
 
 /// The actions of a run that wait for approval.
@@ -133,6 +151,11 @@ impl Run {
     pub fn key(id: &RunId) -> Key {
         Key::new(format!("run#{id}"), "run")
     }
+
+    /// Whether it would leave work or news behind if its execution stopped now.
+    pub fn needs_taking_over(&self) -> bool {
+        !(self.dry_run || self.broke_off || self.handed_over || self.gathering.is_some())
+    }
 }
 
 impl JobId {
@@ -163,6 +186,46 @@ impl Store {
         value: &T,
     ) -> Result<Blob<T>, Error> {
         self.pack(value, RUNS_KEPT_FOR).await
+    }
+
+    pub async fn run(&self, id: &RunId) -> Result<Stored<Run>, Error> {
+        let key = Run::key(id);
+        self.find(&key).await?.ok_or_else(|| Error::unreadable(&key, "there is no such run"))
+    }
+
+    pub async fn siblings_are_at_work(&self, job: &Job) -> Result<bool, Error> {
+        for sibling in &job.siblings {
+            if !self.job(sibling).await?.done {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Stores nothing if there is nothing to approve.
+    pub async fn save_plan(
+        &self,
+        id: &RunId,
+        approvable: impl Iterator<Item = &Finding>,
+    ) -> Result<(), Error> {
+        let approvable = Vec::from_iter(approvable.cloned());
+        if approvable.is_empty() {
+            return Ok(());
+        }
+        let (policy, key) = (self.policy().await?, Plan::key(id));
+        let rules =
+            approvable.iter().filter_map(|finding| policy.as_ref()?.policy.stack_sets.get(&finding.key.set));
+        let sets = rules.map(|rules| rules.set.clone()).collect();
+        let earlier = self.find::<Plan>(&key).await?;
+        let revision = earlier.as_ref().map_or(0, |earlier| earlier.revision);
+        let value = Plan {
+            id: id.clone(),
+            made: self.host.now(),
+            sets,
+            findings: self.pack_for_run(&approvable).await?,
+            rejected_by: earlier.and_then(|earlier| earlier.value.rejected_by),
+        };
+        self.save(&mut Stored { key, revision, value }).await
     }
 
     pub async fn job(&self, id: &JobId) -> Result<Stored<Job>, Error> {

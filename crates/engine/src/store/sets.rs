@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    finding::{Finding, Removals, SetRecord},
+    finding::{Finding, Outcome, Removals, SetRecord},
     model::{OperationId, SetId, StackId},
 };
 
@@ -51,6 +51,19 @@ pub struct Intent {
     pub executed: BTreeSet<StackId>,
     /// The stacks for which AWS refused a change set, with its reason.
     pub refused: BTreeMap<StackId, String>,
+    /// Those of them where IAM was the cause, with the permission.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub denied: BTreeMap<StackId, String>,
+}
+
+impl Intent {
+    pub fn refusal_for(&self, stack: &StackId) -> Option<Outcome> {
+        let reason = self.refused.get(stack)?.clone();
+        Some(match self.denied.get(stack) {
+            Some(permission) => Outcome::Denied { permission: permission.clone(), reason },
+            None => Outcome::failure(reason),
+        })
+    }
 }
 
 impl Store {

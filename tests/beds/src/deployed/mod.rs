@@ -134,6 +134,10 @@ impl Bed for DeployedBed {
         request.input(input.to_string()).send().await.expect("StartExecution").execution_arn
     }
 
+    async fn abort(&self, execution: &str) {
+        self.states.stop_execution().execution_arn(execution).send().await.expect("StopExecution");
+    }
+
     async fn is_busy(&self) -> bool {
         // The queue first: intake starts an execution before its message goes.
         !self.peek(&format!("{NAME}-events")).is_empty()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 use stackmend_engine::table::MemoryTable;
 use stackmend_engine::{Clock, Settings};
 use stackmend_sim::Sim;
@@ -20,7 +20,7 @@ use super::journal::Journal;
 use super::lambda;
 use super::queue::Queue;
 use super::services::Refusal;
-use crate::infra::Template;
+use crate::infra::{Routes, Template};
 use crate::{Execution, Function, Hub, Machine, Message, Options, Outcome, OutcomeEvent, Topic, limits};
 
 /// Calendar time that follows tokio's paused clock.
@@ -44,6 +44,7 @@ pub(super) struct Cloud {
     pub queue: Queue,
     pub timeouts: BTreeMap<Function, Duration>,
     pub tasks: Mutex<JoinSet<()>>,
+    routes: Routes,
     definitions: BTreeMap<Machine, Definition>,
     sim: Mutex<Sim>,
     state: Mutex<State>,
@@ -66,6 +67,8 @@ pub(super) struct Run {
     input: Value,
     pub progress: Mutex<Progress>,
     pub outcome: std::sync::OnceLock<Outcome>,
+    /// Once it has ended.
+    pub status: std::sync::OnceLock<&'static str>,
 }
 
 impl Run {
@@ -89,6 +92,7 @@ impl Cloud {
             template.0["Parameters"]["RateSharePercent"]["Default"].as_u64().expect("a default");
         Self {
             settings: hub.settings(options.rate_share_percent.unwrap_or(default_share as u32), options.chat),
+            routes: Routes::new(hub.clone()),
             hub,
             clock: PausedClock { start: sim.now(), origin: Instant::now() },
             table: MemoryTable::default(),
@@ -139,16 +143,48 @@ impl Cloud {
             let is_replay = earlier.input == input && earlier.outcome.get().is_none();
             return if is_replay { Ok(arn) } else { Err(("ExecutionAlreadyExists", arn)) };
         }
-        let (progress, outcome) = Default::default();
-        let run = Arc::new(Run { arn: arn.clone(), machine, input, progress, outcome });
+        let (progress, outcome, status) = Default::default();
+        let run = Arc::new(Run { arn: arn.clone(), machine, input, progress, outcome, status });
         state.executions.push(run.clone());
         let cloud = self.clone();
         self.tasks.lock().unwrap().spawn(async move {
             let definition = &cloud.definitions[&machine];
-            let outcome = asl::run(definition, &run.arn, run.input.clone(), &cloud, &run.progress).await;
-            run.outcome.get_or_init(|| outcome);
+            let tasks = Invoker { cloud: &cloud, run: &run };
+            let outcome = asl::run(definition, &run.arn, run.input.clone(), &tasks, &run.progress).await;
+            cloud.end(&run, if outcome.is_ok() { "SUCCEEDED" } else { "FAILED" }, outcome);
         });
         Ok(arn)
+    }
+
+    pub fn execution(&self, arn: &str) -> Option<Arc<Run>> {
+        self.state().executions.iter().find(|run| run.arn == arn).cloned()
+    }
+
+    /// Does nothing if it has ended already.
+    pub fn end(&self, run: &Run, status: &'static str, outcome: Outcome) {
+        if run.status.set(status).is_ok() {
+            run.outcome.get_or_init(|| outcome);
+            let machine = self.hub.machine_arn(run.machine);
+            self.deliver(json!({
+                "source": "aws.states",
+                "detail-type": "Step Functions Execution Status Change",
+                "account": self.hub.account,
+                "region": self.hub.region,
+                "detail": {"executionArn": run.arn, "stateMachineArn": machine, "status": status},
+            }));
+        }
+    }
+
+    /// True if the rules pass the event to the queue.
+    pub fn deliver(&self, event: Value) -> bool {
+        let copies = self.routes.copies(&event);
+        let State { faults, rng, .. } = &mut *self.state();
+        for event in std::iter::repeat_n(event, copies) {
+            for (event, delay) in faults.events.apply(event, rng) {
+                self.queue.send(event.to_string(), Duration::from_secs(delay));
+            }
+        }
+        copies > 0
     }
 
     /// Fails the scenario with the panic of any handler.
@@ -160,9 +196,18 @@ impl Cloud {
     }
 }
 
+struct Invoker<'a> {
+    cloud: &'a Arc<Cloud>,
+    run: &'a Run,
+}
+
 #[async_trait]
-impl Tasks for Arc<Cloud> {
+impl Tasks for Invoker<'_> {
     async fn invoke(&self, function: Function, payload: Value) -> Outcome {
-        lambda::invoke(self, function, payload).await
+        // An aborted execution invokes nothing more.
+        if self.run.status.get().is_some() {
+            std::future::pending::<()>().await;
+        }
+        lambda::invoke(self.cloud, function, payload).await
     }
 }

@@ -20,8 +20,8 @@ use stackmend_engine::Engine;
 use stackmend_engine::table::Table;
 use stackmend_sim::Sim;
 
-use crate::infra::{Routes, permissions};
-use crate::{Bed, BedKind, Execution, Hub, Machine, Message, Options, OutcomeEvent, Topic};
+use crate::infra::permissions;
+use crate::{Bed, BedKind, Execution, Failure, Hub, Machine, Message, Options, OutcomeEvent, Topic};
 use cloud::Cloud;
 pub use faults::{EventFaults, Fault, Moment};
 pub use journal::{Call, Invocation, Journal, Usage};
@@ -29,7 +29,6 @@ use lambda::Caller;
 
 pub struct FastBed {
     cloud: Arc<Cloud>,
-    routes: Routes,
 }
 
 impl FastBed {
@@ -42,7 +41,7 @@ impl FastBed {
         for _ in 0..cloud.queue.pollers {
             cloud.tasks.lock().unwrap().spawn(queue::poll(cloud.clone()));
         }
-        Self { routes: Routes::new(cloud.hub.clone()), cloud }
+        Self { cloud }
     }
 
     pub fn inject(&self, fault: Fault) {
@@ -110,14 +109,7 @@ impl Bed for FastBed {
     }
 
     async fn deliver(&self, event: Value) -> bool {
-        let copies = self.routes.copies(&event);
-        let cloud::State { faults, rng, .. } = &mut *self.cloud.state();
-        for event in std::iter::repeat_n(event, copies) {
-            for (event, delay) in faults.events.apply(event, rng) {
-                self.cloud.queue.send(event.to_string(), Duration::from_secs(delay));
-            }
-        }
-        copies > 0
+        self.cloud.deliver(event)
     }
 
     async fn enqueue(&self, body: &str) {
@@ -126,6 +118,11 @@ impl Bed for FastBed {
 
     async fn start(&self, machine: Machine, input: Value) -> String {
         self.cloud.start(machine, None, input).expect("a generated name is free")
+    }
+
+    async fn abort(&self, execution: &str) {
+        let run = self.cloud.execution(execution).expect("it was started");
+        self.cloud.end(&run, "ABORTED", Err(Failure::new("Aborted", "")));
     }
 
     async fn is_busy(&self) -> bool {

@@ -1,4 +1,4 @@
-//! StartExecution, Publish and PutEvents on the wire, with AWS's limits.
+//! StartExecution, DescribeExecution, Publish and PutEvents on the wire, with AWS's limits.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,6 +25,7 @@ pub(super) fn answer(cloud: &Arc<Cloud>, service: &str, action: &str, body: &str
     let request = || serde_json::from_str::<Value>(body).expect("the SDK sends JSON");
     Some(match (service, action) {
         ("states", "StartExecution") => as_json(start_execution(cloud, &request())),
+        ("states", "DescribeExecution") => as_json(describe_execution(cloud, &request())),
         ("events", "PutEvents") => as_json(put_events(cloud, &request())),
         ("sns", "Publish") => match publish(cloud, body) {
             Ok(id) => (200, nest(&["PublishResponse", "PublishResult", "MessageId"], &id.to_string())),
@@ -59,6 +60,13 @@ fn start_execution(cloud: &Arc<Cloud>, request: &Value) -> Result<Value, Refusal
     let input = serde_json::from_str(input).map_err(|error| ("InvalidExecutionInput", error.to_string()))?;
     let execution = cloud.start(machine, request["name"].as_str(), input)?;
     Ok(json!({"executionArn": execution, "startDate": cloud.now().as_second()}))
+}
+
+fn describe_execution(cloud: &Cloud, request: &Value) -> Result<Value, Refusal> {
+    let arn = request["executionArn"].as_str().unwrap_or_default();
+    let run =
+        cloud.execution(arn).ok_or(("ExecutionDoesNotExist", format!("Execution Does Not Exist: {arn}")))?;
+    Ok(json!({"executionArn": arn, "status": run.status.get().unwrap_or(&"RUNNING")}))
 }
 
 fn put_events(cloud: &Cloud, request: &Value) -> Result<Value, Refusal> {

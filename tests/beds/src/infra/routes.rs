@@ -1,9 +1,10 @@
 //! The ways from an account's default bus to the hub's queue.
 
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
 use super::{Pattern, Template};
-use crate::Hub;
+use crate::{Hub, Machine};
 
 const ORGANIZATIONS_REGION: &str = "us-east-1";
 
@@ -21,18 +22,21 @@ pub struct Routes {
 impl Routes {
     pub fn new(hub: Hub) -> Self {
         let (hub_template, management) = (Template::hub(), Template::management());
+        let patterns = |template: &Template, target: &Value, wanted: &dyn Fn(&Value) -> bool| {
+            patterns(&hub, template, target, wanted)
+        };
         let on_hub_bus = |rule: &Value| rule["Properties"]["EventBusName"] == json!({"Ref": "Bus"});
         let on_default_bus = |rule: &Value| rule["Properties"]["EventBusName"].is_null();
         let queue = json!({"Fn::GetAtt": "Queue.Arn"});
         let bus =
             json!({"Fn::Sub": "arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}"});
         Self {
+            member: patterns(&Template::member(), &bus, &on_default_bus),
+            management: patterns(&management, &bus, &|rule| rule["Condition"].is_null()),
+            management_for_delegate: patterns(&management, &bus, &|r| r["Condition"] == "OwnsDelegatedSets"),
+            hub_bus: patterns(&hub_template, &queue, &on_hub_bus),
+            hub_default_bus: patterns(&hub_template, &queue, &on_default_bus),
             hub,
-            member: patterns(&Template::member(), &bus, on_default_bus),
-            management: patterns(&management, &bus, |rule| rule["Condition"].is_null()),
-            management_for_delegate: patterns(&management, &bus, |r| r["Condition"] == "OwnsDelegatedSets"),
-            hub_bus: patterns(&hub_template, &queue, on_hub_bus),
-            hub_default_bus: patterns(&hub_template, &queue, on_default_bus),
         }
     }
 
@@ -67,10 +71,18 @@ impl Routes {
     }
 }
 
-fn patterns(template: &Template, target: &Value, wanted: impl Fn(&Value) -> bool) -> Vec<Pattern> {
+fn patterns(hub: &Hub, template: &Template, target: &Value, wanted: impl Fn(&Value) -> bool) -> Vec<Pattern> {
     template
         .resources_of_type("AWS::Events::Rule")
         .filter(|(_, rule)| rule["Properties"]["Targets"][0]["Arn"] == *target && wanted(rule))
-        .map(|(_, rule)| Pattern::new(rule["Properties"]["EventPattern"].clone()))
+        .map(|(_, rule)| Pattern::new(with_machine_arns(hub, &rule["Properties"]["EventPattern"])))
         .collect()
+}
+
+fn with_machine_arns(hub: &Hub, pattern: &Value) -> Value {
+    let text = Machine::iter().fold(pattern.to_string(), |text, machine| {
+        let reference = json!({"Ref": format!("{machine:?}")});
+        text.replace(&reference.to_string(), &json!(hub.machine_arn(machine)).to_string())
+    });
+    serde_json::from_str(&text).expect("one value took the place of another")
 }

@@ -1,5 +1,6 @@
 //! Turns a batch of events into places to look, and sees to it that a run is on its way there.
 
+mod executions;
 mod index;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,19 +10,19 @@ use aws_lambda_events::{
     sqs::{SqsBatchResponse, SqsEvent},
 };
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 use stackmend_core::{
     events,
     events::{Envelope, Event},
     finding::AccountRecord,
-    model::{AccountId, AccountRegion, AuditEvent, AuditedChange, Region, Resource, Subject, TriggerId},
+    model::{AccountId, AccountRegion, AuditEvent, AuditedChange, Region, Resource, Subject},
     text::clip,
 };
 
 use self::index::Indexes;
 use crate::{
     Engine, Error,
-    store::{EventKind, Mailbox, PendingScope},
+    store::{EventKind, PendingScope},
 };
 
 fn read(body: &str) -> Result<Option<(Event, Option<Timestamp>)>, String> {
@@ -107,28 +108,13 @@ pub async fn take(engine: &Engine, event: SqsEvent) -> SqsBatchResponse {
         }
     }
     for (event_kind, share) in batch.pending {
-        if let Err(error) = post(engine, event_kind, &share.value).await {
+        if let Err(error) = executions::post(engine, event_kind, &share.value).await {
             fail(share.messages, error.to_string());
         }
     }
     let mut response = SqsBatchResponse::default();
     failed.into_iter().for_each(|id| response.add_failure(id));
     response
-}
-
-async fn post(engine: &Engine, event_kind: EventKind, pending: &PendingScope) -> Result<(), Error> {
-    let (now, new_trigger) =
-        (engine.now(), TriggerId::new(&event_kind.to_string(), engine.host.random() as u64));
-    let merge = |mailbox: &mut Mailbox| {
-        mailbox.merges += 1;
-        mailbox.pending.merge(pending, mailbox.merges);
-        mailbox.trigger = mailbox.live_trigger(now).cloned();
-        mailbox.trigger.get_or_insert((new_trigger.clone(), now)).0.clone()
-    };
-    let trigger = engine.store.update(event_kind.key(), merge).await?;
-    // Starting it again is harmless, and makes up for an intake that died at this point.
-    engine.aws.start_execution("reconcile", trigger.as_str(), &json!({ "trigger": trigger })).await?;
-    Ok(())
 }
 
 impl Batch<'_> {
@@ -183,6 +169,7 @@ impl Batch<'_> {
                     AuditEvent { at, actor, call, change: AuditedChange::ChangedMembership },
                 );
             }
+            Event::ExecutionStopped { execution } => executions::after_stop(self.engine, &execution).await?,
             Event::NoOp { account, region } => {
                 self.look_at(EventKind::NoOp, message, AccountRegion { account, region })
             }

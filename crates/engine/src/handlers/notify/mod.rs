@@ -1,28 +1,28 @@
 //! Ends a run, however it went: releases what it holds, and tells people and other automation.
 
+mod interim;
+mod publish;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stackmend_core::{
-    finding::Finding,
-    model::RunId,
-    report::{FindingView, Message, Report, RunSummary, chat},
-    text::clip,
-};
+use stackmend_core::{finding::Finding, model::RunId, report::Report, text::clip};
 use strum::IntoEnumIterator;
 
+use self::publish::{Publisher, brief};
 use super::reply;
 use crate::{
     Engine, Error,
-    store::{EventKind, LastSweep, Mailbox, Run, Stored},
+    store::{Announcements, EventKind, LastSweep, Mailbox, Run, Stored},
 };
 
 /// Keeps an execution's output far below its limit.
 const MOST_FINDINGS_SHOWN: usize = 25;
 
 #[derive(Deserialize)]
-pub struct End {
+pub struct Step {
     execution: String,
     failure: Option<Failure>,
+    announce: Option<interim::Request>,
 }
 
 /// As Step Functions gives it to a Catch.
@@ -33,42 +33,22 @@ struct Failure {
     cause: Option<String>,
 }
 
-pub async fn finish(engine: &Engine, end: End) -> Result<Value, Error> {
-    let id = RunId::of_execution(&end.execution);
-    if let Some(failure) = end.failure {
-        return break_off(engine, &id, &end.execution, failure).await;
+pub async fn step(engine: &Engine, Step { execution, failure, announce }: Step) -> Result<Value, Error> {
+    match (failure, announce) {
+        (Some(failure), _) => break_off(engine, &execution, failure).await,
+        (None, Some(request)) => interim::announce(engine, &execution, request).await,
+        (None, None) => finish(engine, &execution).await,
     }
-    let store = &engine.store;
-    let key = Run::key(&id);
-    let mut run =
-        store.find::<Run>(&key).await?.ok_or_else(|| Error::unreadable(&key, "there is no such run"))?;
+}
+
+async fn finish(engine: &Engine, execution: &str) -> Result<Value, Error> {
+    let (store, id) = (&engine.store, RunId::of_execution(execution));
+    let mut run = store.run(&id).await?;
     let report = store.unpack(&run.report).await?;
-    if !run.dry_run {
-        release_mailboxes(engine, &id, &end.execution, run.event_kind.into_iter()).await?;
-        let may_have_news =
-            !report.open.is_empty() || report.notices.iter().any(|notices| !notices.is_empty());
-        // A retry that has published already could not tell what it took over.
-        let lapsed = if may_have_news && !run.published {
-            store.begin_publishing(&id).await?
-        } else {
-            Default::default()
-        };
-        let news = store.claim_news(&report.open, &id, &lapsed).await?;
-        let notices = match &report.notices {
-            Some(notices) => store.claim_notices(notices, &id, &lapsed).await?,
-            None => Vec::new(),
-        };
-        if !run.published
-            && publish_message(engine, &id, &end.execution, Some(&run), (&report, &news, &notices), None)
-                .await?
-        {
-            run.published = true;
-            store.save(&mut run).await?;
-        }
-        if may_have_news {
-            store.end_publishing(&id).await?;
-        }
-        engine.aws.put_events(&events(&id, &report, &news)).await?;
+    if !run.dry_run && !run.handed_over {
+        release_mailboxes(engine, &id, execution, run.event_kind.into_iter()).await?;
+        Publisher { engine, execution }.last(&mut run, &report).await?;
+        store.end_repairing(&id).await?;
         if run.is_sweep {
             let sweep = LastSweep { finished: Some(engine.now()), run: Some(id.clone()) };
             store.update(LastSweep::key(), |last: &mut LastSweep| last.clone_from(&sweep)).await?;
@@ -82,30 +62,10 @@ pub async fn finish(engine: &Engine, end: End) -> Result<Value, Error> {
     output["dry_run"] = run.dry_run.into();
     output["plan"] = reply((!run.dry_run && report.open.iter().any(Finding::is_approvable)).then_some(&id));
     output["open"] = report.open.iter().take(MOST_FINDINGS_SHOWN).map(brief).collect();
+    if !report.repaired_by_others.is_empty() {
+        output["repaired_by_other_runs"] = reply(&report.repaired_by_others);
+    }
     Ok(output)
-}
-
-/// A finding without the lists that can grow long.
-fn brief(finding: &Finding) -> Value {
-    let mut view = FindingView::from(finding);
-    view.destroys.truncate(20);
-    view.impact.resources.truncate(20);
-    reply(view)
-}
-
-fn events(run: &RunId, report: &Report, news: &[&Finding]) -> Vec<(&'static str, Value)> {
-    let detail = |finding: &Finding| {
-        let mut detail = brief(finding);
-        detail["run_id"] = reply(run);
-        detail
-    };
-    let finished = report.settled.iter().map(|settled| {
-        let mut detail = detail(&settled.finding);
-        detail["outcome"] = settled.outcome.name().into();
-        detail["operation_id"] = reply(&settled.operation);
-        ("Repair Finished", detail)
-    });
-    finished.chain(news.iter().map(|finding| ("Finding Reported", detail(finding)))).collect()
 }
 
 /// Lets the mailbox's next run go ahead, and the next event start one if this run never claimed its mailbox.
@@ -125,7 +85,8 @@ async fn release_mailboxes(
     Ok(())
 }
 
-async fn break_off(engine: &Engine, id: &RunId, execution: &str, failure: Failure) -> Result<Value, Error> {
+async fn break_off(engine: &Engine, execution: &str, failure: Failure) -> Result<Value, Error> {
+    let (id, publisher) = (&RunId::of_execution(execution), Publisher { engine, execution });
     let error = failure.error.unwrap_or_else(|| "Unknown".into());
     let cause = failure.cause.unwrap_or_default();
     let lambda_error = serde_json::from_str::<Value>(&cause).ok();
@@ -135,80 +96,43 @@ async fn break_off(engine: &Engine, id: &RunId, execution: &str, failure: Failur
     // Whoever gave the input is looking at the execution, and nothing was changed.
     if error != "InvalidInput" {
         // The table may be the very thing that failed, and people must still hear of it.
-        let (run, report) = clean_up(engine, id, execution).await.unwrap_or_else(|problem| {
-            tracing::error!(run = %id, %problem, "the failed run's locks are left to expire");
-            (None, Report::default())
+        let Remains { run, report, told } = clean_up(engine, id, execution).await.unwrap_or_else(|problem| {
+            tracing::error!(run = %id, %problem, "the failed run's locks are left to another run");
+            Remains::default()
         });
-        publish_message(
-            engine,
-            id,
-            execution,
-            run.as_ref(),
-            (&report, &[], &[]),
-            Some(&format!("{error}: {cause}")),
-        )
-        .await?;
+        publisher.breakdown(run.as_deref(), &report, &told.in_messages, &format!("{error}: {cause}")).await?;
+        if let Err(problem) = publisher.put_events(&report, &[], &told.in_events).await {
+            tracing::error!(run = %id, %problem, "the failed run's outcome events were not sent");
+        }
+        if let Some(run) = run
+            && let Err(problem) = close(engine, run).await
+        {
+            tracing::error!(run = %id, %problem, "another run may repeat the failed run's news");
+        }
     }
     Ok(json!({ "error": error, "cause": cause }))
 }
 
-async fn clean_up(
-    engine: &Engine,
-    id: &RunId,
-    execution: &str,
-) -> Result<(Option<Stored<Run>>, Report), Error> {
-    let store = &engine.store;
-    release_mailboxes(engine, id, execution, EventKind::iter()).await?;
-    let Some(run) = store.find::<Run>(&Run::key(id)).await? else { return Ok((None, Report::default())) };
-    let mut report = store.unpack(&run.report).await?;
-    if let Some(wave) = &run.wave {
-        for (job, set) in store.unpack(wave).await?.jobs {
-            store.release_lease(&set.id, &job).await?;
-            report.settle(&store.unpack(&store.job(&job).await?.settled).await?);
-        }
-    }
-    Ok((Some(run), report))
+#[derive(Default)]
+struct Remains {
+    run: Option<Stored<Run>>,
+    report: Report,
+    told: Announcements,
 }
 
-/// Returns whether there was anything to say.
-async fn publish_message(
-    engine: &Engine,
-    id: &RunId,
-    execution: &str,
-    run: Option<&Stored<Run>>,
-    (report, news, notices): (&Report, &[&Finding], &[String]),
-    breakdown: Option<&str>,
-) -> Result<bool, Error> {
-    let settings = &engine.settings;
-    let summary = RunSummary {
-        run: id,
-        trigger: run.map_or("an execution that failed at its first step", |run| &run.trigger),
-        execution_url: &settings.execution_url(execution),
-        approve_machine_arn: &settings.state_machine_arn("approve"),
-        cli_options: &settings.cli_options(),
-        report,
-        news,
-        notices,
-        breakdown,
-    };
-    let Some(message) = summary.message() else { return Ok(false) };
-    let Message { subject, body, status, needs_approval, kinds, stack_sets } = &message;
-    let attributes = [
-        ("status", reply(status)),
-        ("needs_approval", needs_approval.to_string().into()),
-        ("trigger", run.map_or("unknown", |run| &run.trigger_kind).into()),
-        ("kinds", reply(kinds)),
-        ("stack_sets", reply(stack_sets.iter().take(100).collect::<Vec<_>>())),
-        ("run_id", reply(id)),
-    ];
-    engine.aws.publish(&settings.topic_arn(""), subject, body, &attributes).await?;
-    if settings.chat {
-        let notification = chat::notification(&summary, &message).to_string();
-        let topic = settings.topic_arn("-chat");
-        // A retry of this step would send the report above a second time.
-        if let Err(problem) = engine.aws.publish(&topic, subject, &notification, &attributes).await {
-            tracing::error!(run = %id, %problem, "the report did not reach the chat topic");
-        }
-    }
-    Ok(true)
+async fn clean_up(engine: &Engine, id: &RunId, execution: &str) -> Result<Remains, Error> {
+    let store = &engine.store;
+    release_mailboxes(engine, id, execution, EventKind::iter()).await?;
+    let Some(run) = store.find::<Run>(&Run::key(id)).await? else { return Ok(Remains::default()) };
+    let mut report = store.unpack(&run.report).await?;
+    report.settle(&store.stop_jobs(&run).await?);
+    let told = store.announcements(&store.announcement_log(id).await?.value).await?;
+    Ok(Remains { run: Some(run), report, told })
+}
+
+/// People have been told, and another run would most likely fail in the same way.
+async fn close(engine: &Engine, mut run: Stored<Run>) -> Result<(), Error> {
+    run.broke_off = true;
+    engine.store.save(&mut run).await?;
+    engine.store.end_repairing(&run.id).await
 }

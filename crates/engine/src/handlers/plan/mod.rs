@@ -1,28 +1,30 @@
 //! Leads a run through its rounds: observe, plan, hand out one wave of jobs, and see what is left.
 
 mod gather;
+mod other_runs;
 mod start;
+mod take_over;
 
 use std::collections::BTreeMap;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 use stackmend_core::{
     diagnose::PreflightReads,
-    finding::{Finding, Settled},
+    finding::{Finding, FindingKey, Settled},
     model::{RunId, SetRef},
-    plan::{Planner, Round},
+    plan::{Planner, Round, retry_denied},
     repair::account_of_failed_deletion,
-    report::Report,
+    report::{PendingNews, Report},
 };
 
 use self::{gather::gather, start::start};
-use super::Next;
+use super::{Next, missed_events};
 use crate::{
     Engine, Error,
     observe::{Context, Purpose, Survey},
-    store::{ConflictRetries, EventKind, Job, JobId, Mailbox, Plan, Run, Stored, Wave},
+    store::{ConflictRetries, EventKind, Job, JobId, Mailbox, Run, Stored, Wave},
 };
 
 /// Leaves room, within Lambda's fifteen minutes, for the accounts under way and for storing the survey.
@@ -40,6 +42,9 @@ pub struct Step {
     entry: String,
     execution: String,
     input: Value,
+    /// An execution keeps the definition that it began with, which may be an earlier version's.
+    #[serde(default)]
+    can_announce: bool,
 }
 
 pub async fn step(engine: &Engine, step: Step) -> Result<Next, Error> {
@@ -49,14 +54,35 @@ pub async fn step(engine: &Engine, step: Step) -> Result<Next, Error> {
         None => start(engine, id, &step.entry, &step.execution, &step.input).await?,
     };
     let engine = &if run.is_sweep { engine.in_background() } else { engine.clone() };
+    if run.handed_over {
+        return Ok(Next::Done);
+    }
     run.steps += 1;
-    let next = advance(engine, &mut run).await?;
+    let news_due = |run: &Run| run.pending_news.filter(|_| step.can_announce);
+    let stop_by = news_due(&run).map_or(Timestamp::MAX, PendingNews::due);
+    let mut next = match run.wave.is_none() && run.next.is_some() && stop_by <= engine.now() {
+        true => Next::Continue,
+        false => advance(engine, &mut run, stop_by).await?,
+    };
+    let due = news_due(&run).and_then(|news| match next {
+        Next::Continue => Some(news.due()),
+        Next::Wait { .. } => Some(news.due_while_idle()),
+        Next::Repair { .. } | Next::Announce { .. } | Next::Done => None,
+    });
+    if due.is_some_and(|due| due <= engine.now() + next.delay()) {
+        run.steps += 1;
+        next = next.after_announcing();
+    } else if let Next::Repair { .. } = next {
+        run.pending_news = None;
+        engine.store.begin_repairing(&step.execution).await?;
+    }
     engine.store.save(&mut run).await?;
     tracing::info!(run = %run.id, round = run.rounds, ?next, "planned");
     Ok(next)
 }
 
-async fn advance(engine: &Engine, run: &mut Stored<Run>) -> Result<Next, Error> {
+/// A survey pauses at `stop_by`, so that a slow one does not delay the news of earlier rounds.
+async fn advance(engine: &Engine, run: &mut Stored<Run>, stop_by: Timestamp) -> Result<Next, Error> {
     let (store, deadline) = (&engine.store, engine.now() + TIME_TO_OBSERVE);
     if let Some((event_kind, gathering)) = run.event_kind.zip(run.gathering.clone())
         && let Some(wait) =
@@ -74,6 +100,7 @@ async fn advance(engine: &Engine, run: &mut Stored<Run>) -> Result<Next, Error> 
                 return Ok(hand_out(&wave));
             }
             run.steps += job.steps;
+            run.pending_news = PendingNews::merge(run.pending_news, job.pending_news);
             settled.extend(store.unpack(&job.settled).await?);
         }
         let mut report = store.unpack(&run.report).await?;
@@ -91,7 +118,7 @@ async fn advance(engine: &Engine, run: &mut Stored<Run>) -> Result<Next, Error> 
         Some(survey) => store.unpack::<Survey>(&survey.cast()).await?,
         None => Box::pin(Survey::begin(engine, &context, store.unpack(scope).await?, purpose)).await?,
     };
-    if !Box::pin(survey.advance(engine, &context, deadline, deadline + OVERTIME)).await? {
+    if !Box::pin(survey.advance(engine, &context, deadline.min(stop_by), deadline + OVERTIME)).await? {
         run.survey = Some(store.pack_for_run(&survey).await?.cast());
         return Ok(Next::Continue);
     }
@@ -107,12 +134,22 @@ async fn plan_round(
 ) -> Result<Next, Error> {
     let store = &engine.store;
     survey.observed.clear();
-    let findings = guard(engine, context, run, &survey).await?;
+    let mut report = store.unpack(&run.report).await?;
+    other_runs::drop_closed_findings(engine, run, &survey, &mut report).await?;
+    if run.is_sweep && run.rounds == 0 && survey.tree.is_some() {
+        missed_events::note_moves(engine, run, &survey.accounts).await?;
+    }
+    retry_denied(&mut survey.findings, &report.settled);
+    let (findings, left_to_others) = guard(engine, context, run, &survey).await?;
     if !run.dry_run {
         store.record_findings(&findings, &survey.closed, context.policy_version()).await?;
+        let news = PendingNews::of_findings(&findings, engine.now());
+        let has_notices = survey.notices.iter().any(|notices| !notices.is_empty());
+        let news = news.or(has_notices.then(|| PendingNews::since(engine.now())));
+        run.pending_news = PendingNews::merge(run.pending_news, news);
     }
-    let mut report = store.unpack(&run.report).await?;
     report.observe(&findings, &survey.closed);
+    report.left_to_others.extend(left_to_others);
     report.busy = survey.busy.len();
     report.notices = survey.notices.or(report.notices);
 
@@ -136,16 +173,16 @@ fn hand_out(wave: &Wave) -> Next {
 }
 
 /// Plans against the cap and reserves its share in one conditional write, so that two runs cannot both
-/// take the last of it.
+/// take the last of it. Also returns which findings are left to another run.
 async fn guard(
     engine: &Engine,
     context: &Context,
     run: &Run,
     survey: &Survey,
-) -> Result<Vec<Finding>, Error> {
+) -> Result<(Vec<Finding>, Vec<FindingKey>), Error> {
     let (store, mut tries) = (&engine.store, ConflictRetries::default());
     let Some(policy) = context.policy().filter(|_| !survey.findings.is_empty()) else {
-        return Ok(survey.findings.clone());
+        return Ok((survey.findings.clone(), Vec::new()));
     };
     let approval = match &run.approval {
         Some(approval) => Some(store.unpack(approval).await?),
@@ -160,18 +197,19 @@ async fn guard(
         let mut removals = store.removals().await?;
         let elsewhere = survey.elsewhere(engine).await?;
         let mut findings = survey.findings.clone();
-        if approval.is_none() {
-            moves.pending_moves(engine.now()).defer(&mut findings, engine.now());
-        }
+        let left = match approval {
+            None => moves.pending_moves(engine.now()).defer(&mut findings, engine.now()),
+            Some(_) => Vec::new(),
+        };
         let planner =
             Planner { policy, elsewhere: &elsewhere, approval: approval.as_ref(), now: engine.now() };
         let reserved = planner.plan(&mut findings, &removals);
         if run.dry_run || reserved == removals.value {
-            return Ok(findings);
+            return Ok((findings, left));
         }
         removals.value = reserved;
         if tries.succeeded(store, store.save(&mut removals).await).await? {
-            return Ok(findings);
+            return Ok((findings, left));
         }
     }
 }
@@ -204,9 +242,13 @@ async fn make_jobs(
 
     let count = work.len().min(MOST_JOBS);
     let mut jobs = Vec::new();
-    for (set, mut pending) in work.into_iter().take(count) {
+    let new_id = |_| JobId { run: run.id.clone(), job: format!("{:016x}", engine.host.random() as u64) };
+    let ids = Vec::from_iter((0..count).map(new_id));
+    // The first job sees to the news of earlier rounds, and each to that of jobs which end before it.
+    let mut earlier_news = run.pending_news;
+    let siblings_news = (count > 1).then(|| PendingNews::since(engine.now()));
+    for ((set, mut pending), id) in work.into_iter().zip(ids.iter().cloned()) {
         pending.truncate(MOST_ACTIONS_IN_A_JOB);
-        let id = JobId { run: run.id.clone(), job: format!("{:016x}", engine.host.random() as u64) };
         let reads = Vec::from_iter(preflight_reads.iter().filter(|reads| reads.set == set.id).cloned());
         let job = Job {
             id: id.clone(),
@@ -225,6 +267,8 @@ async fn make_jobs(
             most_steps: MOST_STEPS.saturating_sub(run.steps) / count as u32,
             waits: 0,
             done: false,
+            siblings: ids.iter().filter(|other| **other != id).cloned().collect(),
+            pending_news: PendingNews::merge(earlier_news.take(), siblings_news),
         };
         store.save(&mut Stored::new(id.key(), job)).await?;
         jobs.push((id, set.clone()));
@@ -268,22 +312,8 @@ async fn end_round(
     }
     run.next = None;
 
-    let approvable: Vec<_> = report.open.iter().filter(|finding| finding.is_approvable()).cloned().collect();
-    if !run.dry_run && !approvable.is_empty() {
-        let policy = store.policy().await?;
-        let rules =
-            approvable.iter().filter_map(|finding| policy.as_ref()?.policy.stack_sets.get(&finding.key.set));
-        let sets = rules.map(|rules| rules.set.clone()).collect();
-        let value = Plan {
-            id: run.id.clone(),
-            made: now,
-            sets,
-            findings: store.pack_for_run(&approvable).await?,
-            rejected_by: None,
-        };
-        let key = Plan::key(&run.id);
-        let revision = store.find::<Plan>(&key).await?.map_or(0, |earlier| earlier.revision);
-        store.save(&mut Stored { key, revision, value }).await?;
+    if !run.dry_run {
+        store.save_plan(&run.id, report.open.iter().filter(|finding| finding.is_approvable())).await?;
     }
     Ok(Next::Done)
 }

@@ -11,6 +11,7 @@ use stackmend_core::{
     report::Report,
 };
 
+use super::take_over;
 use crate::{
     Engine, Error,
     observe::Context,
@@ -43,13 +44,20 @@ pub async fn start(
         retries: 0,
         steps: 0,
         published: false,
+        pending_news: None,
+        broke_off: false,
+        handed_over: false,
+        took_over: Vec::new(),
     };
+    let mut stopped = None;
     let scope = if entry == "approve" {
         approved(engine, &mut run, execution, ApproveInput::read(input)?).await?
     } else {
         let ReconcileInput { filters, depth, dry_run, trigger } = ReconcileInput::read(input)?;
         run.dry_run = dry_run;
+        stopped = trigger.as_ref().and_then(TriggerId::run_to_take_over);
         match trigger {
+            Some(_) if stopped.is_some() => None,
             Some(trigger) => triggered(engine, &mut run, trigger).await?,
             None if follows_a_push(execution, input) => Some(Scope::what_has_changed()),
             None => Some(
@@ -63,7 +71,13 @@ pub async fn start(
     if let Some(scope) = scope {
         run.next = Some((engine.store.pack_for_run(&scope).await?, run.started));
     }
-    Ok(Stored::new(Run::key(&run.id), run))
+    let mut run = Stored::new(Run::key(&run.id), run);
+    if let Some(stopped) = stopped {
+        Box::pin(take_over::continue_from(engine, &mut run, execution, &stopped)).await?;
+    } else if run.is_sweep {
+        Box::pin(take_over::inherit_unnoticed(engine, &mut run, execution)).await?;
+    }
+    Ok(run)
 }
 
 /// Told by the name, so that the input is one which a hub of any version accepts.

@@ -2,6 +2,7 @@
 
 use stackmend_core::{
     finding::{Finding, Outcome},
+    model::StackId,
     repair::{ChangeSetStep, objections},
 };
 
@@ -13,7 +14,7 @@ use crate::{
     store::Intent,
 };
 
-pub(super) fn refusal(error: &CallError, redact: impl Fn(&str) -> String) -> String {
+fn refusal(error: &CallError, redact: impl Fn(&str) -> String) -> String {
     match error.action {
         "sts:AssumeRole" => format!(
             "the member repair role could not be assumed; it is opt-in, in the member template ({})",
@@ -44,6 +45,20 @@ impl Worker<'_> {
         self.engine.store.save(&mut self.lease).await
     }
 
+    pub(super) async fn note_refusal(
+        &mut self,
+        stack: &StackId,
+        error: &CallError,
+        redact: impl Fn(&str) -> String,
+    ) -> Result<(), Error> {
+        let reason = refusal(error, redact);
+        self.amend_intent(|intent| {
+            intent.refused.insert(stack.clone(), reason);
+            intent.denied.extend(error.denied_permission().map(|name| (stack.clone(), name.into())));
+        })
+        .await
+    }
+
     pub(super) async fn create_change_sets(
         &mut self,
         intent: &Intent,
@@ -62,8 +77,7 @@ impl Worker<'_> {
                 .create_change_set(&recheck.view.set, place, stack, action, &intent.operation)
                 .await;
             if let Some(error) = created.err().filter(|error| !error.is_transient()) {
-                let reason = refusal(&error, |text| recheck.redact(finding, text));
-                self.amend_intent(|intent| drop(intent.refused.insert(id.clone(), reason))).await?;
+                self.note_refusal(id, &error, |text| recheck.redact(finding, text)).await?;
             }
         }
         Ok(Progress::Working)
@@ -79,7 +93,16 @@ impl Worker<'_> {
             let progress = match self.advance_change_set(&intent, finding).await {
                 Err(Error::Aws(error)) if !error.is_transient() => {
                     let message = self.without_values(finding, &error.message).await?;
-                    ChangeSetProgress::Decided(Outcome::failure(refusal(&error, |_| message.clone())), false)
+                    let reason = refusal(&error, |_| message.clone());
+                    // After a denied read, the change set may have been executed.
+                    let was_the_write = error.action == "cloudformation:ExecuteChangeSet";
+                    match error.denied_permission().filter(|_| was_the_write) {
+                        Some(name) => ChangeSetProgress::Decided(
+                            Outcome::Denied { permission: name.into(), reason },
+                            true,
+                        ),
+                        None => ChangeSetProgress::Decided(Outcome::failure(reason), false),
+                    }
                 }
                 progress => progress?,
             };
@@ -118,8 +141,8 @@ impl Worker<'_> {
         let (Some((place, stack)), Some(action)) = (finding.stack(), &finding.action) else {
             return Ok(ChangeSetProgress::Decided(Outcome::Dropped, false));
         };
-        if let Some(reason) = intent.refused.get(stack) {
-            return Ok(ChangeSetProgress::Decided(Outcome::failure(reason.clone()), false));
+        if let Some(outcome) = intent.refusal_for(stack) {
+            return Ok(ChangeSetProgress::Decided(outcome, false));
         }
         let aws = &self.engine.aws;
         let change_set = aws.change_set(place, stack, &intent.operation).await?;

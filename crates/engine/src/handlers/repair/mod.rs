@@ -4,6 +4,7 @@
 //! a request may have been made, and it is settled before anything else is done to the set.
 
 mod change_sets;
+mod news;
 mod read_back;
 mod recheck;
 mod rollbacks;
@@ -11,9 +12,11 @@ mod settle;
 mod submit;
 
 use jiff::SignedDuration;
+use serde::Deserialize;
 use stackmend_core::{
     finding::{Finding, Outcome, Settled},
     plan::{backoff, operation_backoff},
+    report::PendingNews,
 };
 
 use crate::{
@@ -45,22 +48,43 @@ struct Worker<'a> {
     lease: Stored<Lease>,
     pending: Vec<Finding>,
     settled: Vec<Settled>,
+    /// How many of those the job holds.
+    saved: usize,
     /// `pending` and `settled` differ from what the job holds.
     changed: bool,
 }
 
-pub(crate) async fn step(engine: &Engine, id: &JobId) -> Result<Next, Error> {
+#[derive(Deserialize)]
+pub struct Step {
+    #[serde(flatten)]
+    pub job: JobId,
+    /// An execution keeps the definition that it began with, which may be an earlier version's.
+    #[serde(default)]
+    can_announce: bool,
+}
+
+pub(crate) async fn step(engine: &Engine, Step { job: id, can_announce }: &Step) -> Result<Next, Error> {
     let store = &engine.store;
     let job = store.job(id).await?;
+    let with_news = async |job: &Job, pending, next| match can_announce {
+        true => news::announce_in_time(engine, job, pending, next).await,
+        false => Ok(next),
+    };
     if job.done {
         store.release_lease(&job.set.id, id).await?;
-        return Ok(Next::Done);
+        return with_news(&job, 0, Next::Done).await;
     }
+    // A step that keeps failing, and is retried, must not keep the news back.
+    if *can_announce && job.pending_news.is_some_and(|news| news.has_loss() && news.due() < engine.now()) {
+        return Ok(Next::Continue.after_announcing());
+    }
+    let settled = store.unpack(&job.settled).await?;
     let mut worker = Worker {
         engine: &if job.gives_way { engine.in_background() } else { engine.clone() },
         lease: store.lease(&job.set.id).await?,
         pending: store.unpack(&job.pending).await?,
-        settled: store.unpack(&job.settled).await?,
+        saved: settled.len(),
+        settled,
         changed: false,
         job,
     };
@@ -82,7 +106,7 @@ pub(crate) async fn step(engine: &Engine, id: &JobId) -> Result<Next, Error> {
         store.release_lease(&worker.job.set.id, id).await?;
     }
     tracing::info!(run = %id.run, set = worker.job.set.id.name(), pending = worker.pending.len(), ?next, "worked");
-    Ok(next)
+    with_news(&worker.job, worker.pending.len(), next).await
 }
 
 impl Worker<'_> {
@@ -107,7 +131,10 @@ impl Worker<'_> {
             || out_of_patience
             || self.job.steps >= self.job.most_steps
         {
-            let why = if self.lease.intent.is_some() {
+            let is_anothers = self.lease.holder.as_ref().is_some_and(|(holder, _)| *holder != self.job.id);
+            let why = if is_anothers {
+                "another run is still repairing the set"
+            } else if self.lease.intent.is_some() {
                 "an operation is still running, or could not be read"
             } else {
                 "the set stayed busy, or AWS kept throttling"
@@ -143,6 +170,9 @@ impl Worker<'_> {
         if std::mem::take(&mut self.changed) {
             self.job.pending = store.pack_for_run(&self.pending).await?;
             self.job.settled = store.pack_for_run(&self.settled).await?;
+            let new = &self.settled[std::mem::replace(&mut self.saved, self.settled.len())..];
+            let news = PendingNews::of_outcomes(new, self.engine.now());
+            self.job.pending_news = PendingNews::merge(self.job.pending_news, news);
         }
         store.save_with(&mut self.job, with).await
     }

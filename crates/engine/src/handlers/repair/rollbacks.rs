@@ -5,7 +5,7 @@ use stackmend_core::{
     repair::RollbackStep,
 };
 
-use super::{Progress, Worker, change_sets::refusal, recheck::Recheck, settle::SURELY_SENT};
+use super::{Progress, Worker, recheck::Recheck, settle::SURELY_SENT};
 use crate::{Error, store::Intent};
 
 impl Worker<'_> {
@@ -23,10 +23,7 @@ impl Worker<'_> {
             match self.engine.aws.continue_rollback(place, id, &intent.operation).await {
                 Ok(()) => self.amend_intent(|intent| _ = intent.executed.insert(id.clone())).await?,
                 Err(error) if error.is_transient() => {}
-                Err(error) => {
-                    let reason = refusal(&error, |text| recheck.redact(finding, text));
-                    self.amend_intent(|intent| drop(intent.refused.insert(id.clone(), reason))).await?;
-                }
+                Err(error) => self.note_refusal(id, &error, |text| recheck.redact(finding, text)).await?,
             }
         }
         Ok(Progress::Working)
@@ -50,8 +47,8 @@ impl Worker<'_> {
 
     async fn rollback_step(&self, intent: &Intent, finding: &Finding) -> Result<RollbackStep, Error> {
         let Some((place, id)) = finding.stack() else { return Ok(RollbackStep::Decided(Outcome::Dropped)) };
-        if let Some(reason) = intent.refused.get(id) {
-            return Ok(RollbackStep::Decided(Outcome::failure(reason.clone())));
+        if let Some(outcome) = intent.refusal_for(id) {
+            return Ok(RollbackStep::Decided(outcome));
         }
         let may_yet_arrive = self.engine.now() < intent.at + SURELY_SENT;
         match self.engine.aws.stack(place, id).await {

@@ -104,7 +104,9 @@ impl Worker<'_> {
         })
         .await?;
         for (finding, outcome, _) in &verdicts {
-            store.end_history(&finding.key, at, operation, Some(outcome)).await?;
+            // Each run tries a denied repair again, and the history is kept for ever.
+            let for_history = Some(outcome).filter(|outcome| !finding.is_denied_again(outcome));
+            store.end_history(&finding.key, at, operation, for_history).await?;
             // Half a rebuild stays open, or another run would take the account to have come through.
             if matches!(outcome, Outcome::Repaired(_)) {
                 store.close_finding(&finding.key).await?;

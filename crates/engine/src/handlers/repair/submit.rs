@@ -168,6 +168,7 @@ impl Worker<'_> {
             verification_retries: 0,
             executed: Default::default(),
             refused: Default::default(),
+            denied: Default::default(),
         };
         self.lease.intent = Some(intent.clone());
         store.save(&mut self.lease).await?;
@@ -280,7 +281,8 @@ impl Worker<'_> {
         let refused = batch
             .iter()
             .map(|finding| (finding, account(finding), error.reason(|text| recheck.redact(finding, text))));
-        let verdicts = verdicts_on_refusal(refused.collect(), error.kind, &error.message);
+        let verdicts =
+            verdicts_on_refusal(refused.collect(), error.kind, &error.message, error.denied_permission());
         self.conclude(&intent.operation, intent.at, verdicts, None).await?;
         Ok(Progress::Made)
     }

@@ -19,7 +19,7 @@ const EXPLAINED: &[(&str, &str)] = &[
     ("IntakeRole sqs:GetQueueAttributes", "the event source mapping polls"),
     ("IntakeRole dynamodb:DeleteItem", "the table is reached through one interface and one policy"),
     ("IntakeRole dynamodb:Query", "an index too large for its item is read in chunks"),
-    ("NotifyRole dynamodb:DeleteItem", "the table is reached through one interface and one policy"),
+    ("Role states:DescribeExecution", "only after an execution has stopped: see stopped_executions"),
     ("Role organizations:ListDelegatedAdministrators", "CloudFormation asks for it with CallAs"),
     ("RepairRole organizations:DescribeOrganization", "plan and repair observe through one policy"),
     ("RepairRole cloudformation:ListStackSets", "plan and repair observe through one policy"),

@@ -1,0 +1,107 @@
+//! Sweeps compare where accounts stand with the events that have come, to notice when those stop.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use stackmend_core::{
+    events::missed::{AwaitedEvent, Delivery, Parents},
+    model::{Account, AccountId, Read, Subject},
+};
+
+use crate::{
+    Engine, Error, UnreadableItem,
+    store::{Packed, Record, Run},
+    table::Key,
+};
+
+/// A few are proof enough.
+const MOST_AWAITED: usize = 200;
+
+/// When the latest sweep began, and what it saw.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Placements {
+    seen: Option<(Timestamp, Packed<Parents>)>,
+}
+
+impl Record for Placements {
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self::default())
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct AwaitedEvents {
+    accounts: BTreeMap<AccountId, AwaitedEvent>,
+}
+
+impl Record for AwaitedEvents {
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self::default())
+    }
+}
+
+fn awaited_key() -> Key {
+    Key::new("sweep", "awaited-events")
+}
+
+/// Notes the moves since the sweep before, whichever run has dealt with them.
+pub async fn note_moves(
+    engine: &Engine,
+    sweep: &Run,
+    accounts: &BTreeMap<AccountId, Read<Account>>,
+) -> Result<(), Error> {
+    let (store, now) = (&engine.store, engine.now());
+    let parent = |account: &Account| Some((account.id.clone(), account.ancestry.last()?.clone()));
+    let parents: Parents = accounts.values().flatten().filter_map(parent).collect();
+    let mut placements = store.load::<Placements>(Key::new("sweep", "placements")).await?;
+    let mut moves = Vec::new();
+    match placements.seen.as_ref().and_then(|(began, seen)| Some((*began, seen.unpack().ok()?))) {
+        Some((began, _)) if began >= sweep.started => return Ok(()),
+        Some((began, before)) => moves = AwaitedEvent::of_moves((began, &before), &parents, now),
+        None => {
+            for id in parents.keys() {
+                let record = match store.account_record(id).await {
+                    Err(Error::UnreadableItem(_)) => continue,
+                    record => record?,
+                };
+                moves.extend(AwaitedEvent::of_recorded_move(&record, now).map(|event| (id.clone(), event)));
+            }
+        }
+    }
+    if !moves.is_empty() {
+        let add = |awaited: &mut AwaitedEvents| {
+            for (id, event) in moves.iter().take(MOST_AWAITED.saturating_sub(awaited.accounts.len())) {
+                awaited.accounts.entry(id.clone()).or_insert(*event);
+            }
+        };
+        store.update(awaited_key(), add).await?;
+    }
+    placements.seen = Some((sweep.started, Packed::of(&parents)));
+    match store.save(&mut placements).await {
+        Err(by_another_sweep) if by_another_sweep.is_conflict() => Ok(()),
+        other => other,
+    }
+}
+
+/// The accounts whose events are overdue. They stay so until they are forgotten.
+pub async fn overdue(engine: &Engine) -> Result<Vec<AccountId>, Error> {
+    let (store, mut arrived, mut missed) = (&engine.store, Vec::new(), Vec::new());
+    for (id, event) in store.load::<AwaitedEvents>(awaited_key()).await?.value.accounts {
+        match event.delivery(&store.audit_events(&Subject::Account(id.clone())).await?, engine.now()) {
+            Delivery::Arrived => arrived.push(id),
+            Delivery::Missed => missed.push(id),
+            Delivery::MayBeOnItsWay => {}
+        }
+    }
+    forget(engine, &arrived).await?;
+    Ok(missed)
+}
+
+pub async fn forget(engine: &Engine, accounts: &[AccountId]) -> Result<(), Error> {
+    if accounts.is_empty() {
+        return Ok(());
+    }
+    let remove = |awaited: &mut AwaitedEvents| awaited.accounts.retain(|id, _| !accounts.contains(id));
+    engine.store.update(awaited_key(), remove).await
+}

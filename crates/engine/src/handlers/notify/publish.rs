@@ -1,0 +1,190 @@
+//! Claims a run's news, and sends it to people and to other automation.
+
+use serde_json::Value;
+use stackmend_core::{
+    finding::Finding,
+    model::{AccountId, RunId},
+    report::{Announced, FindingView, Message, Report, RunSummary, Selection, chat},
+};
+
+use crate::{
+    Engine, Error,
+    handlers::{missed_events, reply},
+    store::{AnnouncementLog, Run, Stored},
+};
+
+pub struct Publisher<'a> {
+    pub engine: &'a Engine,
+    pub execution: &'a str,
+}
+
+/// What falls to one run to tell.
+#[derive(Default)]
+struct Claim<'a> {
+    findings: Vec<&'a Finding>,
+    notices: Vec<String>,
+    missed_events: Vec<AccountId>,
+}
+
+fn may_have_news(report: &Report) -> bool {
+    !report.open.is_empty() || report.notices.iter().any(|notices| !notices.is_empty())
+}
+
+impl Publisher<'_> {
+    pub async fn interim(
+        &self,
+        run: &Run,
+        report: &Report,
+        log: &mut Stored<AnnouncementLog>,
+    ) -> Result<(), Error> {
+        let store = &self.engine.store;
+        let (mut told, claim) = (store.announcements(log).await?, self.claim(run, report).await?);
+        let selection = Selection::new(report, &claim.findings, &claim.notices, &told.in_messages, true);
+        let plan =
+            run.id.of_interim_plan(&Vec::from_iter(selection.approvable.iter().map(|it| it.fingerprint())));
+        if !(selection.is_empty() && claim.missed_events.is_empty()) {
+            store.save_plan(&plan, selection.approvable.iter().copied()).await?;
+        }
+        if self.send(Some(run), &selection, &plan, &claim.missed_events, None).await? {
+            told.in_messages.add_message(&selection);
+            store.save_announcements(log, &told).await?;
+        }
+        if may_have_news(report) {
+            store.end_publishing(&run.id).await?;
+        }
+        match self.put_events(report, &claim.findings, &told.in_events).await {
+            Ok(0) => {}
+            Ok(_) => {
+                told.in_events.add_events(&report.settled, &claim.findings);
+                store.save_announcements(log, &told).await?;
+            }
+            Err(problem) => {
+                tracing::warn!(run = %run.id, %problem, "outcome events are left to the run's end")
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn last(&self, run: &mut Stored<Run>, report: &Report) -> Result<(), Error> {
+        let store = &self.engine.store;
+        let told = store.announcements(&store.announcement_log(&run.id).await?.value).await?;
+        let claim = self.claim(run, report).await?;
+        let selection = Selection::new(report, &claim.findings, &claim.notices, &told.in_messages, false);
+        if !run.published && self.send(Some(run), &selection, &run.id, &claim.missed_events, None).await? {
+            run.published = true;
+            store.save(run).await?;
+        }
+        if may_have_news(report) {
+            store.end_publishing(&run.id).await?;
+        }
+        self.put_events(report, &claim.findings, &told.in_events).await.map(drop)
+    }
+
+    pub async fn breakdown(
+        &self,
+        run: Option<&Run>,
+        report: &Report,
+        told: &Announced,
+        cause: &str,
+    ) -> Result<(), Error> {
+        let selection = Selection::new(report, &[], &[], told, false);
+        self.send(run, &selection, &RunId::of_execution(self.execution), &[], Some(cause)).await.map(drop)
+    }
+
+    async fn claim<'a>(&self, run: &Run, report: &'a Report) -> Result<Claim<'a>, Error> {
+        let (store, mut claim) = (&self.engine.store, Claim::default());
+        // A retry that has published already could not tell what it took over.
+        let mut lapsed = Default::default();
+        if may_have_news(report) && !run.published {
+            lapsed = store.begin_publishing(&run.id).await?;
+            lapsed.extend(run.took_over.iter().cloned());
+        }
+        claim.findings = store.claim_news(&report.open, &run.id, &lapsed).await?;
+        if let Some(notices) = &report.notices {
+            claim.notices = store.claim_notices(notices, &run.id, &lapsed).await?;
+        }
+        if run.is_sweep && !run.published {
+            claim.missed_events = missed_events::overdue(self.engine).await?;
+        }
+        Ok(claim)
+    }
+
+    /// Returns whether there was anything to say.
+    async fn send(
+        &self,
+        run: Option<&Run>,
+        selection: &Selection<'_>,
+        plan: &RunId,
+        missed_events: &[AccountId],
+        breakdown: Option<&str>,
+    ) -> Result<bool, Error> {
+        let (engine, settings, id) =
+            (self.engine, &self.engine.settings, RunId::of_execution(self.execution));
+        let summary = RunSummary {
+            run: &id,
+            trigger: run.map_or("an execution that failed at its first step", |run| &run.trigger),
+            execution_url: &settings.execution_url(self.execution),
+            approve_machine_arn: &settings.state_machine_arn("approve"),
+            cli_options: &settings.cli_options(),
+            selection,
+            plan,
+            missed_events,
+            breakdown,
+        };
+        let Some(message) = summary.message() else { return Ok(false) };
+        let Message { subject, body, status, needs_approval, kinds, stack_sets } = &message;
+        let attributes = [
+            ("status", reply(status)),
+            ("needs_approval", needs_approval.to_string().into()),
+            ("trigger", run.map_or("unknown", |run| &run.trigger_kind).into()),
+            ("kinds", reply(kinds)),
+            ("stack_sets", reply(stack_sets.iter().take(100).collect::<Vec<_>>())),
+            ("run_id", reply(&id)),
+        ];
+        engine.aws.publish(&settings.topic_arn(""), subject, body, &attributes).await?;
+        if settings.chat {
+            let notification = chat::notification(&summary, &message).to_string();
+            let topic = settings.topic_arn("-chat");
+            // A retry of this step would send the report above a second time.
+            if let Err(problem) = engine.aws.publish(&topic, subject, &notification, &attributes).await {
+                tracing::error!(run = %id, %problem, "the report did not reach the chat topic");
+            }
+        }
+        missed_events::forget(engine, missed_events).await?;
+        Ok(true)
+    }
+
+    /// Returns how many there were.
+    pub async fn put_events(
+        &self,
+        report: &Report,
+        news: &[&Finding],
+        sent: &Announced,
+    ) -> Result<usize, Error> {
+        let run = RunId::of_execution(self.execution);
+        let detail = |finding: &Finding| {
+            let mut detail = brief(finding);
+            detail["run_id"] = reply(&run);
+            detail
+        };
+        let finished = report.settled.iter().filter(|settled| sent.lacks_outcome(settled)).map(|settled| {
+            let mut detail = detail(&settled.finding);
+            detail["outcome"] = settled.outcome.name().into();
+            detail["operation_id"] = reply(&settled.operation);
+            ("Repair Finished", detail)
+        });
+        let news = news.iter().filter(|finding| sent.lacks_finding(finding));
+        let events =
+            Vec::from_iter(finished.chain(news.map(|finding| ("Finding Reported", detail(finding)))));
+        self.engine.aws.put_events(&events).await?;
+        Ok(events.len())
+    }
+}
+
+/// A finding without the lists that can grow long.
+pub fn brief(finding: &Finding) -> Value {
+    let mut view = FindingView::from(finding);
+    view.destroys.truncate(20);
+    view.impact.resources.truncate(20);
+    reply(view)
+}
