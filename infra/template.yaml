@@ -15,20 +15,31 @@ Parameters:
   MemberTargets:
     Type: String
     Default: ""
-    Description: Comma-separated root or OU ids to roll member.yaml out to. Leave empty to deploy it yourself.
+    Description: >-
+      Comma-separated root or OU ids to roll member.yaml out to. Give the root, since an account that is moved
+      out of them loses its roles. Leave empty to deploy it yourself.
     AllowedPattern: ((r|ou)-[a-z0-9-]+(,(r|ou)-[a-z0-9-]+)*)?
   MemberRegions:
     Type: String
     Default: ""
     Description: >-
       Comma-separated regions whose events are forwarded; by default this one. The region of IAM's
-      events, us-east-1 in the commercial partition, is always added.
+      events, us-east-1 in the commercial partition, is added unless MemberIamEvents leaves it out.
     AllowedPattern: ([a-z0-9-]+(,[a-z0-9-]+)*)?
   MemberRoleRegion:
     Type: String
     Default: ""
-    Description: The one of those regions whose member stack holds the roles; by default IAM's. Choose it once.
+    Description: >-
+      The one of those regions whose member stack holds the roles; by default IAM's. Choose it once, since a
+      change can leave accounts without them.
     AllowedPattern: "[a-z0-9-]*"
+  MemberIamEvents:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: >-
+      Roll member.yaml out to IAM's region. Set it to false where an SCP denies that region. It has no effect
+      unless MemberRoleRegion names another.
   DelegatedAdministrator:
     Type: String
     Default: "false"
@@ -82,6 +93,10 @@ Conditions:
   RollsOut: !Not [!Equals [!Ref MemberTargets, ""]]
   HasMemberRegions: !Not [!Equals [!Ref MemberRegions, ""]]
   HasRoleRegion: !Not [!Equals [!Ref MemberRoleRegion, ""]]
+  HasRolesOutsideIamRegion: !And
+    - !Condition HasRoleRegion
+    - !Not [!Equals [!Ref MemberRoleRegion, !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]]]
+  HasIamRegionLast: !And [!Condition HasRolesOutsideIamRegion, !Equals [!Ref MemberIamEvents, "true"]]
   IsDelegated: !Equals [!Ref DelegatedAdministrator, "true"]
   HasSweeps: !Equals [!Ref Sweeps, "true"]
   HasChat: !Equals [!Ref ChatNotifications, "true"]
@@ -646,6 +661,7 @@ Resources:
         Statement:
           - Effect: Allow
             Action:
+              - cloudformation:DescribeOrganizationsAccess
               - cloudformation:ListStackSets
               - cloudtrail:DescribeTrails
               - cloudtrail:GetTrailStatus
@@ -653,6 +669,7 @@ Resources:
               - events:ListRules
               - organizations:DescribeAccount
               - organizations:DescribeOrganization
+              # For the previous release's doctor, since the hub is upgraded before the command line.
               - organizations:ListAWSServiceAccessForOrganization
               - organizations:ListAccounts
               - organizations:ListAccountsForParent
@@ -717,9 +734,13 @@ Resources:
       Capabilities: [CAPABILITY_NAMED_IAM]
       AutoDeployment: {Enabled: true, RetainStacksOnAccountRemoval: false}
       ManagedExecution: {Active: true}
-      # One account that refuses the stack must not roll the hub back; findings will name it.
+      # All regions start at once and no number of failures stops one, so the roles wait for no other region,
+      # and an account that refuses the stack does not roll the hub back. There is no RegionOrder: it would also
+      # be sent when one region is added or dropped, and AWS does not say that it may name other regions.
+      # Auto-deployment ignores these preferences, which is why MemberIamEvents exists.
       OperationPreferences:
         RegionConcurrencyType: PARALLEL
+        ConcurrencyMode: SOFT_FAILURE_TOLERANCE
         MaxConcurrentPercentage: 100
         FailureTolerancePercentage: 100
       Parameters:
@@ -736,17 +757,29 @@ Resources:
       StackInstancesGroup:
         - DeploymentTargets:
             OrganizationalUnitIds: !Split [",", !Ref MemberTargets]
-          # A region may be named only once, so IAM's is cut out of the chosen ones and put first.
+          # A region may be named only once, so IAM's is cut out of the chosen ones. It comes back first if it
+          # holds the roles, and otherwise last or not at all. The ^ marks the leading comma, to remove it.
           Regions: !Split
             - ","
-            - !Sub
-              - ${First}${Rest}
-              - First: !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]
-                Rest:
-                  !Join ["", !Split [",us-east-1",
-                  !Join ["", !Split [",cn-north-1",
-                  !Join ["", !Split [",us-gov-west-1",
-                  !If [HasMemberRegions, !Sub ",${MemberRegions}", !Sub ",${AWS::Region}"]]]]]]]
+            - !Join
+              - ""
+              - !Split
+                - "^,"
+                - !Sub
+                  - ^${First}${Chosen}${Last}
+                  - First: !If
+                      - HasRolesOutsideIamRegion
+                      - ""
+                      - !Sub [",${Iam}", {Iam: !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]}]
+                    Chosen:
+                      !Join ["", !Split [",us-east-1",
+                      !Join ["", !Split [",cn-north-1",
+                      !Join ["", !Split [",us-gov-west-1",
+                      !If [HasMemberRegions, !Sub ",${MemberRegions}", !Sub ",${AWS::Region}"]]]]]]]
+                    Last: !If
+                      - HasIamRegionLast
+                      - !Sub [",${Iam}", {Iam: !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]}]
+                      - ""
 
 Outputs:
   TopicArn:

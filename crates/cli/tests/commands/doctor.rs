@@ -108,3 +108,16 @@ fn after_a_change_of_the_role_region_it_gives_the_command_that_brings_the_roles_
     assert!(has_role(&workstation.sim(), IRELAND));
     assert!(checks(&workstation, ["member-rollout"])[0].starts_with("ok "));
 }
+
+#[test]
+fn a_new_account_whose_role_region_failed_is_named_and_another_regions_failure_is_no_fault_of_the_rollout() {
+    for (denied, expected) in [(VIRGINIA, "ok "), (IRELAND, "failed The member stack in eu-west-1")] {
+        let mut sim = with_member_set(Some(ROOT), IRELAND);
+        let later = sim.create_account(ROOT, "later");
+        sim.disable_region(&later, denied);
+        finish_operations(&mut sim);
+        let [rollout] = checks(&at_a_hub(sim), ["member-rollout"]);
+        assert!(rollout.starts_with(expected), "{rollout}");
+        assert_eq!(rollout.contains(&later), denied == IRELAND, "{rollout}");
+    }
+}

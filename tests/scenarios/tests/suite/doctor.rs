@@ -8,7 +8,7 @@ use std::sync::{
 
 use serde_json::{Value, json};
 use stackmend_beds::{Bed, BedKind, Options, deployed::DeployedBed, infra::Template};
-use stackmend_sim::MemberRole;
+use stackmend_sim::{MemberRole, ROOT, SetSpec};
 
 use crate::{fixtures::*, operator::Operator};
 
@@ -81,6 +81,16 @@ fn doctor_names_each_silent_failure_and_redrive_replays_the_dead_letters() {
         let metrics: Value =
             serde_json::from_str(log.lines().find(|line| line.contains("_aws")).unwrap()).unwrap();
         assert_eq!((&metrics["SweepsFinished"], &metrics["FindingsLeftOpen"]), (&json!(1), &json!(0)));
+
+        let set = format!("stackmend-member-{}", bed.sim().hub_region());
+        let spec = SetSpec::service_managed(&set, &Template::text("member.yaml")).auto_deploy();
+        let spec = spec.parameter("HubAccountId", "111111111111").parameter("HubRegion", VIRGINIA);
+        bed.sim().add_set(spec.parameter("RoleRegion", IRELAND));
+        bed.sim().deploy(&set, &[ROOT], &[IRELAND]);
+        let report = operator.run("doctor", 1).0;
+        for line in ["ok       member-rollout", "The rollout leaves out us-east-1", "ok       table"] {
+            assert!(report.contains(line), "{report}");
+        }
 
         assert_eq!(operator.json("redrive")["moved"], 1);
         assert!(!operator.run("doctor", 0).0.contains("FAILED"));

@@ -33,8 +33,8 @@ fn deploy_hub(sim: &mut Sim, partition: &str, region: &str, parameters: &[(&str,
     resources(sim.stack_by_id(&id).unwrap())
 }
 
-fn roll_out(sim: &mut Sim, members: &Value) -> String {
-    let (name, group) = (members["StackSetName"].as_str().unwrap(), &members["StackInstancesGroup"][0]);
+fn add_member_set(sim: &mut Sim, members: &Value) -> String {
+    let name = members["StackSetName"].as_str().unwrap();
     assert_eq!(members["CallAs"], sim.call_as(true));
     assert_eq!(members["AutoDeployment"]["Enabled"], "true");
     let mut spec = SetSpec::service_managed(name, &Template::text(members["TemplateURL"].as_str().unwrap()));
@@ -42,13 +42,30 @@ fn roll_out(sim: &mut Sim, members: &Value) -> String {
         let [key, value] = ["ParameterKey", "ParameterValue"].map(|part| parameter[part].as_str().unwrap());
         spec = spec.parameter(key, value);
     }
-    sim.add_set(spec);
-    sim.deploy(
-        name,
-        &strings(&group["DeploymentTargets"]["OrganizationalUnitIds"]),
-        &strings(&group["Regions"]),
-    );
+    sim.add_set(spec.auto_deploy());
     name.into()
+}
+
+/// CloudFormation sends the same preferences with each operation, whichever regions it is for.
+fn operate(sim: &mut Sim, members: &Value, api: &str, mut request: Value) {
+    let set = members["StackSetName"].as_str().unwrap();
+    request["DeploymentTargets"] = members["StackInstancesGroup"][0]["DeploymentTargets"].clone();
+    request["OperationPreferences"] = members["OperationPreferences"].clone();
+    let id = sim.call_on_set(set, api, request).unwrap()["OperationId"].clone();
+    sim.settle();
+    let ended = sim.call_on_set(set, "DescribeStackSetOperation", json!({"OperationId": id})).unwrap();
+    assert_eq!(ended["StackSetOperation"]["Status"], "SUCCEEDED", "the hub's deploy would roll back");
+}
+
+fn roll_out(sim: &mut Sim, members: &Value) -> String {
+    let set = add_member_set(sim, members);
+    let request = json!({"Regions": members["StackInstancesGroup"][0]["Regions"]});
+    operate(sim, members, "CreateStackInstances", request);
+    set
+}
+
+fn regions(hub: &Resources) -> String {
+    strings(&hub["Members"]["StackInstancesGroup"][0]["Regions"]).join(" ")
 }
 
 fn trusted_by(role: &Value) -> Value {
@@ -128,7 +145,80 @@ fn iams_region_is_rolled_out_to_once_in_each_partition() {
     ];
     for (partition, region, chosen, expected) in cases {
         let hub = deploy_hub(&mut empty_organization(), partition, region, &[("MemberRegions", chosen)]);
-        assert_eq!(strings(&hub["Members"]["StackInstancesGroup"][0]["Regions"]).join(" "), expected);
+        assert_eq!(regions(&hub), expected);
+    }
+}
+
+#[test]
+fn iams_region_leads_only_if_it_holds_the_roles_and_is_left_out_only_if_it_does_not() {
+    let cases = [
+        ("", "true", "", "us-east-1 eu-west-1"),
+        ("", "false", "", "us-east-1 eu-west-1"),
+        (VIRGINIA, "false", "eu-west-1,us-east-1", "us-east-1 eu-west-1"),
+        (IRELAND, "true", "", "eu-west-1 us-east-1"),
+        (IRELAND, "true", "us-east-1,eu-west-1,us-east-2", "eu-west-1 us-east-2 us-east-1"),
+        (IRELAND, "true", VIRGINIA, "us-east-1"),
+        (IRELAND, "false", "", "eu-west-1"),
+        (IRELAND, "false", "eu-west-1,us-east-1,us-east-2", "eu-west-1 us-east-2"),
+    ];
+    for (role_region, iam_events, chosen, expected) in cases {
+        let parameters =
+            [("MemberRoleRegion", role_region), ("MemberIamEvents", iam_events), ("MemberRegions", chosen)];
+        let hub = deploy_hub(&mut empty_organization(), "aws", IRELAND, &parameters);
+        assert_eq!(regions(&hub), expected, "{parameters:?}");
+    }
+}
+
+#[test]
+fn a_region_that_fails_in_every_account_stops_no_other() {
+    let all = [IRELAND, "eu-central-1", VIRGINIA];
+    for denied in all {
+        let mut sim = empty_organization();
+        for (name, account) in [("payments", PAYMENTS), ("search", SEARCH)] {
+            sim.add_account_with_id(ROOT, name, account);
+            sim.disable_region(account, denied);
+        }
+        let parameters = [("MemberRoleRegion", IRELAND), ("MemberRegions", "eu-west-1,eu-central-1")];
+        let hub = deploy_hub(&mut sim, "aws", IRELAND, &parameters);
+        let set = roll_out(&mut sim, &hub["Members"]);
+        for account in [PAYMENTS, SEARCH] {
+            let has = |region, resource| sim.resource((&set, account, region), resource).is_some();
+            assert_eq!(all.map(|region| has(region, "Deletions")), all.map(|region| region != denied));
+            assert_eq!(has(IRELAND, "ReadRole"), denied != IRELAND);
+        }
+    }
+}
+
+#[test]
+fn a_region_can_be_added_and_iams_dropped_and_later_accounts_then_never_try_it() {
+    let mut sim = empty_organization();
+    sim.add_account_with_id(ROOT, "payments", PAYMENTS);
+    let members = &deploy_hub(&mut sim, "aws", IRELAND, &[("MemberRoleRegion", IRELAND)])["Members"];
+    let set = roll_out(&mut sim, members);
+    operate(&mut sim, members, "DeleteStackInstances", json!({"Regions": [VIRGINIA], "RetainStacks": false}));
+    operate(&mut sim, members, "CreateStackInstances", json!({"Regions": ["eu-central-1"]}));
+
+    let later = sim.create_account(ROOT, "later");
+    sim.settle();
+    for account in [PAYMENTS, &later] {
+        assert!(sim.resource((&set, account, IRELAND), "ReadRole").is_some());
+        assert!(sim.resource((&set, account, "eu-central-1"), "Deletions").is_some());
+        assert!(sim.instance((&set, account, VIRGINIA)).is_none());
+    }
+}
+
+#[test]
+fn a_member_stack_that_cannot_be_deleted_holds_the_set_until_it_is_detached() {
+    let mut sim = empty_organization();
+    sim.add_account_with_id(ROOT, "payments", PAYMENTS);
+    let members = &deploy_hub(&mut sim, "aws", IRELAND, &[])["Members"];
+    let set = roll_out(&mut sim, members);
+    sim.set_termination_protection((&set, PAYMENTS, IRELAND), true);
+
+    for retains in [false, true] {
+        let request = json!({"Regions": [IRELAND, VIRGINIA], "RetainStacks": retains});
+        operate(&mut sim, members, "DeleteStackInstances", request);
+        assert_eq!(sim.call_on_set(&set, "DeleteStackSet", json!({})).is_ok(), retains);
     }
 }
 

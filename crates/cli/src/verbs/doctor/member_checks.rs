@@ -97,7 +97,8 @@ pub async fn members(hub: &Hub, rollout: Option<&Rollout>) -> Result<[Verdict; 2
         ),
     );
     let remedy = format!(
-        "Forwarding rules are missing or disabled in {}. Add the regions to the hub's MemberRegions, or enable the rules.",
+        "Forwarding rules are missing or disabled in {}. Add the regions to the hub's MemberRegions, or enable the rules. \
+         If an SCP denies a region, see \"Regions\" in docs/install.md.",
         list(&silent)
     );
     let iam = match forwards_iam {

@@ -66,8 +66,9 @@ impl Rollout {
         (!failed.is_empty()).then(|| {
             format!(
                 "The member stack in {region}, which holds the roles, failed in {}. A change of MemberRoleRegion does \
-                 that, and so does an SCP that denies the region; the stack instances show the reason. Once it is \
-                 gone, run `aws cloudformation update-stack-instances --region {hub_region} --stack-set-name {} \
+                 that, and so can an SCP that denies any region of the rollout; the stack instances show the \
+                 reason, and \"Regions\" in docs/install.md the remedy. Once the cause is gone, run \
+                 `aws cloudformation update-stack-instances --region {hub_region} --stack-set-name {} \
                  --call-as {} --deployment-targets OrganizationalUnitIds={} --regions {region} \
                  --operation-preferences FailureTolerancePercentage=100,MaxConcurrentPercentage=100`.",
                 list(&failed),
