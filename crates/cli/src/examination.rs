@@ -76,14 +76,16 @@ pub async fn guard(
 ) -> Result<Vec<Finding>> {
     if let Some(policy) = context.policy() {
         let planner = Planner { policy, elsewhere, approval: None, now: engine.now() };
-        planner.plan(&mut findings, &engine.store.removals().await?.value);
+        let (removals, unread) = engine.store.guards().await?;
+        unread.hold(&mut findings);
+        planner.plan(&mut findings, &removals.map(|removals| removals.value).unwrap_or_default());
     }
     findings.sort_by(|a, b| a.key.cmp(&b.key));
     Ok(findings)
 }
 
 pub async fn planned(engine: &Engine, context: &Context, survey: &Survey) -> Result<Vec<Finding>> {
-    guard(engine, context, survey.findings.clone(), &survey.elsewhere(engine).await?).await
+    guard(engine, context, survey.findings.clone(), &survey.elsewhere()).await
 }
 
 pub fn account(survey: &Survey, id: &AccountId) -> Result<Account> {

@@ -123,12 +123,13 @@ impl Proposal {
         let before = seed(Context::under(engine, self.replaces.clone()).await?).await?;
         let version =
             engine.store.add_policy(self.replaced_version(), &self.source, &self.policy, pushed_by).await?;
-        let after = seed(self.context(engine).await?).await?;
+        let mut after = seed(self.context(engine).await?).await?;
         // The cap counts these from now on, even in a run that sees only one of their accounts.
         let counts =
             |finding: &&Finding| finding.key.kind == Kind::Orphaned || losing_account(finding).is_some();
         let losses: Vec<_> = after.findings.iter().filter(counts).cloned().collect();
-        engine.store.record_findings(&losses, &Default::default(), version).await?;
+        let open = after.take_open();
+        engine.store.record_findings(&losses, &Default::default(), version, open).await?;
         Ok(Pushed {
             version,
             incomplete: before

@@ -131,7 +131,7 @@ pub async fn run(
     let is_here = |finding: &Finding| {
         finding.key.set == *view.id() && finding.key.account().is_none_or(|account| *account == id)
     };
-    for open in survey.elsewhere(engine).await?.into_iter().filter(is_here) {
+    for open in survey.elsewhere().into_iter().filter(is_here) {
         let place = open.key.place.as_ref().map_or("the set".into(), |place| place.region.to_string());
         notices.push(format!(
             "The {} finding of {place} is open from an earlier run, and was not checked again.",

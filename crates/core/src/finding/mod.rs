@@ -8,6 +8,7 @@ mod outcome;
 mod records;
 mod stored;
 mod unchecked;
+mod unreadable;
 
 use std::{collections::BTreeSet, fmt};
 

@@ -43,6 +43,14 @@ pub struct FollowUp {
 }
 
 impl Round<'_> {
+    /// Whether the finding can lead to another round. A round need not be given the others.
+    pub fn depends_on(finding: &Finding) -> bool {
+        finding.action.is_some()
+            || !finding.holds.is_empty()
+            || finding.key.kind == Kind::OperationStuck
+            || finding.unread().is_some_and(|read_error| read_error.is_transient())
+    }
+
     pub fn follow_up(&self) -> Option<FollowUp> {
         let retry = (self.retries < MOST_RETRIES).then(|| self.now + backoff(self.retries));
         let soon = |at: &Timestamp| at.duration_since(self.now) <= LONGEST_WAIT;

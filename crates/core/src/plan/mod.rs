@@ -9,12 +9,16 @@ mod denials;
 mod dependencies;
 mod follow_up;
 mod order;
+mod unread_guards;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub use self::{approval::Approval, deferral::PendingMoves, denials::retry_denied, follow_up::*};
+pub use self::{
+    approval::Approval, deferral::PendingMoves, denials::retry_denied, follow_up::*,
+    unread_guards::UnreadGuards,
+};
 use crate::{
     finding::{DAY, Finding, Hold, HoldCode, Lift, Removals},
     model::{AccountId, Kind, Repair},

@@ -2,34 +2,41 @@
 
 use serde_json::{Value, json};
 
-use crate::report::{Message, RunSummary};
+use crate::{
+    model::RunId,
+    report::{Message, RunSummary, Status},
+};
 
 /// With its fence and last line, the report fits the 3,000 characters of a text block in Slack.
 const LONGEST_REPORT: usize = 2_800;
 
 pub fn notification(summary: &RunSummary, message: &Message) -> Value {
     let RunSummary { run, plan, execution_url, cli_options, .. } = summary;
-    let body = message.body.trim_end();
-    let (report, rest) = match body.char_indices().nth(LONGEST_REPORT) {
-        Some((end, _)) => (&body[..end], "\nCut short. `stackmend status` has the rest."),
-        None => (body, ""),
-    };
     let approve =
         format!("To see all that waits for approval, and decide: `stackmend approve {plan} {cli_options}`");
     let mut next_steps = Vec::from_iter(message.needs_approval.then_some(approve));
     next_steps.push(format!("Execution: {execution_url}"));
+    of_text(run, &message.subject, &message.body, message.status, next_steps)
+}
+
+pub fn of_text(run: &RunId, subject: &str, body: &str, status: Status, next_steps: Vec<String>) -> Value {
+    let body = body.trim_end();
+    let (report, rest) = match body.char_indices().nth(LONGEST_REPORT) {
+        Some((end, _)) => (&body[..end], "\nCut short. `stackmend status` has the rest."),
+        None => (body, ""),
+    };
     json!({
         "version": "1.0",
         "source": "custom",
         "id": run,
         "content": {
             "textType": "client-markdown",
-            "title": inert(&message.subject),
+            "title": inert(subject),
             "description": format!("```\n{}\n```{rest}", inert(report)),
             "nextSteps": next_steps,
-            "keywords": [message.status],
+            "keywords": [status],
         },
-        "metadata": {"summary": inert(&message.subject)},
+        "metadata": {"summary": inert(subject)},
     })
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     finding::{Action, Finding, Impact, Outcome, Settled, StackEffect},
     model::{AccountId, RunId},
-    report::{Selection, Status},
+    report::{Selection, Status, read_failures},
     template::Effect,
     text::{clip, count, list, plain},
 };
@@ -99,7 +99,13 @@ impl RunSummary<'_> {
         }
         for (title, _, entries) in shown() {
             lines.extend([String::new(), format!("{title} ({})", entries.len())]);
-            self.describe(entries, &mut lines);
+            let (open, mut entries): (Vec<_>, Vec<_>) = entries.iter().partition(|(_, done)| done.is_none());
+            let mut open = open.into_iter().map(|(finding, _): Entry| finding).collect();
+            for line in read_failures::take_shared(&mut open).into_iter().take(MOST_GROUPS) {
+                lines.extend([String::new(), line]);
+            }
+            entries.extend(open.into_iter().map(|finding| (finding, None)));
+            self.describe(&entries, &mut lines);
         }
         if !selection.notices.is_empty() {
             lines.extend([String::new(), "POLICY".into()]);

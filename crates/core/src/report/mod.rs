@@ -2,6 +2,7 @@
 
 pub mod chat;
 mod message;
+mod read_failures;
 mod selection;
 mod timing;
 mod view;
@@ -85,11 +86,17 @@ pub struct Counts {
 }
 
 impl Report {
-    pub fn observe(&mut self, found: &[Finding], closed: &BTreeSet<FindingKey>) {
+    pub fn observe(&mut self, mut found: Vec<Finding>, closed: &BTreeSet<FindingKey>) {
         let seen: BTreeSet<_> = found.iter().map(|finding| &finding.key).collect();
         self.open.retain(|finding| !seen.contains(&finding.key) && !closed.contains(&finding.key));
         self.left_to_others.retain(|key| !seen.contains(key) && !closed.contains(key));
-        self.open.extend_from_slice(found);
+        // The longer list is not copied: it can fill a good part of a function's memory.
+        if found.len() > self.open.len() {
+            found.splice(..0, std::mem::take(&mut self.open));
+            self.open = found;
+        } else {
+            self.open.extend(found);
+        }
     }
 
     pub fn settle(&mut self, settled: &[Settled]) {
@@ -101,7 +108,7 @@ impl Report {
 
     /// Takes in the results of a run that has stopped.
     pub fn inherit(&mut self, stopped: Self) {
-        self.observe(&stopped.open, &BTreeSet::new());
+        self.observe(stopped.open, &BTreeSet::new());
         self.settled.extend(stopped.settled);
         self.notices = self.notices.take().or(stopped.notices);
     }

@@ -3,9 +3,14 @@
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 use aws_sdk_sfn::types::ExecutionStatus;
 use aws_sdk_sns::types::MessageAttributeValue;
+use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::{Aws, CallError};
+
+const EVENTS_IN_A_CALL: usize = 10;
+/// One at a time, tens of thousands of events would take most of an invocation.
+const CALLS_AT_ONCE: usize = 4;
 
 impl Aws {
     /// Returns the execution's ARN, or None if one of that name has been started before.
@@ -55,20 +60,33 @@ impl Aws {
 
     /// Each event is a detail type and a detail.
     pub async fn put_events(&self, events: &[(&str, Value)]) -> Result<(), CallError> {
-        const ACTION: &str = "events:PutEvents";
         let client = aws_sdk_eventbridge::Client::new(&self.sdk);
-        for batch in events.chunks(10) {
-            let entry = |(detail_type, detail): &(&str, Value)| {
-                let entry =
-                    PutEventsRequestEntry::builder().event_bus_name(&self.settings.name).source("stackmend");
-                entry.detail_type(*detail_type).detail(detail.to_string()).build()
-            };
-            let request = client.put_events().set_entries(Some(batch.iter().map(entry).collect()));
-            let reply = self.call(ACTION, None, || request.clone().send()).await?;
-            if let Some(code) = reply.entries().iter().find_map(|entry| entry.error_code()) {
-                return Err(CallError::transient(ACTION, format!("an event was not taken: {code}")));
+        for batches in events.chunks(EVENTS_IN_A_CALL * CALLS_AT_ONCE) {
+            let mut calls = Vec::new();
+            for batch in batches.chunks(EVENTS_IN_A_CALL) {
+                calls.push(self.put_batch(&client, batch));
             }
+            try_join_all(calls).await?;
         }
         Ok(())
+    }
+
+    async fn put_batch(
+        &self,
+        client: &aws_sdk_eventbridge::Client,
+        batch: &[(&str, Value)],
+    ) -> Result<(), CallError> {
+        const ACTION: &str = "events:PutEvents";
+        let entry = |(detail_type, detail): &(&str, Value)| {
+            let entry =
+                PutEventsRequestEntry::builder().event_bus_name(&self.settings.name).source("stackmend");
+            entry.detail_type(*detail_type).detail(detail.to_string()).build()
+        };
+        let request = client.put_events().set_entries(Some(batch.iter().map(entry).collect()));
+        let reply = self.call(ACTION, None, || request.clone().send()).await?;
+        match reply.entries().iter().find_map(|entry| entry.error_code()) {
+            Some(code) => Err(CallError::transient(ACTION, format!("an event was not taken: {code}"))),
+            None => Ok(()),
+        }
     }
 }

@@ -1,12 +1,8 @@
 //! A finished run's metrics, in CloudWatch's embedded format. Each one costs by the month, so they are few.
 
 use serde_json::{Value, json};
-use stackmend_core::finding::{DAY, HoldCode};
 
-use crate::{
-    Engine, Error,
-    store::{OpenFinding, Run},
-};
+use crate::{Engine, Error, store::Run};
 
 /// `output` is what `notify` returned. None for a dry run, and for one that broke off.
 pub async fn metrics(engine: &Engine, output: &Value) -> Result<Option<Value>, Error> {
@@ -17,12 +13,13 @@ pub async fn metrics(engine: &Engine, output: &Value) -> Result<Option<Value>, E
     let mut values =
         vec![("Repairs", output["repairs"].clone()), ("FailedRepairs", output["failures"].clone())];
     if run.is_sweep {
-        // In report mode a finding is meant to stay.
-        let neglected = |open: &OpenFinding| {
-            let accepted = open.finding.is_ignored() || open.finding.is_held_by(HoldCode::ReportMode);
-            !accepted && engine.now().duration_since(open.since) > DAY
+        // A repair may have closed one since they were counted.
+        let left_open = match run.left_open.filter(|_| output["repairs"] == 0) {
+            Some(counted) => counted,
+            None => {
+                engine.store.open_findings().await?.iter().filter(|it| it.is_left_open(engine.now())).count()
+            }
         };
-        let left_open = engine.store.open_findings().await?.iter().filter(|open| neglected(open)).count();
         values.extend([("FindingsLeftOpen", left_open.into()), ("SweepsFinished", 1.into())]);
     }
     let definitions: Vec<_> =

@@ -7,6 +7,7 @@ mod missed_events;
 mod notify;
 mod plan;
 mod repair;
+mod unreadable_items;
 
 use jiff::SignedDuration;
 pub use metrics::metrics;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use stackmend_core::events::input::BadInput;
 
+use self::unreadable_items::listing;
 use crate::{Engine, Error, store::JobId};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -64,19 +66,19 @@ fn reply(value: impl Serialize) -> Value {
 }
 
 pub async fn intake(engine: &Engine, batch: Value) -> Result<Value, Error> {
-    Ok(reply(Box::pin(intake::take(engine, payload(batch)?)).await))
+    Ok(reply(listing(engine, Box::pin(intake::take(engine, payload(batch)?))).await))
 }
 
 pub async fn plan(engine: &Engine, step: Value) -> Result<Value, Error> {
-    Box::pin(plan::step(engine, payload(step)?)).await.map(reply)
+    listing(engine, Box::pin(plan::step(engine, payload(step)?))).await.map(reply)
 }
 
 pub async fn repair(engine: &Engine, step: Value) -> Result<Value, Error> {
     let step: repair::Step = payload(step)?;
-    let next = Box::pin(repair::step(engine, &step)).await?;
+    let next = listing(engine, Box::pin(repair::step(engine, &step))).await?;
     Ok(reply(JobReply { job: step.job, next }))
 }
 
 pub async fn notify(engine: &Engine, step: Value) -> Result<Value, Error> {
-    Box::pin(notify::step(engine, payload(step)?)).await
+    listing(engine, Box::pin(notify::step(engine, payload(step)?))).await
 }

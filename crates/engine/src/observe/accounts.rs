@@ -17,7 +17,7 @@ use super::{Context, Purpose, assess};
 use crate::{
     Engine, Error,
     aws::CallError,
-    store::{AccountFile, ConflictRetries, OpenFinding},
+    store::{AccountFile, ConflictRetries, OpenFinding, Stored},
 };
 
 /// In one account and region. With more, their polls would only queue for the rate budget.
@@ -63,7 +63,7 @@ pub struct Visit<'a> {
     pub earlier: Option<&'a Read<Account>>,
     /// Each set with its instances in this account.
     pub sets: Vec<(&'a SetView, &'a [Instance])>,
-    pub open: &'a [OpenFinding],
+    pub open: &'a [Stored<OpenFinding>],
     /// No drift detection begins later. The stacks that are left count as unread, for the run's next round.
     pub last_detection: Timestamp,
 }

@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    finding::{Finding, FindingKey},
+    finding::{DAY, Finding, FindingKey, HoldCode},
     model::{Digest, RunId},
 };
 
 use super::{ConflictRetries, Record, Store, Stored};
-use crate::{Error, UnreadableItem, table::Key};
+use crate::{
+    Error, UnreadableItem,
+    table::{Key, MOST_WRITES},
+};
 
 const PARTITION: &str = "finding";
 
@@ -23,7 +26,29 @@ pub struct OpenFinding {
     pub notified: Option<Notified>,
 }
 
-impl Record for OpenFinding {}
+impl Record for OpenFinding {
+    fn stand_in(item: &UnreadableItem, now: Timestamp) -> Option<Self> {
+        let finding = Finding::in_place_of_unreadable(&item.sk, item.read_error())?;
+        Some(Self { finding, since: now, policy_version: 0, notified: None })
+    }
+}
+
+impl OpenFinding {
+    /// For more than a day. In report mode a finding is meant to stay.
+    pub fn is_left_open(&self, now: Timestamp) -> bool {
+        let accepted = self.finding.is_ignored() || self.finding.is_held_by(HoldCode::ReportMode);
+        !accepted && now.duration_since(self.since) > DAY
+    }
+}
+
+/// What the table holds once a round's findings are recorded.
+#[derive(Default)]
+pub struct Recorded {
+    /// People have been told all that there is to tell about them.
+    pub all_told: bool,
+    /// How many of them have been left open.
+    pub left_open: usize,
+}
 
 /// A run claims the news before it publishes, so that two runs do not both tell it, and a retry does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -76,38 +101,58 @@ impl Store {
         self.list(PARTITION).await
     }
 
-    /// Writes only what has changed.
+    /// Writes only what has changed. `known` has what was last read of these findings; where the table has
+    /// changed since, it is read again.
     pub async fn record_findings(
         &self,
         found: &[Finding],
         closed: &BTreeSet<FindingKey>,
         policy_version: u64,
-    ) -> Result<(), Error> {
+        mut known: Vec<Stored<OpenFinding>>,
+    ) -> Result<Recorded, Error> {
         let mut tries = ConflictRetries::default();
-        while !(found.is_empty() && closed.is_empty()) {
-            let mut open: BTreeMap<_, _> = self
-                .open_findings()
-                .await?
-                .into_iter()
-                .map(|open| (open.finding.key.clone(), open))
-                .collect();
-            let mut writes: Vec<_> =
-                closed.iter().filter_map(|key| open.remove(key)).map(|gone| gone.deletion()).collect();
-            for finding in found {
-                let known = open.remove(&finding.key);
-                let (since, notified) = known
-                    .as_ref()
-                    .map_or((self.host.now(), None), |known| (known.since, known.notified.clone()));
-                let value = OpenFinding { finding: finding.as_stored(), since, policy_version, notified };
-                if known.as_ref().is_none_or(|known| known.value != value) {
-                    writes.push(self.put(&Stored::replacing(known, key(&finding.key), value)));
-                }
+        loop {
+            let mut recorded = Recorded { all_told: true, left_open: 0 };
+            let written = self.write_findings(found, closed, policy_version, &known, &mut recorded).await;
+            if tries.succeeded(self, written).await? {
+                return Ok(recorded);
             }
-            if tries.succeeded(self, self.write_all(writes).await).await? {
-                break;
+            drop(known);
+            known = self.open_findings().await?;
+        }
+    }
+
+    async fn write_findings(
+        &self,
+        found: &[Finding],
+        closed: &BTreeSet<FindingKey>,
+        policy_version: u64,
+        known: &[Stored<OpenFinding>],
+        recorded: &mut Recorded,
+    ) -> Result<(), Error> {
+        let now = self.host.now();
+        let known: BTreeMap<_, _> = known.iter().map(|open| (&open.finding.key, open)).collect();
+        let gone = closed.iter().filter_map(|key| known.get(key));
+        let mut writes: Vec<_> = gone.map(|gone| gone.deletion()).collect();
+        for finding in found {
+            let known = known.get(&finding.key);
+            let (since, notified) = known.map_or((now, None), |known| (known.since, known.notified.clone()));
+            recorded.all_told &=
+                finding.news().is_none_or(|news| notified.as_ref().is_some_and(|told| told.news == news));
+            let value = OpenFinding { finding: finding.as_stored(), since, policy_version, notified };
+            recorded.left_open += usize::from(value.is_left_open(now));
+            match known {
+                Some(known) if known.value == value => {}
+                Some(known) => {
+                    writes.push(self.put(&Stored { key: known.key.clone(), revision: known.revision, value }))
+                }
+                None => writes.push(self.put(&Stored::new(key(&finding.key), value))),
+            }
+            if writes.len() >= MOST_WRITES {
+                self.write_all(std::mem::take(&mut writes)).await?;
             }
         }
-        Ok(())
+        self.write_all(writes).await
     }
 
     pub async fn close_finding(&self, finding: &FindingKey) -> Result<(), Error> {
@@ -149,10 +194,13 @@ impl Store {
     ) -> Result<Vec<&'a Finding>, Error> {
         let news: BTreeMap<_, _> =
             findings.iter().filter_map(|finding| Some((&finding.key, (finding, finding.news()?)))).collect();
-        let mut tries = ConflictRetries::default();
+        let (mut claimed, mut after, mut tries) = (Vec::new(), None, ConflictRetries::default());
         while !news.is_empty() {
-            let (mut claimed, mut writes) = (Vec::new(), Vec::new());
-            for mut open in self.open_findings().await? {
+            let page = self.table.query(PARTITION, after.as_deref()).await?;
+            let (mut ours, mut writes) = (Vec::new(), Vec::new());
+            let open = page.items.into_iter().filter_map(|item| self.open::<OpenFinding>(item).ok());
+            // One with no revision stands in for an item that cannot be read.
+            for mut open in open.filter(|open| open.revision > 0) {
                 let Some((finding, news)) = news.get(&open.finding.key) else { continue };
                 if open
                     .notified
@@ -162,14 +210,17 @@ impl Store {
                     open.notified = Some(Notified { news: news.clone(), run: run.clone() });
                     writes.push(self.put(&open));
                 }
-                claimed
-                    .extend(open.notified.as_ref().filter(|notified| notified.run == *run).map(|_| *finding));
+                ours.extend(open.notified.as_ref().filter(|notified| notified.run == *run).map(|_| *finding));
             }
             if tries.succeeded(self, self.write_all(writes).await).await? {
-                return Ok(claimed);
+                claimed.extend(ours);
+                (after, tries) = (page.next, ConflictRetries::default());
+                if after.is_none() {
+                    break;
+                }
             }
         }
-        Ok(Vec::new())
+        Ok(claimed)
     }
 
     /// `notices` is all that hold now.

@@ -11,7 +11,7 @@ use stackmend_core::{
 use strum::IntoEnumIterator;
 
 use super::Record;
-use crate::table::Key;
+use crate::{UnreadableItem, table::Key};
 
 /// Kinds of event wait for different things, so each has its own mailbox and none delays another.
 #[derive(
@@ -106,7 +106,11 @@ pub struct Mailbox {
     pub restarts: u32,
 }
 
-impl Record for Mailbox {}
+impl Record for Mailbox {
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self::default())
+    }
+}
 
 impl Mailbox {
     /// A run that waits to claim shows a sign of life every few minutes, unless it is being retried.

@@ -13,7 +13,7 @@ use stackmend_core::{
 };
 
 use super::{Blob, EventKind, Record, Store, Stored};
-use crate::{Error, table::Key};
+use crate::{Error, UnreadableItem, table::Key};
 
 const RUNS_KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(14 * 24));
 pub const APPROVABLE_FOR: SignedDuration = SignedDuration::from_hours(24);
@@ -57,6 +57,12 @@ pub struct Run {
     /// The stopped runs whose results it has.
     #[serde(default)]
     pub took_over: Vec<RunId>,
+    /// Earlier runs had told people of all its findings, so it need not read them again to claim any.
+    #[serde(default)]
+    pub all_findings_told: bool,
+    /// How many findings had been left open when it last read them.
+    #[serde(default)]
+    pub left_open: Option<usize>,
 }
 
 /// Marks a blob that only observation can read.
@@ -145,7 +151,11 @@ impl Record for Job {
 impl Record for Plan {
     const KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(3 * 24));
 }
-impl Record for LastSweep {}
+impl Record for LastSweep {
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self::default())
+    }
+}
 
 impl Run {
     pub fn key(id: &RunId) -> Key {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use stackmend_core::{
     finding::{Finding, Outcome, Removals, SetRecord},
     model::{OperationId, SetId, StackId},
+    plan::UnreadGuards,
 };
 
 use super::{Blob, JobId, Record, Store, Stored};
@@ -96,6 +97,20 @@ impl Store {
 
     pub async fn removals(&self) -> Result<Stored<Removals>, Error> {
         self.load(Key::new("cap", "removals")).await
+    }
+
+    /// The removals, unless their item cannot be read, and which of the stored guards cannot.
+    pub async fn guards(&self) -> Result<(Option<Stored<Removals>>, UnreadGuards), Error> {
+        let (_, leases) = self.list_all::<Lease>("lease").await?;
+        let leases = leases.iter().filter_map(|item| Some((item.sk.parse().ok()?, item.read_error())));
+        let mut unread = UnreadGuards { cap: None, leases: leases.collect() };
+        match self.removals().await {
+            Err(Error::UnreadableItem(item)) => {
+                unread.cap = Some(item.read_error());
+                Ok((None, unread))
+            }
+            removals => Ok((Some(removals?), unread)),
+        }
     }
 
     pub async fn update_removals(&self, change: impl FnMut(&mut Removals)) -> Result<(), Error> {

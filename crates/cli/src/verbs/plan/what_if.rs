@@ -135,7 +135,7 @@ pub async fn run(hub: &HubArgs, args: Args, (id, to): (AccountId, String)) -> Re
     if before.ancestry == after.ancestry {
         notices.push("The account is in that OU already.".into());
     }
-    let all = examination::guard(engine, &context, all, &survey.elsewhere(engine).await?).await?;
+    let all = examination::guard(engine, &context, all, &survey.elsewhere()).await?;
     Ok(Move {
         complete,
         policy,

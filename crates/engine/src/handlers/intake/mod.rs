@@ -138,7 +138,12 @@ impl Batch<'_> {
 
     async fn record(&mut self, account: &AccountId) -> Result<AccountRecord, Error> {
         if !self.records.contains_key(account) {
-            self.records.insert(account.clone(), self.engine.store.account_record(account).await?.value);
+            let record = match self.engine.store.account_record(account).await {
+                // The run that the event starts reports it.
+                Err(Error::UnreadableItem(_)) => AccountRecord::default(),
+                record => record?.value,
+            };
+            self.records.insert(account.clone(), record);
         }
         Ok(self.records[account].clone())
     }

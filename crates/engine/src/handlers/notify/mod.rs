@@ -9,7 +9,7 @@ use stackmend_core::{finding::Finding, model::RunId, report::Report, text::clip}
 use strum::IntoEnumIterator;
 
 use self::publish::{Publisher, brief};
-use super::reply;
+use super::{reply, unreadable_items};
 use crate::{
     Engine, Error,
     store::{Announcements, EventKind, LastSweep, Mailbox, Run, Stored},
@@ -48,6 +48,7 @@ async fn finish(engine: &Engine, execution: &str) -> Result<Value, Error> {
     if !run.dry_run && !run.handed_over {
         release_mailboxes(engine, &id, execution, run.event_kind.into_iter()).await?;
         Publisher { engine, execution }.last(&mut run, &report).await?;
+        unreadable_items::report(engine, &id, None).await?;
         store.end_repairing(&id).await?;
         if run.is_sweep {
             let sweep = LastSweep { finished: Some(engine.now()), run: Some(id.clone()) };
@@ -103,6 +104,9 @@ async fn break_off(engine: &Engine, execution: &str, failure: Failure) -> Result
         publisher.breakdown(run.as_deref(), &report, &told.in_messages, &format!("{error}: {cause}")).await?;
         if let Err(problem) = publisher.put_events(&report, &[], &told.in_events).await {
             tracing::error!(run = %id, %problem, "the failed run's outcome events were not sent");
+        }
+        if let Err(problem) = unreadable_items::report(engine, id, Some(&cause)).await {
+            tracing::error!(run = %id, %problem, "the items that cannot be read are left for a later run to tell");
         }
         if let Some(run) = run
             && let Err(problem) = close(engine, run).await

@@ -13,6 +13,9 @@ use crate::{
     store::{AnnouncementLog, Run, Stored},
 };
 
+/// All of a run's may not fit in memory.
+const EVENTS_AT_ONCE: usize = 400;
+
 pub struct Publisher<'a> {
     pub engine: &'a Engine,
     pub execution: &'a str,
@@ -99,7 +102,9 @@ impl Publisher<'_> {
             lapsed = store.begin_publishing(&run.id).await?;
             lapsed.extend(run.took_over.iter().cloned());
         }
-        claim.findings = store.claim_news(&report.open, &run.id, &lapsed).await?;
+        if !(run.all_findings_told && lapsed.is_empty()) {
+            claim.findings = store.claim_news(&report.open, &run.id, &lapsed).await?;
+        }
         if let Some(notices) = &report.notices {
             claim.notices = store.claim_notices(notices, &run.id, &lapsed).await?;
         }
@@ -174,10 +179,16 @@ impl Publisher<'_> {
             ("Repair Finished", detail)
         });
         let news = news.iter().filter(|finding| sent.lacks_finding(finding));
-        let events =
-            Vec::from_iter(finished.chain(news.map(|finding| ("Finding Reported", detail(finding)))));
+        let (mut events, mut sent) = (Vec::from_iter(finished), 0);
+        for finding in Vec::from_iter(news) {
+            events.push(("Finding Reported", detail(finding)));
+            if events.len() >= EVENTS_AT_ONCE {
+                self.engine.aws.put_events(&events).await?;
+                sent += std::mem::take(&mut events).len();
+            }
+        }
         self.engine.aws.put_events(&events).await?;
-        Ok(events.len())
+        Ok(sent + events.len())
     }
 }
 

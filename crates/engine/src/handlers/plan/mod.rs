@@ -1,6 +1,7 @@
 //! Leads a run through its rounds: observe, plan, hand out one wave of jobs, and see what is left.
 
 mod gather;
+mod guard;
 mod other_runs;
 mod start;
 mod take_over;
@@ -12,19 +13,19 @@ use serde::Deserialize;
 use serde_json::Value;
 use stackmend_core::{
     diagnose::PreflightReads,
-    finding::{Finding, FindingKey, Settled},
+    finding::{Finding, Settled},
     model::{RunId, SetRef},
-    plan::{Planner, Round, retry_denied},
+    plan::{Round, retry_denied},
     repair::account_of_failed_deletion,
     report::{PendingNews, Report},
 };
 
-use self::{gather::gather, start::start};
+use self::{gather::gather, guard::guard, start::start};
 use super::{Next, missed_events};
 use crate::{
     Engine, Error,
     observe::{Context, Purpose, Survey},
-    store::{ConflictRetries, EventKind, Job, JobId, Mailbox, Run, Stored, Wave},
+    store::{Job, JobId, Run, Stored, Wave},
 };
 
 /// Leaves room, within Lambda's fifteen minutes, for the accounts under way and for storing the survey.
@@ -140,21 +141,32 @@ async fn plan_round(
         missed_events::note_moves(engine, run, &survey.accounts).await?;
     }
     retry_denied(&mut survey.findings, &report.settled);
-    let (findings, left_to_others) = guard(engine, context, run, &survey).await?;
+    let guarded = guard(engine, context, run, &mut survey).await?;
+    let mut findings = survey.findings;
+    findings.sort_unstable_by(|a, b| a.key.cmp(&b.key));
     if !run.dry_run {
-        store.record_findings(&findings, &survey.closed, context.policy_version()).await?;
+        let recorded =
+            store.record_findings(&findings, &survey.closed, context.policy_version(), guarded.known).await?;
+        run.all_findings_told &= recorded.all_told;
+        run.left_open = Some(recorded.left_open + guarded.left_open_elsewhere);
         let news = PendingNews::of_findings(&findings, engine.now());
         let has_notices = survey.notices.iter().any(|notices| !notices.is_empty());
         let news = news.or(has_notices.then(|| PendingNews::since(engine.now())));
         run.pending_news = PendingNews::merge(run.pending_news, news);
     }
-    report.observe(&findings, &survey.closed);
-    report.left_to_others.extend(left_to_others);
+    let in_wave = findings.iter().filter(|finding| Round::depends_on(finding)).cloned().collect();
+    report.observe(findings, &survey.closed);
+    report.left_to_others.extend(guarded.left_to_other_runs);
     report.busy = survey.busy.len();
     report.notices = survey.notices.or(report.notices);
 
-    let mut wave =
-        Wave { jobs: Vec::new(), scope: survey.scope, sets: survey.sets, busy: survey.busy, findings };
+    let mut wave = Wave {
+        jobs: Vec::new(),
+        scope: survey.scope,
+        sets: survey.sets,
+        busy: survey.busy,
+        findings: in_wave,
+    };
     if !run.dry_run {
         wave.jobs =
             make_jobs(engine, run, &wave, &report.settled, &survey.preflight_reads, context.policy_version())
@@ -170,48 +182,6 @@ async fn plan_round(
 
 fn hand_out(wave: &Wave) -> Next {
     Next::Repair { jobs: wave.jobs.iter().map(|(id, _)| id.clone()).collect() }
-}
-
-/// Plans against the cap and reserves its share in one conditional write, so that two runs cannot both
-/// take the last of it. Also returns which findings are left to another run.
-async fn guard(
-    engine: &Engine,
-    context: &Context,
-    run: &Run,
-    survey: &Survey,
-) -> Result<(Vec<Finding>, Vec<FindingKey>), Error> {
-    let (store, mut tries) = (&engine.store, ConflictRetries::default());
-    let Some(policy) = context.policy().filter(|_| !survey.findings.is_empty()) else {
-        return Ok((survey.findings.clone(), Vec::new()));
-    };
-    let approval = match &run.approval {
-        Some(approval) => Some(store.unpack(approval).await?),
-        None => None,
-    };
-
-    let moves = match run.event_kind {
-        Some(EventKind::Move) => Mailbox::default(),
-        _ => store.load::<Mailbox>(EventKind::Move.key()).await?.value,
-    };
-    loop {
-        let mut removals = store.removals().await?;
-        let elsewhere = survey.elsewhere(engine).await?;
-        let mut findings = survey.findings.clone();
-        let left = match approval {
-            None => moves.pending_moves(engine.now()).defer(&mut findings, engine.now()),
-            Some(_) => Vec::new(),
-        };
-        let planner =
-            Planner { policy, elsewhere: &elsewhere, approval: approval.as_ref(), now: engine.now() };
-        let reserved = planner.plan(&mut findings, &removals);
-        if run.dry_run || reserved == removals.value {
-            return Ok((findings, left));
-        }
-        removals.value = reserved;
-        if tries.succeeded(store, store.save(&mut removals).await).await? {
-            return Ok((findings, left));
-        }
-    }
 }
 
 async fn make_jobs(

@@ -26,9 +26,8 @@ pub async fn drop_closed_findings(
     let keys = report.open.iter().map(|finding| &finding.key);
     let mut gone: BTreeSet<_> =
         keys.filter(|key| !found.contains(key) && was_looked_at(key)).cloned().collect();
-    if !gone.is_subset(&survey.closed) {
-        survey.elsewhere(engine).await?.iter().for_each(|still_open| _ = gone.remove(&still_open.key));
-    }
+    let still_open = survey.open().iter().map(|open| &open.finding.key);
+    still_open.filter(|key| !survey.closed.contains(key)).for_each(|key| _ = gone.remove(key));
     for finding in report.open.iter().filter(|it| it.action.is_some() && gone.contains(&it.key)) {
         let history = engine.store.history(finding.key.set.name(), finding.key.account()).await?;
         let last = history.into_iter().rfind(|entry| entry.finding.key == finding.key);
@@ -40,6 +39,6 @@ pub async fn drop_closed_findings(
         });
         winner.into_iter().for_each(|entry| *report.repaired_by_others.entry(entry.run).or_default() += 1);
     }
-    report.observe(&[], &gone);
+    report.observe(Vec::new(), &gone);
     Ok(())
 }

@@ -48,6 +48,8 @@ pub async fn start(
         broke_off: false,
         handed_over: false,
         took_over: Vec::new(),
+        all_findings_told: true,
+        left_open: None,
     };
     let mut stopped = None;
     let scope = if entry == "approve" {

@@ -69,8 +69,15 @@ pub async fn inherit_unnoticed(
             Ok(true) => {}
             Ok(false) => {
                 let id = RunId::of_execution(&listed.execution);
-                if let Some(stopped) = inherit(engine, sweep, execution, &id).await? {
-                    commit(engine, sweep, stopped).await?;
+                match inherit(engine, sweep, execution, &id).await {
+                    Ok(Some(stopped)) => commit(engine, sweep, stopped).await?,
+                    Ok(None) => {}
+                    // Its leases lapse, and its findings are found again.
+                    Err(problem @ (Error::UnreadableItem(_) | Error::Unreadable { .. })) => {
+                        tracing::warn!(run = %id, %problem, "a stopped run cannot be taken over");
+                        engine.store.end_repairing(&id).await?;
+                    }
+                    Err(error) => return Err(error),
                 }
             }
             Err(error) => {
@@ -109,6 +116,7 @@ async fn inherit(
     let mut report = store.unpack(&run.report).await?;
     run.pending_news = PendingNews::merge(run.pending_news, Some(PendingNews::overdue(engine.now())));
     report.inherit(theirs);
+    run.all_findings_told = false;
     run.report = store.pack_for_run(&report).await?;
     run.took_over.extend(stopped.took_over.iter().chain([id]).cloned());
     store.begin_repairing(execution).await?;

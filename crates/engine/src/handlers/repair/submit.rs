@@ -90,11 +90,16 @@ impl Worker<'_> {
         };
 
         let Recheck { view, instances, accounts, records, facts, .. } = &recheck;
+        // With none, the checker refuses what the cap covers, and nothing else.
+        let removals = match engine.store.removals().await {
+            Err(Error::UnreadableItem(_)) => Default::default(),
+            removals => removals?.value,
+        };
         let checker = Checker {
             set: &view.set,
             rules: &view.rules,
             policy,
-            removals: &engine.store.removals().await?.value,
+            removals: &removals,
             policy_version: view.policy_version,
             instances,
             accounts,

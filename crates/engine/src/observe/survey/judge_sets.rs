@@ -12,7 +12,7 @@ use super::{Observed, Survey};
 use crate::{
     Engine, Error,
     observe::{Context, sets::quiet_since},
-    store::OpenFinding,
+    store::{OpenFinding, Stored},
 };
 
 impl Survey {
@@ -21,7 +21,7 @@ impl Survey {
         engine: &Engine,
         context: &Context,
         views: &[SetView],
-        open: &[OpenFinding],
+        open: &[Stored<OpenFinding>],
     ) -> Result<(), Error> {
         let tree = self.tree.as_ref().unwrap_or(context.pinned_tree());
         for (view, Observed { read, listing }) in views.iter().zip(&self.observed) {
@@ -86,7 +86,7 @@ impl Survey {
         Ok(())
     }
 
-    pub(super) fn close_findings_of_gone_sets<'a>(&mut self, open: impl Iterator<Item = &'a OpenFinding>) {
+    pub(super) fn close_findings_of_gone_sets(&mut self, open: &[Stored<OpenFinding>]) {
         // Sets that the policy does not name drop out of the listing when the hub loses its delegation.
         let may_have_lost_delegation = self.sets.iter().any(|set| set.delegated)
             && !self.observed.iter().any(|observed| observed.read.set.set.delegated);
@@ -101,7 +101,7 @@ impl Survey {
         let gone = |key: &&FindingKey| {
             !present.contains(&key.set) && (listed_all || self.sets.iter().any(|set| set.id == key.set))
         };
-        self.closed.extend(open.map(|open| &open.finding.key).filter(gone).cloned());
+        self.closed.extend(open.iter().map(|open| &open.finding.key).filter(gone).cloned());
     }
 
     /// An operation that began during the survey leaves traces that look like faults. What would be

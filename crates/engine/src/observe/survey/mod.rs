@@ -17,7 +17,11 @@ use stackmend_core::{
 };
 
 use super::{Context, Listing, ReadSet, Remarks, unchanged::Unchanged};
-use crate::{Engine, Error, aws::AccountListing, store::OpenFinding};
+use crate::{
+    Engine, Error,
+    aws::AccountListing,
+    store::{OpenFinding, Stored},
+};
 
 /// Up to this many accounts are read one by one, and more through the organization's listing.
 const MOST_DIRECT_READS: usize = 250;
@@ -60,6 +64,9 @@ pub struct Survey {
     pub findings: Vec<Finding>,
     /// Open findings that are shown to be gone.
     pub closed: BTreeSet<FindingKey>,
+    /// As the table had them when this invocation first needed them, in the order of their accounts.
+    #[serde(skip)]
+    open: Option<Vec<Stored<OpenFinding>>>,
     /// Gathered only for a look that remembers nothing, and never stored.
     #[serde(skip)]
     pub remarks: Vec<Remarks>,
@@ -102,6 +109,7 @@ impl Survey {
             accounts: BTreeMap::new(),
             findings: Vec::new(),
             closed: BTreeSet::new(),
+            open: None,
             remarks: Vec::new(),
             preflight_reads: Vec::new(),
             listed_from_disk: BTreeSet::new(),
@@ -169,11 +177,12 @@ impl Survey {
     }
 
     /// The policy's sets whose answer changes for some account of the scope, judged from the records.
-    async fn moved_sets(&self, engine: &Engine, context: &Context) -> Result<Vec<SetRef>, Error> {
+    async fn moved_sets(&mut self, engine: &Engine, context: &Context) -> Result<Vec<SetRef>, Error> {
         let mut undecided: Vec<_> =
             context.policy().into_iter().flat_map(|policy| policy.stack_sets.values()).collect();
         let mut moved = Vec::new();
-        let open = engine.store.open_findings().await?;
+        let open = self.read_open(engine).await?;
+        let open = self.open.insert(open);
         for id in self.scope.accounts.iter().flatten() {
             let file = engine.store.account_file(id).await?;
             let open: BTreeSet<_> = open
@@ -228,26 +237,52 @@ impl Survey {
                 view => views.push(view?),
             }
         }
-        let mut open: BTreeMap<Option<AccountId>, Vec<OpenFinding>> = BTreeMap::new();
-        for stored in engine.store.open_findings().await? {
-            open.entry(stored.finding.key.account().cloned()).or_default().push(stored.value);
-        }
+        let all = self.read_open(engine).await?;
+        let of_one_account = all.chunk_by(|a, b| a.finding.key.account() == b.finding.key.account());
+        let open = of_one_account.map(|open| (open[0].finding.key.account().cloned(), open)).collect();
         if !Box::pin(self.visit_accounts(engine, context, &views, &open, deadline, last_detection)).await? {
             return Ok(false);
         }
-        Box::pin(self.judge_sets(engine, context, &views, open.get(&None).map_or(&[], Vec::as_slice)))
+        Box::pin(self.judge_sets(engine, context, &views, open.get(&None).copied().unwrap_or_default()))
             .await?;
-        self.close_findings_of_gone_sets(open.values().flatten());
+        self.close_findings_of_gone_sets(&all);
+        self.open = Some(all);
         self.discount_changing_sets(engine).await;
         Ok(true)
     }
 
-    /// The open findings that this survey neither found nor closed.
-    pub async fn elsewhere(&self, engine: &Engine) -> Result<Vec<Finding>, Error> {
+    async fn read_open(&mut self, engine: &Engine) -> Result<Vec<Stored<OpenFinding>>, Error> {
+        if let Some(open) = self.open.take() {
+            return Ok(open);
+        }
+        let mut open = engine.store.open_findings().await?;
+        open.sort_unstable_by(|a, b| {
+            (a.finding.key.account(), &a.key).cmp(&(b.finding.key.account(), &b.key))
+        });
+        Ok(open)
+    }
+
+    /// The findings that were open when a complete survey read them.
+    pub fn open(&self) -> &[Stored<OpenFinding>] {
+        self.open.as_deref().unwrap_or_default()
+    }
+
+    pub fn take_open(&mut self) -> Vec<Stored<OpenFinding>> {
+        self.open.take().unwrap_or_default()
+    }
+
+    /// Takes out of `open` what this survey neither found nor closed.
+    pub fn take_elsewhere(&self, open: &mut Vec<Stored<OpenFinding>>) -> Vec<OpenFinding> {
         let found: BTreeSet<_> = self.findings.iter().map(|finding| &finding.key).collect();
-        let open = engine.store.open_findings().await?.into_iter().map(|open| open.value.finding);
-        Ok(open
-            .filter(|finding| !found.contains(&finding.key) && !self.closed.contains(&finding.key))
-            .collect())
+        let is_elsewhere = |key: &FindingKey| !found.contains(key) && !self.closed.contains(key);
+        let elsewhere = open.extract_if(.., |open| is_elsewhere(&open.finding.key));
+        let elsewhere = elsewhere.map(|open| open.value).collect();
+        open.shrink_to_fit();
+        elsewhere
+    }
+
+    /// The open findings that this survey neither found nor closed.
+    pub fn elsewhere(&self) -> Vec<Finding> {
+        self.take_elsewhere(&mut self.open().to_vec()).into_iter().map(|open| open.finding).collect()
     }
 }

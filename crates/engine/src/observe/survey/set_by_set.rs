@@ -23,13 +23,14 @@ impl Survey {
             let mut part = Self {
                 sets: vec![set],
                 tree: self.tree.take(),
+                open: self.open.take(),
                 accounts: std::mem::take(&mut self.accounts),
                 account_listing_error: self.account_listing_error.clone(),
                 ..Self::new(scope, self.purpose)
             };
             Box::pin(part.advance(engine, context, Timestamp::MAX, Timestamp::MAX)).await?;
             on_finished(&part, done);
-            (self.tree, self.accounts) = (part.tree, part.accounts);
+            (self.tree, self.accounts, self.open) = (part.tree, part.accounts, part.open);
             self.observed.extend(part.observed);
             self.findings.extend(part.findings);
             self.closed.extend(part.closed);
@@ -37,7 +38,9 @@ impl Survey {
             self.listed_from_disk.extend(part.listed_from_disk);
             self.busy.extend(part.busy);
         }
-        self.close_findings_of_gone_sets(engine.store.open_findings().await?.iter().map(|open| &open.value));
+        let open = self.take_open();
+        self.close_findings_of_gone_sets(&open);
+        self.open = Some(open);
         Ok(())
     }
 }

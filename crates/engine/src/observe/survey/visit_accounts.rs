@@ -13,7 +13,7 @@ use super::Survey;
 use crate::{
     Engine, Error,
     observe::{Context, accounts::Visit},
-    store::OpenFinding,
+    store::{OpenFinding, Stored},
 };
 
 /// How many accounts' instances are unpacked at a time.
@@ -26,7 +26,7 @@ impl Survey {
         engine: &Engine,
         context: &Context,
         views: &[SetView],
-        open: &BTreeMap<Option<AccountId>, Vec<OpenFinding>>,
+        open: &BTreeMap<Option<AccountId>, &[Stored<OpenFinding>]>,
         deadline: Timestamp,
         last_detection: Timestamp,
     ) -> Result<bool, Error> {
@@ -74,7 +74,7 @@ impl Survey {
                     .zip(&instances)
                     .map(|(view, all)| (view, all.get(id).map_or(&[][..], Vec::as_slice)))
                     .collect(),
-                open: open.get(&Some(id.clone())).map_or(&[], Vec::as_slice),
+                open: open.get(&Some(id.clone())).copied().unwrap_or_default(),
                 last_detection,
             };
             let (mut waiting, mut running, mut visited) =

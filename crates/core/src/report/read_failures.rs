@@ -1,0 +1,44 @@
+//! One line for each cause of `unknown` findings, however many it has led to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    finding::Finding,
+    model::{ErrorKind, ReadError},
+    text::{count, list},
+};
+
+/// AWS's text names the account or the stack, so it tells causes apart only where nothing else does.
+fn cause(finding: &Finding) -> Option<(&str, String)> {
+    let error = finding.read_error.as_ref().filter(|_| finding.action.is_none())?;
+    let is_particular = error.kind == ErrorKind::Refused || error.call == ReadError::RESOURCE_DRIFT;
+    Some((&error.call, if is_particular { error.detail.clone() } else { format!("{:?}", error.kind) }))
+}
+
+/// Takes out of `findings` those that share their cause with another set's or account's, and describes them.
+pub fn take_shared(findings: &mut Vec<&Finding>) -> Vec<String> {
+    let mut by_cause: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
+    for finding in findings.iter().copied() {
+        cause(finding).into_iter().for_each(|cause| by_cause.entry(cause).or_default().push(finding));
+    }
+    by_cause.retain(|_, all| {
+        all.iter().any(|it| it.key.set != all[0].key.set || it.key.account() != all[0].key.account())
+    });
+    findings.retain(|finding| cause(finding).is_none_or(|cause| !by_cause.contains_key(&cause)));
+    by_cause.values().map(|all| describe(all)).collect()
+}
+
+fn describe(findings: &[&Finding]) -> String {
+    let sets: BTreeSet<_> = findings.iter().map(|finding| finding.key.set.name()).collect();
+    let accounts: BTreeSet<_> = findings.iter().filter_map(|finding| finding.key.account()).collect();
+    let places = match accounts.len() {
+        0 => String::new(),
+        number => format!(" in {} ({})", count(number, "account"), list(&accounts)),
+    };
+    let error = findings[0].read_error.as_ref().map(ToString::to_string).unwrap_or_default();
+    format!(
+        "unknown: {}{places} could not be read, which makes {}. One cause: {error}.",
+        list(sets),
+        count(findings.len(), "finding")
+    )
+}
