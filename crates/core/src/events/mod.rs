@@ -6,7 +6,6 @@ mod deletions;
 pub mod filters;
 pub mod input;
 mod matching;
-pub mod missed;
 mod organizations;
 #[cfg(test)]
 mod tests;

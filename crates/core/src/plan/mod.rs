@@ -8,6 +8,7 @@ mod deferral;
 mod denials;
 mod dependencies;
 mod follow_up;
+pub mod missed_events;
 mod order;
 mod unread_guards;
 

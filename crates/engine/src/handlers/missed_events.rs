@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    events::missed::{AwaitedEvent, Delivery, Parents},
     model::{Account, AccountId, Read, Subject},
+    plan::missed_events::{AwaitedEvent, Delivery, Parents},
 };
 
 use crate::{

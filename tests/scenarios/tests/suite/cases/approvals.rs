@@ -215,7 +215,7 @@ async fn a_run_that_has_to_end_says_what_it_left(kind: BedKind) {
     crowd.iter().for_each(|account| sim.silently(|sim| sim.delete_stack(("baseline", account, EU))));
     let scene = Scene::start(kind, sim, &policy(&format!("{WORKLOADS}, {REBUILDS}"))).await;
     assert_eq!(scene.run(json!({"depth": "stacks"})).await["complete"], false);
-    assert_says(&scene.only_message().await, &["UNFINISHED", "as much as one execution can"]);
+    assert_says(&scene.last_message().await, &["UNFINISHED", "as much as one execution can"]);
 
     scene.run(json!({"trigger": "sweep-stacks"})).await;
     scene.assert_healthy("stacks").await;

@@ -8,6 +8,8 @@ scenarios! {
         an_approval_is_used_up_by_a_denied_attempt,
 }
 
+type Break = fn(&mut Sim);
+
 async fn sweep(scene: &Scene) {
     scene.run(json!({"trigger": "sweep-instances"})).await;
 }
@@ -15,10 +17,10 @@ async fn sweep(scene: &Scene) {
 async fn a_denied_write_is_told_once_and_made_once_it_is_granted(kind: BedKind) {
     let move_out: fn(&mut Sim) = |sim| sim.move_account(PROD, &ou(sim, "Sandbox"));
     let delete_role: fn(&mut Sim) = |sim| _ = sim.janitor_delete(IN_PROD, "Role");
-    let cases: [(&str, &str, fn(&mut Sim)); 9] = [
+    let cases: [(&str, &str, Break); 9] = [
         ("DeleteStackInstances", "", move_out),
         ("DeleteStackInstances", "on_removal: retain", move_out),
-        ("DeleteStackInstances", "allow: [rebuild-instance]", |sim| _ = sim.delete_stack(IN_PROD)),
+        ("DeleteStackInstances", "allow: [rebuild-instance]", |sim| sim.delete_stack(IN_PROD)),
         ("CreateStackInstances", "", |sim| sim.move_account(PLAY, &ou(sim, "Prod"))),
         ("UpdateStackInstances", "parameters: [{values: {Release: ours}}]", |_| {}),
         ("UpdateStackSet", "required_tags: {owner: us}, allow: [tag-set]", |_| {}),

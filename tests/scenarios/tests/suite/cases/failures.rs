@@ -92,7 +92,7 @@ async fn arrivals(kind: BedKind, more_rules: &str) -> (Scene, Value) {
     scene.sim().fail_deployments(&accounts[1], "An SCP denies iam:CreateRole");
     let output = scene.run(json!({})).await;
     assert_eq!((&output["status"], &output["failures"]), (&json!("failed"), &json!(1)), "{output:#}");
-    assert_says(&scene.only_message().await, &["FAILED (1)", "An SCP denies iam:CreateRole"]);
+    assert_says(&scene.messages().await[0], &["FAILED (1)", "An SCP denies iam:CreateRole"]);
     (scene, output)
 }
 
@@ -105,7 +105,11 @@ async fn a_failure_inside_a_succeeded_operation_is_reported_with_its_cause(kind:
 
 async fn cancelled_instances_are_counted_apart(kind: BedKind) {
     let (scene, _) = arrivals(kind, "").await;
-    assert_says(&scene.only_message().await, &["CANCELLED BEFORE THEY WERE REACHED (40)"]);
+    let cancelled = |message: &Message| {
+        let (_, rest) = message.body.split_once("CANCELLED BEFORE THEY WERE REACHED (")?;
+        rest.split(')').next()?.parse::<usize>().ok()
+    };
+    assert_eq!(scene.messages().await.iter().filter_map(cancelled).sum::<usize>(), 40);
 }
 
 async fn a_reason_tells_no_value_that_the_set_had_earlier(kind: BedKind) {

@@ -159,7 +159,8 @@ async fn stackmends_own_role_goes_last(kind: BedKind) {
     scene.move_to(PROD, "Sandbox");
     scene.settle().await;
     assert_eq!(sets_deleted_from(&scene), ["baseline", "access"]);
-    assert_eq!(scene.only_message().await.attributes["status"], "repaired");
+    let statuses: Vec<_> = scene.messages().await.iter().map(|it| it.attributes["status"].clone()).collect();
+    assert_eq!(statuses, ["repaired"; 2], "the first deletion is told before the second has ended");
 }
 
 async fn a_dropped_region_keeps_the_role_that_only_it_has(kind: BedKind) {

@@ -47,7 +47,7 @@ async fn a_moved_account_loses_its_old_instances_and_gets_its_new_ones(kind: Bed
         (&json!([PROD]), &json!("INTERSECTION"))
     );
     assert_says(
-        &scene.only_message().await,
+        &scene.messages().await[0],
         &["moved from /Workloads/Prod to /Sandbox", "called MoveAccount", "Role (AWS::IAM::Role)"],
     );
     scene.assert_healthy("instances").await;

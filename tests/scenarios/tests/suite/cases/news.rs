@@ -144,14 +144,19 @@ async fn runs_that_lose_a_race_name_the_winner_and_list_nothing_as_open(kind: Be
 
     assert_eq!(scene.writes(), ["CreateStackInstances"]);
     let winner = scene.only_message().await.attributes["run_id"].clone();
+    let mut losers = 0;
     for execution in scene.executions().await {
         let output = execution.outcome.unwrap().unwrap();
         assert_eq!(output["open"], json!([]), "{output:#}");
-        // In real time a run may look only after the repair.
-        if output["run_id"] != winner && kind == BedKind::Fast {
+        // A run that looks once the repair is under way has nothing to lose.
+        let meant_to_repair =
+            execution.trace.tasks.iter().any(|(function, _)| *function == stackmend_beds::Function::Repair);
+        if output["run_id"] != winner && meant_to_repair {
             assert_eq!(output["repaired_by_other_runs"], json!({ &winner: 1 }), "{output:#}");
+            losers += 1;
         }
     }
+    assert!(losers > 0 || kind != BedKind::Fast);
 }
 
 const NOT_ARRIVING: &str = "EVENTS ARE NOT ARRIVING";

@@ -35,6 +35,7 @@ const EXPLAINED: &[(&str, &str)] = &[
 
 /// What people's policies have beyond the calls of a push. The command line's tests run with those policies.
 const VERBS_NEED: &[(&str, &str)] = &[
+    ("cloudformation:DescribeOrganizationsAccess", "doctor"),
     ("cloudformation:DescribeStackInstance", "plan, explain"),
     ("cloudtrail:DescribeTrails", "doctor"),
     ("cloudtrail:GetTrailStatus", "doctor"),
@@ -42,7 +43,7 @@ const VERBS_NEED: &[(&str, &str)] = &[
     ("events:ListRuleNamesByTarget", "doctor"),
     ("events:ListRules", "doctor"),
     ("organizations:DescribeAccount", "explain"),
-    ("organizations:ListAWSServiceAccessForOrganization", "doctor"),
+    ("organizations:ListAWSServiceAccessForOrganization", "the previous release's doctor"),
     ("organizations:ListDelegatedAdministrators", "doctor"),
     ("organizations:ListParents", "explain"),
     ("sns:ListSubscriptionsByTopic", "doctor"),

@@ -62,7 +62,7 @@ async fn a_new_ou_is_seen_at_once_and_a_renamed_one_by_the_daily_sweep(kind: Bed
 
 async fn is_held_for_termination_protection(scene: Scene) {
     scene.settle().await;
-    assert_eq!(scene.requests("DeleteStackInstances"), [json!(0); 0]);
+    assert_eq!(scene.requests("DeleteStackInstances"), Vec::<Value>::new());
     assert_eq!(scene.open().await, [format!("orphaned {DEV} blocked")]);
 }
 

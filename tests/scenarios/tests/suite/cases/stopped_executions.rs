@@ -119,7 +119,8 @@ async fn a_sweep_tells_of_a_deletion_whose_run_stopped_unnoticed(_: BedKind) {
         bed.reconcile(json!({"trigger": "sweep-instances"})).await.unwrap();
         assert_eq!(messages_about(&bed, "Done:     delete-instance").await, 1);
     }
-    assert_eq!((bed.sim().writes().len(), bed.engine().store.repairing_runs().await.unwrap().len()), (1, 0));
+    assert_eq!(bed.engine().store.repairing_runs().await.unwrap().len(), 0);
+    assert_eq!(bed.sim().writes().len(), 1);
 }
 
 async fn an_aborted_manual_run_has_its_operation_verified_and_goes_no_further(kind: BedKind) {

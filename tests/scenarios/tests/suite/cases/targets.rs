@@ -46,7 +46,7 @@ async fn a_dropped_ou_loses_every_instance_and_then_its_target(kind: BedKind) {
         [(Some(1), false), (Some(2), false), (None, true)],
         "one account first, and no filter only at the end"
     );
-    assert_says(&scene.only_message().await, &["policy version 1 covered it, and version 2 does not"]);
+    assert_says(&scene.messages().await[0], &["policy version 1 covered it, and version 2 does not"]);
     scene.assert_healthy("instances").await;
 }
 
