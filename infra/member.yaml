@@ -30,6 +30,11 @@ Parameters:
     Type: String
     Default: ""
     Description: Comma-separated ARNs of stacks imported into StackSets, for the repair role. Wildcards work.
+  PlainStacks:
+    Type: String
+    Default: ""
+    Description: Comma-separated names of the plain stacks that the repair role may reach, with * for any text.
+    AllowedPattern: ([A-Za-z0-9*-]+(,[A-Za-z0-9*-]+)*)?
   ReadPolicy:
     Type: String
     Default: ""
@@ -44,6 +49,7 @@ Conditions:
   HoldsRepairRole: !And [!Condition HoldsRoles, !Equals [!Ref CreateRepairRole, "true"]]
   HasBoundary: !Not [!Equals [!Ref RepairBoundary, ""]]
   HasImportedStacks: !Not [!Equals [!Ref ImportedStacks, ""]]
+  HasPlainStacks: !Not [!Equals [!Ref PlainStacks, ""]]
   HasReadPolicy: !Not [!Equals [!Ref ReadPolicy, ""]]
   HasOperators: !Not [!Equals [!Ref OperatorPrincipals, ""]]
 
@@ -97,6 +103,7 @@ Resources:
                   - cloudformation:GetTemplate
                   - cloudformation:ListImports
                   - cloudformation:ListStackResources
+                  - !If [HasPlainStacks, cloudformation:DescribeStackEvents, !Ref AWS::NoValue]
                   # IAM asks for this when DescribeStacks names no stack.
                   - cloudformation:ListStacks
                   - events:ListRuleNamesByTarget
@@ -120,6 +127,7 @@ Resources:
                   - cloudformation:GetTemplate
                   - cloudformation:ListImports
                   - cloudformation:ListStackResources
+                  - !If [HasPlainStacks, cloudformation:DescribeStackEvents, !Ref AWS::NoValue]
                   - cloudformation:ListStacks
                   - events:ListRuleNamesByTarget
                   - events:ListRules
@@ -185,6 +193,38 @@ Resources:
                     - ${Own}:stack/StackSet-*,${Own}:changeSet/stackmend-*${Imported}
                     - Own: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}
                       Imported: !If [HasImportedStacks, !Sub ",${ImportedStacks}", ""]
+              # A change set can also create a stack. One that does not exist yet has no id, so /*-* leaves it out.
+              - !If
+                - HasPlainStacks
+                - Sid: OurChangeSetsOnPlainStacks
+                  Effect: Allow
+                  Action:
+                    - cloudformation:CreateChangeSet
+                    - cloudformation:DeleteChangeSet
+                    - cloudformation:DescribeChangeSet
+                    - cloudformation:ExecuteChangeSet
+                  Resource: !Split
+                    - ","
+                    - !Sub
+                      - arn:*:cloudformation:*:*:stack/${Names}/*-*
+                      - Names: !Join ["/*-*,arn:*:cloudformation:*:*:stack/", !Split [",", !Ref PlainStacks]]
+                  Condition:
+                    StringLike: {cloudformation:ChangeSetName: [stackmend-*, "arn:*:changeSet/stackmend-*"]}
+                - !Ref AWS::NoValue
+              - !If
+                - HasPlainStacks
+                - Sid: RollbacksAndTagsOfPlainStacks
+                  Effect: Allow
+                  Action:
+                    - cloudformation:ContinueUpdateRollback
+                    - cloudformation:TagResource
+                    - cloudformation:UntagResource
+                  Resource: !Split
+                    - ","
+                    - !Sub
+                      - arn:*:cloudformation:*:*:stack/${Names}/*-*
+                      - Names: !Join ["/*-*,arn:*:cloudformation:*:*:stack/", !Split [",", !Ref PlainStacks]]
+                - !Ref AWS::NoValue
               - Sid: TemplatesWithAwsTransforms
                 Effect: Allow
                 Action: cloudformation:CreateChangeSet
@@ -195,6 +235,8 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/StackSet-AWSControlTower*
                   - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/StackSet-CustomControlTower-*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/AWSControlTower*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/CustomControlTower-*
               # A member stack may hold any type, so only RepairBoundary can narrow this.
               - Sid: ResourcesOnlyThroughCloudFormation
                 Effect: Allow

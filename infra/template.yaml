@@ -58,6 +58,13 @@ Parameters:
     Type: String
     Default: ""
     Description: Comma-separated ARNs of stacks imported into StackSets, for the repair role. Wildcards work.
+  MemberPlainStacks:
+    Type: String
+    Default: ""
+    Description: >-
+      Comma-separated names of the plain stacks that the repair role may reach, with * for any text. The policy
+      lists them under stacks.
+    AllowedPattern: ([A-Za-z0-9*-]+(,[A-Za-z0-9*-]+)*)?
   MemberReadPolicy:
     Type: String
     Default: ""
@@ -752,6 +759,7 @@ Resources:
         - {ParameterKey: CreateRepairRole, ParameterValue: !Ref MemberRepairRole}
         - {ParameterKey: RepairBoundary, ParameterValue: !Ref MemberRepairBoundary}
         - {ParameterKey: ImportedStacks, ParameterValue: !Ref MemberImportedStacks}
+        - {ParameterKey: PlainStacks, ParameterValue: !Ref MemberPlainStacks}
         - {ParameterKey: ReadPolicy, ParameterValue: !Ref MemberReadPolicy}
         - {ParameterKey: OperatorPrincipals, ParameterValue: !Ref OperatorPrincipals}
       StackInstancesGroup:

@@ -37,12 +37,13 @@ pub enum Verb {
         "stackmend plan",
         "stackmend plan -f stackmend.yaml --detailed-exitcode",
         "stackmend plan --set baseline --ou /Workloads/Prod --depth stacks",
+        "stackmend plan --stack 'compliance-*' --in-region eu-west-1",
         "stackmend plan --html health.html",
         "stackmend plan --move 222222222222 --to /Sandbox",
     ]))]
     Plan(plan::Args),
     /// Show why an instance should or should not exist, its parameters and its history
-    #[command(after_help = examples(&["stackmend explain baseline 222222222222"]))]
+    #[command(after_help = examples(&["stackmend explain baseline 222222222222", "stackmend explain --stack CDKToolkit 222222222222"]))]
     Explain(explain::Args),
     /// Write a commented policy from the live organization
     #[command(after_help = examples(&["stackmend init", "stackmend init proposed.yaml"]))]
@@ -80,9 +81,10 @@ pub enum Verb {
     /// Lift every pause, or those of some accounts
     #[command(after_help = examples(&["stackmend resume", "stackmend resume --account 222222222222"]))]
     Resume(pause::ResumeArgs),
-    /// List the resources that StackSets own, for a janitor to leave alone
+    /// List the resources that StackSets own, or all stacks, for a janitor to leave alone
     #[command(after_help = examples(&[
         "stackmend protect-list --ou /Sandbox > filters.yaml",
+        "stackmend protect-list --all-stacks --in-region eu-west-1,us-east-1",
         "stackmend protect-list --format custodian > owned.json",
     ]))]
     ProtectList(protect::Args),

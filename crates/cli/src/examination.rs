@@ -15,7 +15,7 @@ use stackmend_engine::{
 };
 
 use crate::{
-    filters::POINT_ELSEWHERE,
+    filters::{POINT_ELSEWHERE, as_option},
     view::{names::Names, output::note, terminal::Progress},
 };
 
@@ -32,7 +32,7 @@ pub async fn survey_showing(
 ) -> Result<(Survey, Names)> {
     let progress = Progress::new(engine, "Reading the organization");
     let mut survey = progress.during(Box::pin(Survey::begin(engine, context, scope, Purpose::LOOK))).await?;
-    if survey.sets.is_empty() && survey.scope.sets.is_none() {
+    if survey.sets.is_empty() && survey.scope.sets.is_none() && !context.lists_stacks() {
         bail!("{}. {POINT_ELSEWHERE}", no_sets(&engine.settings.account, &engine.settings.region));
     }
     let sets = survey.sets.len();
@@ -43,12 +43,14 @@ pub async fn survey_showing(
     };
     progress.during(Box::pin(survey.finish_set_by_set(engine, context, on_finished))).await?;
     if survey.observed.is_empty()
+        && survey.plain_stacks.is_empty()
         && let Some(read_error) = first_read_error(&survey)
     {
-        bail!("no StackSet could be read: {read_error}");
+        bail!("no {} could be read: {read_error}", if sets == 0 { "stack" } else { "StackSet" });
     }
     refuse_vanished_sets(&survey)?;
     progress.during(refuse_unknown_accounts(engine, context, &survey)).await?;
+    survey.require_named_stacks(engine, context).map_err(|bad| anyhow!(as_option(&bad)))?;
     let tree = match &survey.tree {
         Some(tree) => tree.clone(),
         None => progress.during(engine.aws.tree()).await.unwrap_or_else(|error| {

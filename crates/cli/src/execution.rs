@@ -129,7 +129,7 @@ impl Output for Ended {
             let repair = finding.repair().map(|repair| repair.to_string()).unwrap_or_default();
             page.line(format!(
                 "{}, {}: {repair} {outcome}",
-                finding.key.set.name(),
+                finding.key.set.label(),
                 self.findings.place_of(finding)
             ));
         }

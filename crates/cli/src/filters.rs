@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow};
 use stackmend_core::{
     events::input::{BadInput, Filters},
-    model::{AccountId, Depth, Region, Scope, SetName},
+    model::{AccountId, Depth, NamePattern, Region, Scope, SetName},
 };
 use stackmend_engine::{Engine, Error, observe::Context};
 
@@ -18,18 +18,25 @@ pub struct FilterArgs {
     /// Only this StackSet. Each filter can be repeated
     #[arg(long = "set", value_name = "NAME", value_delimiter = ',')]
     sets: Vec<SetName>,
+    /// Only plain stacks of this name, with * for any text. No StackSet is read unless --set is given too
+    #[arg(long = "stack", value_name = "PATTERN", value_delimiter = ',')]
+    stacks: Vec<NamePattern>,
     /// Only this account
     #[arg(long = "account", value_name = "ID", value_delimiter = ',', value_parser = AccountId::from_typed)]
     accounts: Vec<AccountId>,
     /// Only accounts under this OU, given by path or id
     #[arg(long = "ou", value_name = "OU")]
     ous: Vec<String>,
-    /// Only instances in this region
+    /// Only instances and stacks in this region
     #[arg(long = "in-region", value_name = "REGION", value_delimiter = ',')]
     regions: Vec<Region>,
 }
 
 impl FilterArgs {
+    pub fn default_depth(&self) -> Depth {
+        Filters::from(self.clone()).default_depth()
+    }
+
     /// Refuses filters that name what does not exist, or match nothing.
     pub async fn scope(self, engine: &Engine, context: &Context, depth: Depth) -> Result<Scope> {
         let scope = Box::pin(context.matching_scope(engine, self.into(), depth));
@@ -48,6 +55,7 @@ pub fn in_terms_of_options(error: Error) -> anyhow::Error {
 pub fn as_option(BadInput { key, problem }: &BadInput) -> String {
     match key.as_str() {
         "stack_sets" => format!("--set: {problem}"),
+        "stacks" => format!("--stack: {problem}"),
         "accounts" => format!("--account: {problem}"),
         "ous" => format!("--ou: {problem}"),
         "regions" => format!("--in-region: {problem}"),
@@ -56,9 +64,10 @@ pub fn as_option(BadInput { key, problem }: &BadInput) -> String {
 }
 
 impl From<FilterArgs> for Filters {
-    fn from(FilterArgs { sets, accounts, ous, regions }: FilterArgs) -> Self {
+    fn from(FilterArgs { sets, stacks, accounts, ous, regions }: FilterArgs) -> Self {
         Self {
             stack_sets: filter(sets),
+            stacks: filter(stacks),
             accounts: filter(accounts),
             ous: filter(ous),
             regions: filter(regions),

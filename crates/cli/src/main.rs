@@ -8,6 +8,7 @@ mod filters;
 mod folders;
 mod hub;
 mod policy;
+mod subject;
 mod terraform;
 mod verbs;
 mod view;

@@ -13,7 +13,7 @@ use stackmend_core::{
 
 use crate::{
     Engine, Error,
-    observe::{Context, Purpose, Survey},
+    observe::{Context, Purpose, Survey, unmatched_names},
     store::{CurrentPolicy, LatestPolicy},
 };
 
@@ -62,7 +62,12 @@ impl Proposal {
         let draft = policy::read(source)?;
         let latest = engine.store.latest_policy().await?;
         let directory = directory(engine, &draft).await?;
-        let pinned = draft.pin(&directory)?;
+        let mut pinned = draft.pin(&directory)?;
+        for (entry, name, unread) in
+            Box::pin(unmatched_names(engine, &pinned.policy, &directory.accounts)).await
+        {
+            pinned.warnings.extend(draft.warn_of_unmatched_stack(entry, name, unread.as_ref()));
+        }
         let repins = latest
             .readable
             .as_ref()

@@ -21,7 +21,7 @@ enum Task {
         /// Skip the checks, and run only the tests whose names contain one of these
         filters: Vec<String>,
     },
-    /// Break a simulated organization in three ways and watch the pipeline mend it
+    /// Break a simulated organization in four ways and watch the pipeline mend it
     Demo,
     /// Count calls and costs in simulated organizations of three sizes
     #[command(disable_help_flag = true)]

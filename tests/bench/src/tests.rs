@@ -70,6 +70,15 @@ fn a_storm_of_no_ops_is_gathered_and_writes_nothing() {
 }
 
 #[test]
+fn listing_plain_stacks_adds_no_call_to_a_sweep_and_no_run_to_a_flood() {
+    let mut figures = Figures::default();
+    BedKind::Fast.run(Box::pin(rows::plain_stacks::measure(10, 200, &mut figures)));
+    for figure in ["calls_added_to_daily_sweep", "calls_added_to_hourly_sweep", "deletions_executions"] {
+        at_most(&figures, &format!("plain_stacks_{figure}"), 0.0);
+    }
+}
+
+#[test]
 fn deletions_outside_stack_sets_start_no_run() {
     let mut figures = Figures::default();
     BedKind::Fast

@@ -28,6 +28,8 @@ pub struct Settings {
     pub sessions_expire: bool,
     /// StackSets has trusted access to the organization.
     pub trusted_access: bool,
+    /// The member template's `PlainStacks`: the names that the repair role reaches beside those of sets.
+    pub plain_stacks: Vec<String>,
 }
 
 impl Default for Settings {
@@ -45,6 +47,7 @@ impl Default for Settings {
             rate_limits: RateLimits::Off,
             sessions_expire: true,
             trusted_access: true,
+            plain_stacks: vec!["*".into()],
         }
     }
 }

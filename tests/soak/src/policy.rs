@@ -14,6 +14,8 @@ pub struct Policy {
     pub removal_cap: usize,
     pub grace_minutes: i64,
     pub sets: BTreeMap<String, Rules>,
+    /// The OU under which [`LISTED_STACK`] is listed, in the first region.
+    pub listed_stack: Option<(String, Mode)>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,6 +50,7 @@ pub enum Targets {
     Live,
 }
 
+pub const LISTED_STACK: &str = "toolkit";
 pub const REQUIRED_TAG: &str = "owner";
 pub const ALLOWANCES: [&str; 8] = [
     "continue-rollback",
@@ -62,7 +65,14 @@ pub const ALLOWANCES: [&str; 8] = [
 
 impl Policy {
     pub fn of(sets: BTreeMap<String, Rules>) -> Self {
-        Self { protected_ou: None, ignored_account: None, removal_cap: 5, grace_minutes: 0, sets }
+        Self {
+            protected_ou: None,
+            ignored_account: None,
+            removal_cap: 5,
+            grace_minutes: 0,
+            sets,
+            listed_stack: None,
+        }
     }
 
     pub fn text(&self) -> String {
@@ -74,6 +84,11 @@ impl Policy {
         }
         if let Some(account) = &self.ignored_account {
             document["ignore"] = json!([{"accounts": [account]}]);
+        }
+        if let Some((ou, mode)) = &self.listed_stack {
+            let mode = format!("{mode:?}").to_lowercase();
+            document["stacks"] =
+                json!([{"names": ["tool*"], "ous": [ou], "regions": [crate::REGIONS[0]], "mode": mode}]);
         }
         document.to_string()
     }

@@ -79,6 +79,9 @@ impl Tally {
             detail["outcome"].as_str().into_iter().for_each(|outcome| see("outcomes", outcome));
             if detail["outcome"] == "repaired" || detail["outcome"] == "cleared" {
                 see("repairs", detail["action"].as_str().unwrap_or_default());
+                if detail["stack"].is_string() {
+                    see("repairs", "of-a-plain-stack");
+                }
             }
         }
         Self { seeds_with: seen.into_iter().map(|key| (key, 1)).collect(), calls: evidence.calls.len() }

@@ -21,6 +21,8 @@ pub struct World {
     /// From each OU itself up to the root.
     pub ous: BTreeMap<String, Vec<String>>,
     pub sets: BTreeMap<String, Set>,
+    /// The ids of the stacks that no set has made, and that lack a resource.
+    pub damaged_plain_stacks: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -80,6 +82,11 @@ impl World {
                 .map(|ou| (ou.id.clone(), [vec![ou.id.clone()], ancestry(&ou.id)].concat()))
                 .collect(),
             sets: sim.sets().map(|set| (set.name.clone(), Set::of(sim, set))).collect(),
+            damaged_plain_stacks: (sim.accounts().flat_map(|account| sim.stacks(&account.id)))
+                .filter(|stack| stack.stack_set.is_none())
+                .filter(|stack| stack.resources.keys().any(|id| sim.live_resource(stack, id).is_none()))
+                .map(|stack| stack.id.clone())
+                .collect(),
         }
     }
 }

@@ -17,6 +17,7 @@ use stackmend_engine::{Engine, Error, observe::Context, store::HistoryEntry};
 
 use crate::{
     hub::HubArgs,
+    subject::{Named, Subject},
     view::{
         output::{Output, Page, note},
         terminal::Progress,
@@ -27,10 +28,8 @@ const QUERIES_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
-    set: SetName,
-    /// Needed for an account that has left the organization [default: all, and the set itself]
-    #[arg(value_parser = AccountId::from_typed)]
-    account: Option<AccountId>,
+    #[command(flatten)]
+    subject: Subject,
 }
 
 /// Oldest first.
@@ -55,7 +54,9 @@ fn serialize_entries<S: Serializer>(entries: &[HistoryEntry], serializer: S) -> 
     }))
 }
 
-pub async fn run(hub: &HubArgs, Args { set, account }: Args) -> Result<History> {
+pub async fn run(hub: &HubArgs, Args { subject }: Args) -> Result<History> {
+    let (Some(named), account) = subject.read()? else { bail!("name a set, or use --stack NAME") };
+    let (id, account) = (named.id(), account.as_deref().map(AccountId::from_typed).transpose()?);
     let engine = &hub.deployed().await?.engine;
     let read = async {
         let places: BTreeSet<_> = match account.clone() {
@@ -64,13 +65,14 @@ pub async fn run(hub: &HubArgs, Args { set, account }: Args) -> Result<History> 
                 engine.aws.account_listing().await?.accounts.into_keys().map(Some).chain([None]).collect()
             }
         };
-        let queries =
-            stream::iter(&places).map(|account| engine.store.history(set.as_str(), account.as_ref()));
+        let queries = stream::iter(&places).map(|account| engine.store.history(&id, account.as_ref()));
         anyhow::Ok(queries.buffered(QUERIES_AT_ONCE).try_concat().await?)
     };
     let mut history = Progress::new(engine, "Reading the history").during(read).await?;
     note_left_out(engine).await?;
-    if history.is_empty() {
+    if let Named::Set(set) = named
+        && history.is_empty()
+    {
         refuse_mistyped(engine, &set, account).await?;
     }
     history.sort_by_key(|entry| entry.at);

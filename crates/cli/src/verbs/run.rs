@@ -16,9 +16,9 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     filters: FilterArgs,
-    /// How far to look: instances, stacks or drift
-    #[arg(long, default_value = "instances")]
-    depth: Depth,
+    /// How far to look: instances, stacks or drift [default: instances, or drift with --stack]
+    #[arg(long)]
+    depth: Option<Depth>,
     /// Plan with the hub's own roles, and repair nothing
     #[arg(long)]
     dry_run: bool,
@@ -27,9 +27,10 @@ pub struct Args {
 pub async fn run(hub: &HubArgs, Args { filters, depth, dry_run }: Args) -> Result<Ended> {
     let hub = hub.deployed().await?;
     refuse_idle_run(&hub.engine, filters.clone()).await?;
-    let Filters { stack_sets, accounts, ous, regions } = filters.into();
+    let depth = depth.unwrap_or(filters.default_depth());
+    let Filters { stack_sets, stacks, accounts, ous, regions } = filters.into();
     let input = without_nulls(json!({
-        "stack_sets": stack_sets, "accounts": accounts, "ous": ous, "regions": regions,
+        "stack_sets": stack_sets, "stacks": stacks, "accounts": accounts, "ous": ous, "regions": regions,
         "depth": depth, "dry_run": dry_run,
     }));
     Ended::read(&hub, execution::follow(&hub, "reconcile", "run", &input).await?).await

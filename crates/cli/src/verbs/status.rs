@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use stackmend_core::{
     finding::Finding,
-    model::{AccountId, OperationId, Region, RunId, StackId},
+    model::{AccountId, OperationId, Region, RunId, SetId, StackId},
 };
 use stackmend_engine::{
     Engine, Error, UnreadableItem,
@@ -20,7 +20,7 @@ use crate::{
     verbs::{approve::stakes, pause::Pauses},
     view::{
         findings::Findings,
-        names::Names,
+        names::{Names, Owner},
         output::{Output, Page},
         terminal::Progress,
     },
@@ -60,7 +60,8 @@ struct Approvable {
 
 #[derive(Serialize)]
 struct InFlight {
-    stack_set: String,
+    #[serde(flatten)]
+    owner: Owner,
     operation_id: OperationId,
     run_id: RunId,
     since: Timestamp,
@@ -78,7 +79,8 @@ struct DetachedStack {
 
 #[derive(Serialize)]
 struct RetainedResource {
-    stack_set: String,
+    #[serde(flatten)]
+    owner: Owner,
     account: AccountId,
     region: Region,
     logical_id: String,
@@ -98,8 +100,8 @@ async fn read(engine: &Engine) -> Result<Status> {
     let names = if all.is_empty() { Names::default() } else { Names::if_readable(engine).await };
     let operations = store.leases().await?.into_iter().filter_map(|lease| {
         let intent = lease.value.intent?;
-        let stack_set = lease.key.sk.split(':').next()?.into();
-        Some(InFlight { stack_set, operation_id: intent.operation, run_id: intent.job.run, since: intent.at })
+        let owner = Owner(lease.key.sk.parse::<SetId>().ok()?);
+        Some(InFlight { owner, operation_id: intent.operation, run_id: intent.job.run, since: intent.at })
     });
     let detached =
         store.ledger().await?.into_iter().map(|Detached { at, set, place, stack, reason }| DetachedStack {
@@ -112,7 +114,7 @@ async fn read(engine: &Engine) -> Result<Status> {
         });
     let retained =
         store.retained().await?.into_iter().map(|Retained { at, set, place, resource }| RetainedResource {
-            stack_set: set.name().into(),
+            owner: Owner(set),
             account: place.account,
             region: place.region,
             logical_id: resource.logical_id,
@@ -206,8 +208,8 @@ impl Output for Status {
         }
         if !operations.is_empty() {
             page.heading("Operations in flight");
-            let row = |InFlight { stack_set, operation_id, run_id, since }: &_| {
-                [stack_set.clone(), operation_id.to_string(), run_id.to_string(), format!("{since:.0}")]
+            let row = |InFlight { owner, operation_id, run_id, since }: &_| {
+                [owner.0.label(), operation_id.to_string(), run_id.to_string(), format!("{since:.0}")]
             };
             page.table(["set", "operation", "run", "since"], operations.iter().map(row));
         }
@@ -230,7 +232,7 @@ impl Output for Status {
                 let (place, resource) =
                     (format!("{} {}", it.account, it.region), format!("{} ({})", it.logical_id, it.r#type));
                 [
-                    it.stack_set.clone(),
+                    it.owner.0.label(),
                     place,
                     resource,
                     it.physical_id.clone().unwrap_or_default(),

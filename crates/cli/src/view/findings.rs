@@ -176,7 +176,7 @@ impl Findings {
         for finding in &self.all {
             page.heading(format!(
                 "{}: {}, {}",
-                finding.key.set.name(),
+                finding.key.set.label(),
                 finding.key.kind,
                 self.place_of(finding)
             ));
@@ -194,7 +194,7 @@ impl Findings {
             return self.write_by_set(page, &sets);
         }
         for (set, groups) in &sets {
-            page.heading(set.name());
+            page.heading(set.label());
             for group in groups {
                 page.warning(format!("  {}", group.headline()));
                 if roomy {
@@ -210,13 +210,13 @@ impl Findings {
     /// What is wrong and where, without the holds, which may depend on sets that are still to be read.
     pub fn write_so_far(&self, page: &mut Page, set: &SetId) {
         if self.all.is_empty() {
-            page.line(format!("Read {}: no findings.", set.name()));
+            page.line(format!("Read {}: no findings.", set.label()));
         }
         let mut kinds = BTreeMap::<Kind, Vec<_>>::new();
         self.all.iter().for_each(|finding| kinds.entry(finding.key.kind).or_default().push(finding));
         for (kind, group) in kinds.into_iter().map(|(kind, findings)| (kind, Group(findings))) {
             let detail = group.places(&self.names).unwrap_or_else(|| group.0[0].summary.clone());
-            page.warning(clip(&format!("Read {}: {} {kind}. {detail}", set.name(), group.0.len()), WIDTH));
+            page.warning(clip(&format!("Read {}: {} {kind}. {detail}", set.label(), group.0.len()), WIDTH));
         }
     }
 
@@ -227,13 +227,13 @@ impl Findings {
             let mut kinds = BTreeMap::<Kind, usize>::new();
             all.0.iter().for_each(|finding| *kinds.entry(finding.key.kind).or_default() += 1);
             let kinds = list(kinds.iter().map(|(kind, number)| format!("{number} {kind}")));
-            [clip(set.name(), 48), clip(&kinds, 60), clip(&all.places(&self.names).unwrap_or_default(), 90)]
+            [clip(&set.label(), 48), clip(&kinds, 60), clip(&all.places(&self.names).unwrap_or_default(), 90)]
         };
         page.table(["set", "findings", "where"], sets.iter().take(ROOM - 4).map(row));
         if let Some(rest) = sets.get(ROOM - 4..).filter(|rest| !rest.is_empty()) {
             page.line(format!("  and {} with fewer findings", count(rest.len(), "set")));
         }
-        page.line("  For causes and holds: stackmend plan --set NAME");
+        page.line("  For causes and holds: stackmend plan --set NAME, or --stack NAME");
     }
 
     /// The sets with the most findings come first.

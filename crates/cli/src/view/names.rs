@@ -2,11 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Serialize, Serializer};
+use serde_json::json;
 use stackmend_core::{
-    model::{Account, AccountId, Tree},
+    model::{Account, AccountId, SetId, Tree},
     text::clip,
 };
 use stackmend_engine::{Engine, aws::AccountListing};
+
+/// In JSON, the fields `stack_set` and `stack`, of which one is null.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owner(pub SetId);
+
+impl Serialize for Owner {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({"stack_set": self.0.set_name(), "stack": self.0.plain_stack_name()}).serialize(serializer)
+    }
+}
 
 /// Where a name is not known, the id stands alone.
 #[derive(Default)]

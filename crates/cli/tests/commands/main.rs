@@ -7,6 +7,7 @@ mod explain;
 mod filters;
 mod init;
 mod not_checked;
+mod plain_stacks;
 mod plan;
 mod policy;
 mod protect_list;

@@ -10,7 +10,7 @@ use crate::finding::Ownership;
 use crate::{
     model::{
         AccountId, AccountRegion, AuditEvent, Drift, PolicyHolder, Read, ReadError, Resource, ResourceState,
-        RoleUser, SetRef, Stack, StackId, Subject, Values,
+        RoleUser, SetRef, Stack, StackId, Subject, UpdateFailure, Values,
     },
     template::{Template, TemplateOutline},
 };
@@ -22,6 +22,7 @@ pub enum Probe {
     Template(AccountRegion, StackId),
     Resources(AccountRegion, StackId),
     ResourceStates(AccountRegion, StackId),
+    UpdateFailures(AccountRegion, StackId),
     Drift(AccountRegion, StackId),
     Policy(AccountRegion, PolicyHolder),
     Importers(AccountRegion, String),
@@ -51,6 +52,7 @@ pub struct Facts {
     pub templates: BTreeMap<StackId, Read<TemplateOutline>>,
     pub resources: BTreeMap<StackId, Read<Vec<Resource>>>,
     pub resource_states: BTreeMap<StackId, Read<Vec<ResourceState>>>,
+    pub update_failures: BTreeMap<StackId, Read<Vec<UpdateFailure>>>,
     pub drift: BTreeMap<StackId, Read<Drift>>,
     /// The document. None: the holder has no such policy, or is gone itself.
     pub policies: BTreeMap<(AccountId, PolicyHolder), Read<Option<String>>>,
@@ -90,6 +92,11 @@ impl Facts {
 
     pub fn resource_states(&self, place: &AccountRegion, id: &StackId) -> Result<&[ResourceState], Stop> {
         known(self.resource_states.get(id), || Probe::ResourceStates(place.clone(), id.clone()))
+            .map(Vec::as_slice)
+    }
+
+    pub fn update_failures(&self, place: &AccountRegion, id: &StackId) -> Result<&[UpdateFailure], Stop> {
+        known(self.update_failures.get(id), || Probe::UpdateFailures(place.clone(), id.clone()))
             .map(Vec::as_slice)
     }
 

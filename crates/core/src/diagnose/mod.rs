@@ -14,6 +14,7 @@ mod missing;
 mod notices;
 mod overrides;
 mod placement;
+mod plain_stack;
 mod policy_check;
 mod preflight;
 mod preflight_reads;
@@ -152,6 +153,8 @@ impl InstanceCase<'_> {
                 return Ok(Assessment::unexamined(vec![unknown], self.record, None));
             }
         };
+        let view_of_plain_stack = view.of_plain_stack_in(account, &place.region);
+        let view = view_of_plain_stack.as_ref().unwrap_or(view);
         let is_in_flux = view.is_in_flux(self.instance);
         let depth = if is_in_flux { Depth::Instances } else { self.options.depth };
         let mut examination = Examination {
@@ -194,14 +197,17 @@ type Step<'a> = fn(&mut Examination<'a>, &Instance) -> Result<(), Stop>;
 impl<'a> Examination<'a> {
     /// Returns the depth that was examined in full.
     fn run(&mut self, instance: Option<&Instance>) -> Result<Option<Depth>, Probe> {
-        let in_scope = match self.examine_placement(instance) {
+        let is_plain_stack = self.view.id().is_plain_stack();
+        let in_scope = match if is_plain_stack { Ok(true) } else { self.examine_placement(instance) } {
             Ok(in_scope) => in_scope,
             Err(stop) => return self.stopped(stop, Depth::Instances).map(|()| None),
         };
         // With nothing in scope here, there is nothing for a deeper look to find.
         let Some(instance) = instance.filter(|_| in_scope) else { return Ok(Some(Depth::Drift)) };
 
-        let steps: [(Depth, Step); 6] = [
+        let of_plain_stack: [(Depth, Step); 2] =
+            [(Depth::Stacks, Self::examine_plain_stack), (Depth::Drift, Self::examine_resources)];
+        let of_instance: [(Depth, Step); 6] = [
             (Depth::Instances, Self::examine_state),
             (Depth::Instances, Self::examine_overrides),
             (Depth::Instances, Self::examine_stack_state_if_at_hand),
@@ -210,7 +216,8 @@ impl<'a> Examination<'a> {
             (Depth::Drift, Self::examine_resources),
         ];
         let (deepest, mut examined) = (self.options.depth, self.options.depth);
-        for (depth, step) in steps.into_iter().filter(|(depth, _)| *depth <= deepest) {
+        let steps = if is_plain_stack { &of_plain_stack[..] } else { &of_instance };
+        for (depth, step) in steps.iter().copied().filter(|(depth, _)| *depth <= deepest) {
             if let Err(stop) = step(self, instance) {
                 self.stopped(stop, depth)?;
                 if depth == Depth::Instances {
@@ -259,7 +266,11 @@ impl<'a> Examination<'a> {
     }
 
     fn present_overrides(&self) -> Result<&'a Values, Stop> {
-        self.facts.overrides(&self.view.set.set, self.place)
+        static NONE: Values = Values::new();
+        match self.view.id().is_plain_stack() {
+            true => Ok(&NONE),
+            false => self.facts.overrides(&self.view.set.set, self.place),
+        }
     }
 
     fn override_values(&self) -> impl Iterator<Item = &'a str> {

@@ -11,6 +11,7 @@ use crate::{
 pub fn notices(policy: &Policy, tree: &Tree, sets: &[SetRef]) -> Vec<String> {
     let mut selectors = vec![&policy.protected];
     selectors.extend(policy.ignore.iter().map(|entry| &entry.places));
+    selectors.extend(policy.stacks.iter().flat_map(|rule| [&rule.places, &rule.exclude]));
     for rules in policy.stack_sets.values() {
         selectors.push(&rules.exclude);
         selectors.extend(rules.parameters.iter().map(|rule| &rule.places));

@@ -35,7 +35,12 @@ impl Examination<'_> {
         let attempts = self.record.attempts.entry(finding.key.kind).or_default();
         let has_left_ou = instance.is_some_and(|instance| has_left(instance.ou.as_ref(), self.account));
         let tries_root = escalation::tries_the_root(attempts, has_left_ou);
-        escalation::choose_repair(&mut finding, actions, attempts, self.view.now);
+        let is_plain_stack = self.view.id().is_plain_stack();
+        let possible = actions.iter().filter(|action| !is_plain_stack || action.repair().acts_on_stack());
+        escalation::choose_repair(&mut finding, &Vec::from_iter(possible.cloned()), attempts, self.view.now);
+        if is_plain_stack {
+            self.leave_to_a_person(&mut finding, instance);
+        }
         self.view.silence(&mut finding, &self.account.ancestry);
         self.view.hold_by_standing(&mut finding);
         self.hold_for_grace(&mut finding);

@@ -108,7 +108,7 @@ impl<'a> Examination<'a> {
         Ok(Breakage { why, failed: failed.iter().map(|state| state.resource.logical_id.clone()).collect() })
     }
 
-    fn stack_broken(&mut self, instance: &Instance, stack: &Stack) -> Result<(), Stop> {
+    pub(super) fn stack_broken(&mut self, instance: &Instance, stack: &Stack) -> Result<(), Stop> {
         let Breakage { why, failed } = self.breakage(stack, &[stack])?;
         let can_continue = stack.state() == StackState::RollbackFailed;
         let remedy = if can_continue { " Remove that cause before the rollback is continued." } else { "" };

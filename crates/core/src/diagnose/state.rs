@@ -93,7 +93,7 @@ impl Examination<'_> {
         self.report(Self::held(finding, hold), instance, &[action])
     }
 
-    fn suspects(&self) -> Result<String, Stop> {
+    pub(super) fn suspects(&self) -> Result<String, Stop> {
         let suspects: Vec<_> = (self.account_audit_events()?.iter())
             .filter_map(|audit_event| {
                 Some(format!("{} on {}", audit_event.describe(), self.redact(audit_event.suspect_name()?)))

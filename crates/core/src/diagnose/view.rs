@@ -19,6 +19,7 @@ use crate::{
     text::{redact, redact::Names},
 };
 
+#[derive(Clone)]
 pub struct SetView {
     pub set: StackSet,
     pub rules: SetPolicy,
@@ -35,7 +36,7 @@ pub struct SetView {
     pub definition: Digest,
     pub(super) is_all_ascii: bool,
     template: Read<TemplateOutline>,
-    names: OnceLock<Names>,
+    names: OnceLock<Arc<Names>>,
 }
 
 impl SetView {
@@ -210,7 +211,7 @@ impl SetView {
         }
         let names = self.names.get_or_init(|| {
             let roles = set.administration_role.iter().chain(&set.execution_role).map(String::as_str);
-            Names::found_in(roles.chain([&*set.template_body.text(), self.id().name()]))
+            Arc::new(Names::found_in(roles.chain([&*set.template_body.text(), self.id().name()])))
         });
         let is_named = |word: &str| {
             names.contains(word)

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, fmt::Display, str::FromStr};
 use serde_json::{Map, Value};
 
 use crate::{
-    model::{AccountId, Depth, Region, RunId, SetName, TriggerId},
+    model::{AccountId, Depth, NamePattern, Region, RunId, SetName, TriggerId},
     text::clip,
 };
 
@@ -26,10 +26,19 @@ impl BadInput {
 #[derive(Debug, Default, PartialEq)]
 pub struct Filters {
     pub stack_sets: Option<BTreeSet<SetName>>,
+    /// Plain stacks. With `stack_sets` they make one filter.
+    pub stacks: Option<BTreeSet<NamePattern>>,
     pub accounts: Option<BTreeSet<AccountId>>,
     /// Paths or ids.
     pub ous: Option<BTreeSet<String>>,
     pub regions: Option<BTreeSet<Region>>,
+}
+
+impl Filters {
+    /// A plain stack's faults are mostly among its resources.
+    pub fn default_depth(&self) -> Depth {
+        if self.stacks.is_some() { Depth::Drift } else { Depth::Instances }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -50,13 +59,16 @@ pub struct ApproveInput {
 
 impl ReconcileInput {
     pub fn read(input: &Value) -> Result<Self, BadInput> {
-        let fields =
-            Fields::of(input, &["stack_sets", "accounts", "ous", "regions", "depth", "dry_run", "trigger"])?;
+        let fields = Fields::of(
+            input,
+            &["stack_sets", "stacks", "accounts", "ous", "regions", "depth", "dry_run", "trigger"],
+        )?;
         let depth =
             |text: &str| text.parse().map_err(|_| format!("{text:?} is not instances, stacks or drift"));
         let input = Self {
             filters: Filters {
                 stack_sets: fields.list("stack_sets", SetName::from_str)?,
+                stacks: fields.list("stacks", NamePattern::from_str)?,
                 accounts: fields.list("accounts", AccountId::from_typed)?,
                 ous: fields.list("ous", String::from_str)?,
                 regions: fields.list("regions", Region::from_str)?,

@@ -9,9 +9,10 @@ use super::Ownership;
 use crate::{
     finding::{Finding, Outcome},
     model::{
-        Account, AccountId, Ancestry, Digest, Instance, Kind, OperationId, OuId, Region, Repair, StackId,
-        Values, is_mask,
+        Account, AccountId, Ancestry, Digest, Instance, Kind, OperationId, OuId, Region, Repair, SetId,
+        Stack, StackId, Values, is_mask,
     },
+    policy::ListedStacks,
     text::question_marks,
 };
 
@@ -35,6 +36,9 @@ pub struct AccountRecord {
     pub regions: BTreeSet<Region>,
     /// Member stacks that cannot be told by their names.
     pub imported_stacks: BTreeSet<StackId>,
+    /// What the policy lists under `stacks` for this account, so that intake need not read the policy.
+    #[serde(skip_serializing_if = "is_default")]
+    pub listed_stacks: ListedStacks,
 }
 
 /// When a move or a new account was first seen.
@@ -58,6 +62,23 @@ impl AccountRecord {
         let name = stack.split('/').nth(1).unwrap_or(stack);
         is_member_stack_name(name)
             || self.imported_stacks.iter().any(|imported| imported.stack_name() == name)
+    }
+
+    /// None for a stack that is nested, or that a StackSet or Control Tower owns.
+    pub fn plain_stack(&self, stack: &Stack) -> Option<SetId> {
+        let is_plain = stack.root.is_none() && !self.is_member_stack(stack.id.as_str());
+        SetId::of_plain_stack(stack.id.stack_name())
+            .ok()
+            .filter(|id| is_plain && !id.belongs_to_control_tower())
+    }
+
+    pub fn lists_stack(&self, region: &Region, name: &str) -> bool {
+        self.listed_stacks.get(region).is_some_and(|patterns| patterns.iter().any(|it| it.matches(name)))
+    }
+
+    /// Where it has stacks that stackmend looks after.
+    pub fn watched_regions(&self) -> BTreeSet<Region> {
+        self.regions.iter().chain(self.listed_stacks.keys()).cloned().collect()
     }
 
     /// `accounts_are_recorded` says that all accounts have been seen before, so that an unseen one is new.

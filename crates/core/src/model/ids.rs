@@ -4,6 +4,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
+use wildmatch::WildMatch;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not {expected}")]
@@ -75,9 +76,17 @@ id!(Region, "a region (such as eu-west-1)", |text| {
 id!(SetName, "a StackSet name (letters, digits and hyphens)", |text| is_name(text, 128));
 id!(
     /// `name:uuid`. A set that is deleted and made again keeps its name and gets a new id.
+    ///
+    /// The plain stacks of one name are handled like the instances of a set, under the id `name:stack`.
     SetId,
     "a StackSet id (name:uuid)",
-    |text| text.split_once(':').is_some_and(|(name, _)| is_name(name, 128))
+    |text| text == SetId::ANY_PLAIN_STACK || text.split_once(':').is_some_and(|(name, _)| is_name(name, 128))
+);
+id!(
+    /// Matches whole names of stacks or sets, in exact letter case.
+    NamePattern,
+    "a name or a pattern (letters, digits, hyphens, and * for any text)",
+    |text| is_name(&text.replace('*', "-"), 128)
 );
 id!(StackId, "a stack id", |text| !text.is_empty());
 id!(
@@ -113,9 +122,53 @@ impl OuId {
     }
 }
 
+impl SetName {
+    /// For what is kept by a set's name, whichever set has had it.
+    pub fn as_any_id(&self) -> SetId {
+        SetId(format!("{self}:").into())
+    }
+
+    pub fn as_plain_stack(&self) -> SetId {
+        SetId(format!("{self}{}", SetId::PLAIN_STACK).into())
+    }
+}
+
 impl SetId {
+    const PLAIN_STACK: &str = ":stack";
+    const ANY_PLAIN_STACK: &str = "*:stack";
+
+    pub fn of_plain_stack(name: &str) -> Result<Self, InvalidId> {
+        format!("{name}{}", Self::PLAIN_STACK).parse()
+    }
+
+    /// Stands for the plain stacks of an account and region whose stacks could not be listed.
+    pub fn of_any_plain_stack() -> Self {
+        Self(Self::ANY_PLAIN_STACK.into())
+    }
+
+    pub fn is_plain_stack(&self) -> bool {
+        self.0.ends_with(Self::PLAIN_STACK)
+    }
+
     pub fn name(&self) -> &str {
         self.0.split(':').next().unwrap_or_default()
+    }
+
+    pub fn set_name(&self) -> Option<&str> {
+        (!self.is_plain_stack()).then(|| self.name())
+    }
+
+    pub fn plain_stack_name(&self) -> Option<&str> {
+        self.is_plain_stack().then(|| self.name())
+    }
+
+    /// `baseline` for a set, and `stack CDKToolkit` for a plain stack.
+    pub fn label(&self) -> String {
+        match self.plain_stack_name() {
+            Some("*") => "plain stacks".into(),
+            Some(name) => format!("stack {name}"),
+            None => self.name().into(),
+        }
     }
 
     pub fn belongs_to_control_tower(&self) -> bool {
@@ -126,6 +179,29 @@ impl SetId {
 impl StackId {
     pub fn stack_name(&self) -> &str {
         self.0.split('/').nth(1).unwrap_or(&self.0)
+    }
+
+    pub fn account(&self) -> Option<AccountId> {
+        self.0.split(':').nth(4)?.parse().ok()
+    }
+
+    pub fn region(&self) -> Option<Region> {
+        self.0.split(':').nth(3)?.parse().ok()
+    }
+}
+
+impl NamePattern {
+    pub fn matches(&self, name: &str) -> bool {
+        WildMatch::new(&self.0).matches(name)
+    }
+
+    /// Whether it matches every name that `other` does. A `*` in `other` can be matched only by a `*`.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.matches(&other.0)
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        self.0.contains('*')
     }
 }
 

@@ -61,6 +61,10 @@ impl fmt::Display for ReadError {
                 f,
                 "Give the member read role the permission that AWS names (MemberReadPolicy), and check that no SCP denies it"
             ),
+            ErrorKind::Denied if call == "cloudformation:DescribeStackEvents" => write!(
+                f,
+                "Set the hub's MemberPlainStacks, which gives the member read role this permission, and check that no SCP denies it"
+            ),
             ErrorKind::Denied => write!(f, "Grant the permission {call}, and check that no SCP denies it"),
             ErrorKind::Unauthenticated => {
                 write!(f, "Renew the credentials, or enable the region if it is an opt-in one")

@@ -5,12 +5,16 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AccountId, AccountRegion, Depth, OuId, Region, SetRef, StackId};
+use crate::model::{AccountId, AccountRegion, Depth, NamePattern, OuId, Region, SetId, SetRef, StackId};
 
 /// A filter that is None lets everything through. An instance must pass all four.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
+    /// None is every set, and every plain stack that the policy lists.
     pub sets: Option<BTreeSet<SetRef>>,
+    /// Plain stacks that are asked for by name, listed or not. No others are then looked at.
+    #[serde(default)]
+    pub stacks: Option<BTreeSet<NamePattern>>,
     pub accounts: Option<BTreeSet<AccountId>>,
     pub ous: Option<BTreeSet<OuId>>,
     pub regions: Option<BTreeSet<Region>>,
@@ -41,6 +45,7 @@ impl Scope {
     pub fn everything(depth: Depth) -> Self {
         Self {
             sets: None,
+            stacks: None,
             accounts: None,
             ous: None,
             regions: None,
@@ -69,6 +74,21 @@ impl Scope {
     /// Whether a set's own findings belong to it.
     pub fn spans_sets(&self) -> bool {
         self.accounts.is_none() && self.regions.is_none()
+    }
+
+    pub fn has_plain_stacks(&self) -> bool {
+        let is_named = |sets: &BTreeSet<SetRef>| sets.iter().any(|set| set.id.is_plain_stack());
+        self.stacks.is_some() || self.sets.as_ref().map_or(!self.moved_sets_only, is_named)
+    }
+
+    pub fn has_plain_stack(&self, id: &SetId) -> bool {
+        let any = SetId::of_any_plain_stack();
+        let is_among = |sets: &BTreeSet<SetRef>| sets.iter().any(|set| set.id == *id || set.id == any);
+        let passes = match &self.stacks {
+            Some(patterns) => patterns.iter().any(|pattern| pattern.matches(id.name())),
+            None => self.sets.as_ref().is_none_or(is_among),
+        };
+        id.is_plain_stack() && self.has_plain_stacks() && (passes || *id == any)
     }
 
     pub fn reaches(&self, ancestry: &[OuId]) -> bool {

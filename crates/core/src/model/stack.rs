@@ -63,6 +63,14 @@ impl Stack {
     }
 }
 
+/// Something that failed in a stack's last update, according to the stack's events.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct UpdateFailure {
+    /// None where the event is about the stack itself.
+    pub resource: Option<Resource>,
+    pub reason: String,
+}
+
 /// A resource with what CloudFormation last did to it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ResourceState {

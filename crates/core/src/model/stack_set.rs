@@ -33,6 +33,13 @@ pub struct SetRef {
     pub delegated: bool,
 }
 
+impl SetRef {
+    /// None for a set's id.
+    pub fn of_plain_stack(id: &SetId) -> Option<Self> {
+        id.is_plain_stack().then(|| Self { id: id.clone(), delegated: false })
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StackSet {
     pub set: SetRef,
@@ -62,6 +69,27 @@ pub struct StackSet {
 }
 
 impl StackSet {
+    /// It defines nothing, since a plain stack's own template and parameters are its intent.
+    pub fn of_plain_stacks(set: SetRef) -> Self {
+        Self {
+            set,
+            service_managed: false,
+            auto_deployment: false,
+            retains_stacks: false,
+            depends_on: BTreeSet::new(),
+            managed_execution: false,
+            description: None,
+            template_body: "Resources: {}".into(),
+            parameters: Values::new(),
+            tags: Values::new(),
+            capabilities: Vec::new(),
+            administration_role: None,
+            execution_role: None,
+            regions: BTreeSet::new(),
+            targets: BTreeMap::new(),
+        }
+    }
+
     /// CloudFormation takes a larger template only from S3.
     pub fn template_fits_a_request(&self) -> bool {
         self.template_body.bytes() <= 51_200
@@ -112,6 +140,20 @@ pub struct Instance {
 }
 
 impl Instance {
+    pub fn of_plain_stack(place: &AccountRegion, stack: &StackId) -> Self {
+        Self {
+            account: place.account.clone(),
+            region: place.region.clone(),
+            ou: None,
+            stack: Some(stack.clone()),
+            state: InstanceState::Current,
+            reason: None,
+            last_operation: None,
+            failed_import: false,
+            drifted: None,
+        }
+    }
+
     pub fn place(&self) -> AccountRegion {
         AccountRegion { account: self.account.clone(), region: self.region.clone() }
     }

@@ -100,6 +100,7 @@ impl Round<'_> {
             .filter(|set| ids.contains(&set.id))
             .chain(busy.iter().copied())
             .cloned()
+            .chain(ids.iter().filter_map(|id| SetRef::of_plain_stack(id)))
             .collect();
         let accounts: Option<BTreeSet<_>> = again.iter().map(|key| key.account().cloned()).collect();
         // While the target was gone, the OU's other accounts looked out of scope.

@@ -1,14 +1,17 @@
 //! The policy as it is stored: every OU path and set name already pinned to an id.
 
 mod file;
+mod stacks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-pub use self::file::*;
-use crate::model::{AccountId, Allowance, Kind, Mode, OnRemoval, OuId, Region, SetId, SetRef, Tree};
+pub use self::{file::*, stacks::*};
+use crate::model::{
+    AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, OuId, Region, SetId, SetRef, Tree,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
@@ -19,6 +22,8 @@ pub struct Policy {
     pub ignore: Vec<Ignore>,
     pub limits: Limits,
     pub stack_sets: BTreeMap<SetId, SetPolicy>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stacks: Vec<StackRule>,
 }
 
 /// Accounts named outright, or by an OU above them.
@@ -42,11 +47,22 @@ impl Selector {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ignore {
     pub stack_sets: BTreeSet<SetId>,
+    /// Plain stacks. With `stack_sets` they make one part.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub stacks: BTreeSet<NamePattern>,
     pub places: Selector,
     pub kinds: BTreeSet<Kind>,
     pub reason: Option<String>,
     /// The first instant at which the entry no longer applies.
     pub until: Option<Timestamp>,
+}
+
+impl Ignore {
+    fn covers(&self, set: &SetId) -> bool {
+        self.stack_sets.is_empty() && self.stacks.is_empty()
+            || self.stack_sets.contains(set)
+            || set.plain_stack_name().is_some_and(|name| self.stacks.iter().any(|it| it.matches(name)))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -172,7 +188,7 @@ impl Policy {
     ) -> Option<&Ignore> {
         self.ignore.iter().find(|entry| {
             entry.until.is_none_or(|until| now < until)
-                && (entry.stack_sets.is_empty() || entry.stack_sets.contains(set))
+                && entry.covers(set)
                 && (entry.kinds.is_empty() || entry.kinds.contains(&kind))
                 && (entry.places.is_empty()
                     || place.is_some_and(|(account, ancestry)| entry.places.selects(account, ancestry)))

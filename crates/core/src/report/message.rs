@@ -41,6 +41,7 @@ pub struct Message {
     pub needs_approval: bool,
     pub kinds: BTreeSet<String>,
     pub stack_sets: BTreeSet<String>,
+    pub stacks: BTreeSet<String>,
 }
 
 type Entry<'a> = (&'a Finding, Option<&'a Outcome>);
@@ -76,7 +77,8 @@ impl RunSummary<'_> {
         let needs_approval = !sections[2].2.is_empty();
         let shown = || sections.iter().filter(|(_, _, entries)| !entries.is_empty());
         let findings = || shown().flat_map(|(_, _, entries)| entries).map(|(finding, _)| *finding);
-        let stack_sets: BTreeSet<_> = findings().map(|finding| finding.key.set.name().to_owned()).collect();
+        let ids: BTreeSet<_> = findings().map(|finding| &finding.key.set).collect();
+        let labels: BTreeSet<_> = ids.iter().map(|id| id.label()).collect();
 
         let mut headline: Vec<_> = self.breakdown.iter().map(|_| "run failed".to_owned()).collect();
         headline.extend((!self.missed_events.is_empty()).then(|| "events are not arriving".to_owned()));
@@ -87,7 +89,7 @@ impl RunSummary<'_> {
             return None;
         }
         let headline = headline.join(", ");
-        let sets = if stack_sets.is_empty() { String::new() } else { format!(" ({})", list(&stack_sets)) };
+        let sets = if labels.is_empty() { String::new() } else { format!(" ({})", list(&labels)) };
 
         let mut lines = vec![format!("stackmend: {headline}."), format!("Started by {}.", self.trigger)];
         if let Some(cause) = self.breakdown {
@@ -132,7 +134,8 @@ impl RunSummary<'_> {
             },
             needs_approval,
             kinds: findings().map(|finding| finding.key.kind.to_string()).collect(),
-            stack_sets,
+            stack_sets: ids.iter().filter_map(|id| id.set_name()).map(String::from).collect(),
+            stacks: ids.iter().filter_map(|id| id.plain_stack_name()).map(String::from).collect(),
         })
     }
 
@@ -173,7 +176,7 @@ impl RunSummary<'_> {
                 .place
                 .as_ref()
                 .map_or("the set itself".into(), |place| format!("{} {}", place.account, place.region));
-            let variants = groups.entry((key.set.name(), key.kind, finding.repair())).or_default();
+            let variants = groups.entry((key.set.label(), key.kind, finding.repair())).or_default();
             variants.entry(details(finding, *outcome, before.copied())).or_default().push(place);
         }
         for ((set, kind, _), variants) in groups.iter().take(MOST_GROUPS) {

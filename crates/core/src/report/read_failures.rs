@@ -29,7 +29,7 @@ pub fn take_shared(findings: &mut Vec<&Finding>) -> Vec<String> {
 }
 
 fn describe(findings: &[&Finding]) -> String {
-    let sets: BTreeSet<_> = findings.iter().map(|finding| finding.key.set.name()).collect();
+    let sets: BTreeSet<_> = findings.iter().map(|finding| finding.key.set.label()).collect();
     let accounts: BTreeSet<_> = findings.iter().filter_map(|finding| finding.key.account()).collect();
     let places = match accounts.len() {
         0 => String::new(),

@@ -13,7 +13,9 @@ use crate::{
 #[derive(Debug, Serialize)]
 pub struct FindingView<'a> {
     pub kind: Kind,
-    pub stack_set: &'a str,
+    pub stack_set: Option<&'a str>,
+    /// A plain stack's name, or `*` where an account's stacks could not be listed.
+    pub stack: Option<&'a str>,
     pub account: Option<&'a AccountId>,
     pub region: Option<&'a Region>,
     pub target: Option<&'a OuId>,
@@ -66,7 +68,8 @@ impl<'a> From<&'a Finding> for FindingView<'a> {
         let FindingKey { set, place, kind, target } = &finding.key;
         Self {
             kind: *kind,
-            stack_set: set.name(),
+            stack_set: set.set_name(),
+            stack: set.plain_stack_name(),
             account: finding.key.account(),
             region: place.as_ref().map(|place| &place.region),
             target: target.as_ref(),

@@ -6,6 +6,7 @@ mod diagnosis;
 mod failures;
 mod losses;
 mod other_people;
+mod plain_stacks;
 mod planner;
 mod policies;
 mod report;

@@ -20,6 +20,7 @@ fn plan(
         ignore: Vec::new(),
         limits: Limits { removal_accounts_per_day: 2, ..Limits::default() },
         stack_sets: Default::default(),
+        stacks: Vec::new(),
     };
     let now = Timestamp::from_second(1_800_000_000).unwrap();
     let ago = |(account, hours): &(u64, i64)| {

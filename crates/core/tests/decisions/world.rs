@@ -320,6 +320,7 @@ impl World {
             ignore: Vec::new(),
             limits: Limits::default(),
             stack_sets: [(self.set.set.id.clone(), self.rules.clone())].into(),
+            stacks: Vec::new(),
         }
     }
 

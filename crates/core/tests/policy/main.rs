@@ -10,3 +10,4 @@ mod refusals;
 mod repin;
 mod schema;
 mod spelling;
+mod stacks;

@@ -47,7 +47,11 @@ fn the_schema_has_exactly_the_keys_and_words_that_the_reader_accepts() {
             mappings += 1;
         }
         for word in schema["enum"].as_array().into_iter().flatten() {
-            assert_eq!(problems_with(&path, word.clone()), "", "{path:?}");
+            let problems = problems_with(&path, word.clone());
+            assert!(
+                problems.lines().all(|line| line.contains("entry names no stacks")),
+                "{path:?}: {problems}"
+            );
         }
     }
     assert!(mappings >= 15, "only {mappings} mappings were compared");

@@ -10,7 +10,7 @@ use aws_sdk_cloudformation::{
 };
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
-    model::{AccountRegion, Resource, ResourceState, Stack, StackId},
+    model::{AccountRegion, Resource, ResourceState, Stack, StackId, UpdateFailure},
     template::TemplateOutline,
 };
 
@@ -171,6 +171,39 @@ impl Aws {
             summaries.into_iter().map(state).filter(|it| it.status != "DELETE_COMPLETE").collect();
         states.sort_by(|a, b| a.resource.cmp(&b.resource));
         Ok(states)
+    }
+
+    /// Once a rollback has ended, only the stack's events say why the update failed. They come newest first.
+    pub async fn update_failures(
+        &self,
+        place: &AccountRegion,
+        id: &StackId,
+    ) -> Result<Vec<UpdateFailure>, CallError> {
+        let request = self.reader(place).await?.describe_stack_events().stack_name(id.as_str());
+        let (mut failures, mut token) = (Vec::new(), None);
+        loop {
+            let send = || request.clone().set_next_token(token.clone()).send();
+            let page = self.call("cloudformation:DescribeStackEvents", Some(place), send).await?;
+            for event in page.stack_events() {
+                let is_of_stack = event.physical_resource_id() == Some(id.as_str());
+                let status = event.resource_status().map(|status| status.as_str()).unwrap_or_default();
+                if is_of_stack && status == "UPDATE_IN_PROGRESS" {
+                    return Ok(failures);
+                }
+                let tells_why = status.ends_with("_FAILED") || status == "UPDATE_ROLLBACK_IN_PROGRESS";
+                failures.extend(event.resource_status_reason().filter(|_| tells_why).map(|reason| {
+                    UpdateFailure {
+                        resource: (!is_of_stack)
+                            .then(|| resource(event.logical_resource_id(), event.resource_type(), None)),
+                        reason: reason.into(),
+                    }
+                }));
+            }
+            token = page.next_token.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok(failures);
+            }
+        }
     }
 
     pub async fn importers(&self, place: &AccountRegion, export: &str) -> Result<Vec<String>, CallError> {

@@ -9,7 +9,7 @@ use stackmend_core::{
     finding::{AccountRecord, Finding, FindingKey, Unchecked},
     model::{
         Account, AccountId, AccountRegion, AccountState, Depth, Instance, Read, ReadError, Region, Scope,
-        SetId, StackId, passes,
+        SetId, Stack, StackId, passes,
     },
 };
 
@@ -49,6 +49,8 @@ impl Context {
         // An id that never belonged to the organization, as in a forged event, leaves no trace.
         if record.ancestry.is_some() || !account.ancestry.is_empty() {
             record.observe(account, self.accounts_are_recorded, now);
+            record.listed_stacks =
+                self.policy().map(|policy| policy.listed_stacks(account)).unwrap_or_default();
         }
         account.clone()
     }
@@ -74,7 +76,13 @@ pub struct Visited {
     pub closed: Vec<FindingKey>,
     pub remarks: Vec<Remarks>,
     pub preflight_reads: Vec<PreflightReads>,
+    /// Those that were examined.
+    pub plain_stacks: Vec<(SetId, Instance)>,
+    began: Timestamp,
 }
+
+/// Every stack of the regions that were searched for plain ones.
+pub(super) type Listings = BTreeMap<Region, Read<Vec<Stack>>>;
 
 /// What was seen of one instance beside its findings.
 #[derive(Clone)]
@@ -115,25 +123,34 @@ impl Visit<'_> {
         facts: &mut Facts,
         began: Timestamp,
     ) -> Result<Visited, Error> {
-        let hands_on = self.scope.accounts.as_ref().is_some_and(|all| all.len() <= MOST_ACCOUNTS_HANDED_ON);
-        let mut preflight_reads = Vec::new();
-        let (mut findings, mut closed, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
         let ancestry = account
             .as_ref()
             .map(|account| account.ancestry.clone())
             .ok()
             .or(file.account.ancestry.clone())
             .unwrap_or_default();
+        let mut visited = Visited {
+            account,
+            findings: Vec::new(),
+            closed: Vec::new(),
+            remarks: Vec::new(),
+            preflight_reads: Vec::new(),
+            plain_stacks: Vec::new(),
+            began,
+        };
         if !self.scope.reaches(&ancestry) {
-            return Ok(Visited { account, findings, closed, remarks, preflight_reads });
+            return Ok(visited);
         }
-        self.read_stacks_in_bulk(file, facts).await;
-        if let Ok(account) = &account {
+        self.sets.iter().for_each(|(_, instances)| file.account.note_instances(instances));
+        let mut listings = Listings::new();
+        for region in self.regions_to_search(&visited.account, &file.account) {
+            listings.insert(region.clone(), self.list_stacks(&region).await);
+        }
+        self.read_stacks_in_bulk(file, &listings, facts).await;
+        if let Ok(account) = &visited.account {
             Box::pin(self.detect_drift_in_bulk(account, file, facts)).await;
         }
         for (view, instances) in &self.sets {
-            file.account.note_instances(instances);
-            let open = || self.open.iter().filter(|open| open.finding.key.set == *view.id());
             let mut regions = view.wanted_regions(self.id, &ancestry).unwrap_or_default();
             regions.extend(instances.iter().map(|instance| instance.region.clone()));
             regions.extend(
@@ -142,60 +159,88 @@ impl Visit<'_> {
                     .flatten()
                     .flat_map(|records| records.regions.keys().cloned()),
             );
-            regions.extend(open().filter_map(|open| Some(open.finding.key.place.as_ref()?.region.clone())));
+            let open = self.open.iter().map(|open| &open.finding.key).filter(|key| key.set == *view.id());
+            regions.extend(open.filter_map(|key| Some(key.place.as_ref()?.region.clone())));
 
             for region in regions.into_iter().filter(|region| passes(&self.scope.regions, region)) {
                 let instance = instances.iter().find(|instance| instance.region == region);
-                let place = AccountRegion { account: self.id.clone(), region };
-                let open = || open().filter(|open| open.finding.key.place.as_ref() == Some(&place));
-                let due = open()
-                    .filter(|open| self.purpose.revisits && self.is_due(open))
-                    .map(|open| open.finding.depth);
+                let place = self.place(&region);
                 let in_scope =
                     instance.map_or(self.scope.depth_at(&place, None), |it| self.depth_of(view, it, file));
-                let depth = due.fold(in_scope, Depth::max);
-                // Without its record, an instance is as unknown as one whose account cannot be read.
-                let record = file.record(view.id(), &place.region);
-                let unread = record.as_ref().err().cloned().map(Err);
-                let record = record.unwrap_or_default();
-                let options = ReadOptions {
-                    depth,
-                    preflight: self.purpose.preflight || depth > Depth::Instances,
-                    fresh: false,
-                };
-                let case = InstanceCase {
-                    view,
-                    place: &place,
-                    account: unread.as_ref().unwrap_or(&account),
-                    account_record: &file.account,
-                    instance,
-                    neighbours: instances,
-                    record: &record,
-                    options,
-                };
-                let assessment = assess(self.engine, &case, facts).await?;
-
-                let gone = open().map(|open| &open.finding).filter(|known| assessment.shows_gone(known));
-                closed.extend(gone.map(|known| known.key.clone()));
-                let Assessment { findings: found, record, unchecked, changed_values, .. } = assessment;
-                preflight_reads.extend(
-                    found.iter().filter(|_| hands_on).filter_map(|it| PreflightReads::of(it, facts, began)),
-                );
-                findings.extend(found);
-                if !(self.purpose.remembers || unchecked.is_empty() && changed_values.is_empty()) {
-                    remarks.push(Remarks {
-                        set: view.id().clone(),
-                        place: place.clone(),
-                        unchecked,
-                        changed_values,
-                    });
-                }
-                file.remember(view.id(), &place.region, record);
+                let depth = in_scope.max(self.depth_due(view.id(), &place));
+                self.examine_place(view, instances, (&place, depth), file, facts, &mut visited).await?;
             }
             // No other set needs them, and all of an account's may not fit in memory.
             facts.templates.clear();
         }
-        Ok(Visited { account, findings, closed, remarks, preflight_reads })
+        Box::pin(self.examine_plain_stacks(listings, file, facts, &mut visited)).await?;
+        Ok(visited)
+    }
+
+    /// `instances` are the set's in this account.
+    pub(super) async fn examine_place(
+        &self,
+        view: &SetView,
+        instances: &[Instance],
+        (place, depth): (&AccountRegion, Depth),
+        file: &mut AccountFile,
+        facts: &mut Facts,
+        visited: &mut Visited,
+    ) -> Result<(), Error> {
+        // Without its record, an instance is as unknown as one whose account cannot be read.
+        let record = file.record(view.id(), &place.region);
+        let unread = record.as_ref().err().cloned().map(Err);
+        let record = record.unwrap_or_default();
+        let preflight = self.purpose.preflight || depth > Depth::Instances;
+        let case = InstanceCase {
+            view,
+            place,
+            account: unread.as_ref().unwrap_or(&visited.account),
+            account_record: &file.account,
+            instance: instances.iter().find(|instance| instance.is_at(place)),
+            neighbours: instances,
+            record: &record,
+            options: ReadOptions { depth, preflight, fresh: false },
+        };
+        let assessment = assess(self.engine, &case, facts).await?;
+
+        let open = self.open_at(view.id(), place).map(|open| &open.finding);
+        visited
+            .closed
+            .extend(open.filter(|known| assessment.shows_gone(known)).map(|known| known.key.clone()));
+        let Assessment { findings, record, unchecked, changed_values, .. } = assessment;
+        if self.scope.accounts.as_ref().is_some_and(|all| all.len() <= MOST_ACCOUNTS_HANDED_ON) {
+            let began = visited.began;
+            visited
+                .preflight_reads
+                .extend(findings.iter().filter_map(|it| PreflightReads::of(it, facts, began)));
+        }
+        visited.findings.extend(findings);
+        if !(self.purpose.remembers || unchecked.is_empty() && changed_values.is_empty()) {
+            let (set, place) = (view.id().clone(), place.clone());
+            visited.remarks.push(Remarks { set, place, unchecked, changed_values });
+        }
+        file.remember(view.id(), &place.region, record);
+        Ok(())
+    }
+
+    pub(super) fn place(&self, region: &Region) -> AccountRegion {
+        AccountRegion { account: self.id.clone(), region: region.clone() }
+    }
+
+    fn open_at(&self, set: &SetId, place: &AccountRegion) -> impl Iterator<Item = &Stored<OpenFinding>> {
+        let is_here = move |key: &FindingKey| key.set == *set && key.place.as_ref() == Some(place);
+        self.open.iter().filter(move |open| is_here(&open.finding.key))
+    }
+
+    /// How deep to look for the open findings that are due for another try.
+    pub(super) fn depth_due(&self, set: &SetId, place: &AccountRegion) -> Depth {
+        let due = self.open_at(set, place).filter(|open| self.is_due(open));
+        due.map(|open| open.finding.depth).fold(Depth::Instances, Depth::max)
+    }
+
+    async fn list_stacks(&self, region: &Region) -> Read<Vec<Stack>> {
+        Ok(self.engine.aws.stacks(&self.place(region)).await?)
     }
 
     /// The drift sweep does not wait for the day of an instance that StackSets lists as DRIFTED.
@@ -206,13 +251,14 @@ impl Visit<'_> {
         if is_listed { Depth::Drift } else { self.scope.depth_at(&instance.place(), instance.stack.as_ref()) }
     }
 
-    fn is_due(&self, open: &OpenFinding) -> bool {
-        open.finding.is_worth_another_look(&self.context.pause)
-            || open.policy_version != self.context.policy_version()
+    pub(super) fn is_due(&self, open: &OpenFinding) -> bool {
+        self.purpose.revisits
+            && (open.finding.is_worth_another_look(&self.context.pause)
+                || open.policy_version != self.context.policy_version())
     }
 
     /// One listing shows the parameters of all stacks in a region. A stack that it lacks is read directly.
-    async fn read_stacks_in_bulk(&self, file: &AccountFile, facts: &mut Facts) {
+    async fn read_stacks_in_bulk(&self, file: &AccountFile, listings: &Listings, facts: &mut Facts) {
         let mut wanted: BTreeMap<&Region, BTreeSet<_>> = BTreeMap::new();
         let all = self.sets.iter().flat_map(|(view, instances)| instances.iter().map(move |it| (view, it)));
         for (view, instance) in all.filter(|(view, instance)| !view.is_in_flux(Some(instance))) {
@@ -224,19 +270,17 @@ impl Visit<'_> {
                 wanted.entry(&instance.region).or_default().insert(stack);
             }
         }
-        for (region, ids) in wanted.into_iter().filter(|(_, ids)| ids.len() > 1) {
-            match self
-                .engine
-                .aws
-                .stacks(&AccountRegion { account: self.id.clone(), region: region.clone() })
-                .await
-            {
+        for (region, ids) in wanted {
+            let listing = match listings.get(region) {
+                Some(listing) => listing.clone(),
+                None if ids.len() > 1 => self.list_stacks(region).await,
+                None => continue,
+            };
+            match listing {
                 Ok(stacks) => facts.stacks.extend(
                     stacks.into_iter().filter(|s| ids.contains(&s.id)).map(|s| (s.id.clone(), Ok(Some(s)))),
                 ),
-                Err(error) => {
-                    facts.stacks.extend(ids.into_iter().map(|id| (id.clone(), Err(error.read_error()))))
-                }
+                Err(error) => facts.stacks.extend(ids.into_iter().map(|id| (id.clone(), Err(error.clone())))),
             }
         }
     }
@@ -264,6 +308,14 @@ impl Visit<'_> {
                 }
             }
         }
+        self.detect_drift(wanted, facts).await;
+    }
+
+    pub(super) async fn detect_drift(
+        &self,
+        wanted: BTreeMap<AccountRegion, Vec<StackId>>,
+        facts: &mut Facts,
+    ) {
         let regions = wanted.into_iter().map(|(place, ids)| {
             let detect = move |id: StackId| {
                 let place = place.clone();

@@ -33,7 +33,8 @@ impl Context {
         depth: Depth,
     ) -> Result<Scope, Error> {
         let (scope, tree) = self.resolve(engine, filters, depth).await?;
-        if !scope.spans_sets() || scope.ous.is_some() {
+        // Only the survey can tell whether a stack exists.
+        if scope.stacks.is_none() && (!scope.spans_sets() || scope.ous.is_some()) {
             let sets = match &scope.sets {
                 Some(sets) => sets.iter().cloned().collect(),
                 None => self.sets_to_work_on(engine).await?,
@@ -46,7 +47,7 @@ impl Context {
     /// Refuses a region with no set, unless findings of sets that have gone are still to be closed.
     pub async fn sets_to_work_on(&self, engine: &Engine) -> Result<Vec<SetRef>, Error> {
         let sets = self.sets(engine).await?;
-        if sets.is_empty() && engine.store.open_findings().await?.is_empty() {
+        if sets.is_empty() && !self.lists_stacks() && engine.store.open_findings().await?.is_empty() {
             let problem = no_sets(&engine.settings.account, &engine.settings.region);
             return Err(BadInput::new("input", problem).into());
         }
@@ -63,6 +64,9 @@ impl Context {
     async fn resolve(&self, engine: &Engine, filters: Filters, depth: Depth) -> Result<(Scope, Tree), Error> {
         let mut scope =
             Scope { accounts: filters.accounts, regions: filters.regions, ..Scope::everything(depth) };
+        if filters.stacks.is_some() {
+            (scope.stacks, scope.sets) = (filters.stacks, Some(BTreeSet::new()));
+        }
         if let Some(names) = filters.stack_sets {
             let sets = self.sets(engine).await?;
             let found = names.iter().map(|name| find_sets(name, &sets)).collect::<Result<Vec<_>, _>>()?;
@@ -87,6 +91,10 @@ impl Context {
         let mut search = Search::new(scope, tree, &accounts);
         let rules = |set: &SetRef| self.policy().and_then(|policy| policy.stack_sets.get(&set.id));
         sets.iter().filter_map(rules).for_each(|rules| search.see_declared(rules));
+        self.policy()
+            .filter(|_| scope.sets.is_none())
+            .iter()
+            .for_each(|policy| search.see_listed_stacks(policy));
         if search.is_satisfied() {
             return Ok(());
         }

@@ -4,6 +4,7 @@ mod accounts;
 mod disk_cache;
 mod filters;
 mod listing;
+mod plain_stacks;
 mod probes;
 mod sets;
 mod survey;
@@ -15,6 +16,7 @@ pub use accounts::Remarks;
 pub(crate) use accounts::place_account;
 pub use listing::Listing;
 pub(crate) use listing::lists_by_account;
+pub(crate) use plain_stacks::unmatched_names;
 pub use probes::{assess, fetch};
 pub use sets::ReadSet;
 use stackmend_core::{
@@ -56,6 +58,10 @@ impl Context {
 
     pub fn policy(&self) -> Option<&Arc<Policy>> {
         self.policy.as_ref().map(|current| &current.policy)
+    }
+
+    pub fn lists_stacks(&self) -> bool {
+        self.policy().is_some_and(|policy| !policy.stacks.is_empty())
     }
 
     /// 0 where there is no policy.

@@ -31,6 +31,10 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             let read = aws.resource_states(&place, &id).await.map_err(ReadError::from);
             facts.resource_states.insert(id, read);
         }
+        Probe::UpdateFailures(place, id) => {
+            let read = Box::pin(aws.update_failures(&place, &id)).await.map_err(ReadError::from);
+            facts.update_failures.insert(id, read);
+        }
         Probe::Policy(place, holder) => {
             let read = Box::pin(aws.policy(&place, &holder)).await.map_err(ReadError::from);
             facts.policies.insert((place.account, holder), read);
@@ -44,7 +48,7 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             facts.importers.insert((place, export), read);
         }
         Probe::SentOverrides(set, place) => {
-            let sent = engine.store.whole_history(set.id.name(), &place).await?.map(|history| {
+            let sent = engine.store.whole_history(&set.id, &place).await?.map(|history| {
                 let findings = history.iter().map(|entry| &entry.finding);
                 let here =
                     findings.filter(|it| it.key.set == set.id && it.key.place.as_ref() == Some(&place));

@@ -33,10 +33,13 @@ impl ReadSet {
         Self::read_definition(engine, context, set, operations).await
     }
 
-    pub(super) async fn operations(
+    pub(crate) async fn operations(
         engine: &Engine,
         set: &SetRef,
     ) -> Result<Option<Vec<Operation>>, CallError> {
+        if set.id.is_plain_stack() {
+            return Ok(Some(Vec::new()));
+        }
         match engine.aws.operations(set).await {
             Err(error) if error.is("StackSetNotFoundException") => Ok(None),
             operations => operations.map(Some),
@@ -49,6 +52,9 @@ impl ReadSet {
         set: &SetRef,
         operations: Vec<Operation>,
     ) -> Result<Option<Self>, CallError> {
+        if set.id.is_plain_stack() {
+            return Ok(Some(Self { set: StackSet::of_plain_stacks(set.clone()), operations }));
+        }
         let Some(mut set) = engine.aws.set(set).await? else { return Ok(None) };
         let targets = context
             .policy()
@@ -80,12 +86,19 @@ impl ReadSet {
     }
 
     pub async fn view(&self, engine: &Engine, context: &Context) -> Result<SetView, Error> {
-        let policy = context.policy.as_ref().map(|current| (current.policy.clone(), current.version));
-        let mut view =
-            SetView::new(self.set.clone(), policy, context.management_account.clone(), engine.now());
+        let mut view = context.view_of(self.set.clone(), engine.now());
         view.record = engine.store.set_record(&self.set.set.id).await?;
         (view.busy, view.stuck) = (self.is_busy(), self.is_stuck(engine.now()));
-        view.pause = context.pause.clone();
         Ok(view)
+    }
+}
+
+impl Context {
+    /// Without the set's record and operations.
+    pub(super) fn view_of(&self, set: StackSet, now: jiff::Timestamp) -> SetView {
+        let policy = self.policy.as_ref().map(|current| (current.policy.clone(), current.version));
+        let mut view = SetView::new(set, policy, self.management_account.clone(), now);
+        view.pause = self.pause.clone();
+        view
     }
 }

@@ -50,33 +50,33 @@ pub struct Retained {
 
 impl Record for Retained {}
 
-/// By the set's name, so that it can be found after the set is gone.
-fn partition(set_name: &str, account: Option<&AccountId>) -> String {
-    format!("history#{set_name}#{}", account.map_or("set", AccountId::as_str))
+/// By the set's name, so that it can be found after the set is gone. A plain stack may have the same name.
+fn partition(set: &SetId, account: Option<&AccountId>) -> String {
+    format!("history#{}#{}", set.set_name().unwrap_or(set.as_str()), account.map_or("set", AccountId::as_str))
 }
 
 fn key(finding: &FindingKey, at: Timestamp, operation: &OperationId) -> Key {
     let region = finding.place.as_ref().map_or("", |place| place.region.as_str());
-    Key::new(partition(finding.set.name(), finding.account()), format!("{at:.3}#{region}#{operation}"))
+    Key::new(partition(&finding.set, finding.account()), format!("{at:.3}#{region}#{operation}"))
 }
 
 impl Store {
     /// Oldest first. With no account, the set's own.
     pub async fn history(
         &self,
-        set_name: &str,
+        set: &SetId,
         account: Option<&AccountId>,
     ) -> Result<Vec<HistoryEntry>, Error> {
-        Ok(self.list(&partition(set_name, account)).await?.into_iter().map(|stored| stored.value).collect())
+        Ok(self.list(&partition(set, account)).await?.into_iter().map(|stored| stored.value).collect())
     }
 
     /// For a decision, which needs every entry of the region.
     pub async fn whole_history(
         &self,
-        set_name: &str,
+        set: &SetId,
         place: &AccountRegion,
     ) -> Result<Read<Vec<HistoryEntry>>, Error> {
-        let (entries, unreadable) = self.list_all(&partition(set_name, Some(&place.account))).await?;
+        let (entries, unreadable) = self.list_all(&partition(set, Some(&place.account))).await?;
         Ok(match unreadable.iter().find(|item| item.sk.split('#').nth(1) == Some(place.region.as_str())) {
             Some(item) => Err(item.read_error()),
             None => Ok(entries.into_iter().map(|stored| stored.value).collect()),

@@ -225,7 +225,8 @@ impl Store {
         let (policy, key) = (self.policy().await?, Plan::key(id));
         let rules =
             approvable.iter().filter_map(|finding| policy.as_ref()?.policy.stack_sets.get(&finding.key.set));
-        let sets = rules.map(|rules| rules.set.clone()).collect();
+        let stacks = approvable.iter().filter_map(|finding| SetRef::of_plain_stack(&finding.key.set));
+        let sets = rules.map(|rules| rules.set.clone()).chain(stacks).collect();
         let earlier = self.find::<Plan>(&key).await?;
         let revision = earlier.as_ref().map_or(0, |earlier| earlier.revision);
         let value = Plan {

@@ -22,16 +22,22 @@ pub enum Person {
 /// By the logical id of a hub role, by `member ` and that of a member role, or by person.
 pub type Grants = BTreeMap<String, BTreeSet<String>>;
 
+/// With every option of the template turned on.
+fn if_enabled(value: &Value) -> &Value {
+    value.pointer("/Fn::If/1").unwrap_or(value)
+}
+
 fn allowed(document: &Value) -> impl Iterator<Item = String> {
     let statements = document["Statement"]
         .as_array()
         .into_iter()
         .flatten()
+        .map(if_enabled)
         .filter(|statement| statement["Effect"] == "Allow");
     let actions = statements.flat_map(|statement| {
         statement["Action"].as_array().map_or(vec![&statement["Action"]], |list| list.iter().collect())
     });
-    actions.filter_map(Value::as_str).map(String::from)
+    actions.map(if_enabled).filter_map(Value::as_str).map(String::from)
 }
 
 fn granted_to(template: &Template, id: &str) -> BTreeSet<String> {

@@ -52,7 +52,7 @@ pub async fn storm(reference: &Reference, figures: &mut Figures) {
 }
 
 /// Deletes queues that belong to no stack, in turn in each noisy account, a hundred in a second.
-async fn delete_unmanaged(reference: &Reference, count: usize) {
+pub async fn delete_unmanaged(reference: &Reference, count: usize) {
     let Reference { bed, org, .. } = reference;
     for (number, account) in org.accounts.iter().take(NOISY_ACCOUNTS).cycle().take(count).enumerate() {
         let name = format!("scratch-{number}");

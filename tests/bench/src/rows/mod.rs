@@ -4,6 +4,7 @@ mod contention;
 pub mod events;
 pub mod first_hour;
 pub mod moves;
+pub mod plain_stacks;
 pub mod sweeps;
 
 use std::time::Instant;
@@ -28,6 +29,7 @@ pub enum Row {
     Contention,
     MoveWithGrace,
     Reorganization,
+    PlainStacks,
     FirstHour,
     Memory,
     MemoryWithoutRoles,
@@ -57,6 +59,7 @@ pub fn measure(accounts: usize, rows: &[Row]) -> Figures {
                 Row::MemoryWithoutRoles => crate::memory::without_roles(accounts, figures).await,
                 Row::MemoryWithLargeTemplates => crate::memory::large_templates::measure(figures).await,
                 Row::TerraformState => crate::terraform_state::measure(figures),
+                Row::PlainStacks => plain_stacks::measure(accounts, 10_000, figures).await,
                 Row::FirstHour => first_hour::measure(accounts, figures).await,
                 _ => on_shared_bed(*row, accounts, &mut shared, figures).await,
             }

@@ -196,3 +196,40 @@ fn explain_shows_an_open_finding_that_it_cannot_check_again() {
         shows_it("");
     });
 }
+
+#[test]
+fn the_verbs_of_the_hub_take_plain_stacks() {
+    BedKind::Deployed.run(async {
+        let (mut sim, _) = two_ous(templates::STATELESS, &[IRELAND]);
+        let stack = sim.add_stack(PAYMENTS, IRELAND, BASELINE, templates::STATELESS);
+        sim.janitor_delete_by_stack_id(&stack, "Role");
+        sim.settings.plain_stacks = vec!["CDKToolkit".into()];
+        let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
+        let ann = Operator::new(&bed).await;
+        let entry = "{names: [baseline, CDKToolkit], ous: /Workloads, regions: eu-west-1, mode: approve}";
+        ann.write("stackmend.yaml", &format!("version: 1\nstacks: [{entry}]\n"));
+        let (_, preview) = ann.run("policy push --yes", 0);
+        assert!(
+            preview.contains("+ stacks: [entry 1") && preview.contains("\"CDKToolkit\" matches no"),
+            "{preview}"
+        );
+        let doctor = ann.run("doctor", 1).0;
+        assert!(
+            doctor.contains(&format!("plain-stacks: The repair role does not reach baseline in {PAYMENTS}.")),
+            "{doctor}"
+        );
+        bed.sim().settings.plain_stacks.push("base*".into());
+        assert!(ann.run("doctor", 1).0.contains("ok       plain-stacks"));
+
+        let plan = ann.json("run --stack baseline")["plan"].as_str().unwrap().to_owned();
+        assert!(ann.run("status", 0).0.contains("stack baseline"));
+        assert_eq!(ann.json(&format!("approve {plan} --yes"))["repairs"][0]["outcome"], "repaired");
+        assert_eq!(ann.json("history --stack baseline")["history"][0]["finding"]["stack"], BASELINE);
+        assert_eq!(ann.json("history baseline")["history"], json!([]), "the set of that name has its own");
+        let explained = ann.run(&format!("explain --stack baseline {PAYMENTS}"), 0).0;
+        assert!(
+            explained.contains("entry 1 under `stacks`") && explained.contains("restore-resource"),
+            "{explained}"
+        );
+    });
+}

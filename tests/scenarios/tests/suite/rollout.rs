@@ -112,6 +112,39 @@ fn two_hubs_share_an_organization_and_each_member_role_trusts_its_own() {
 }
 
 #[test]
+fn the_repair_role_reaches_only_the_plain_stacks_that_are_named_and_that_exist() {
+    for (names, granted) in [("", &[][..]), ("CDKToolkit,audit-*", &["CDKToolkit", "audit-*"])] {
+        let mut sim = empty_organization();
+        sim.add_account_with_id(ROOT, "payments", PAYMENTS);
+        let hub = deploy_hub(
+            &mut sim,
+            "aws",
+            IRELAND,
+            &[("MemberRepairRole", "true"), ("MemberPlainStacks", names)],
+        );
+        let set = roll_out(&mut sim, &hub["Members"]);
+        let member = resources(sim.stack((&set, PAYMENTS, VIRGINIA)).unwrap());
+        let document = &member["RepairRole"]["Policies"][0]["PolicyDocument"];
+        let found = stackmend_core::policy::stacks_granted_by(document);
+        assert_eq!(Vec::from_iter(found.iter().map(|name| name.as_str())), granted);
+        assert_eq!(member["ReadRole"].to_string().contains("DescribeStackEvents"), !names.is_empty());
+
+        for statement in document["Statement"].as_array().unwrap() {
+            let actions = statement["Action"].to_string();
+            assert!(
+                !["CreateStack", "UpdateStack", "DeleteStack", "PassRole"]
+                    .iter()
+                    .any(|it| actions.contains(it))
+            );
+            if statement["Sid"].as_str().is_some_and(|sid| sid.ends_with("PlainStacks")) {
+                let arns = granted.iter().map(|name| format!("arn:*:cloudformation:*:*:stack/{name}/*-*"));
+                assert_eq!(statement["Resource"], json!(Vec::from_iter(arns)));
+            }
+        }
+    }
+}
+
+#[test]
 fn the_roles_can_live_in_another_region_and_reach_imported_stacks() {
     let mut sim = empty_organization();
     sim.add_account_with_id(ROOT, "payments", PAYMENTS);

@@ -6,6 +6,7 @@ mod definition;
 mod drift;
 mod organizations;
 mod policy_reads;
+mod repair_role;
 mod set_reads;
 mod set_requests;
 mod set_writes;
@@ -108,7 +109,8 @@ impl Sim {
         {
             return Err(ApiError::new(403, "OptInRequired", NOT_SUBSCRIBED));
         }
-        if call.is_write() && call.caller.role.as_ref().is_some_and(|role| role.contains("-read-")) {
+        let is_reader = call.caller.role.as_ref().is_some_and(|role| role.contains("-read-"));
+        if call.is_write() && is_reader || self.is_beyond_the_repair_role(call) {
             return Err(call.denied());
         }
         match call.service {
@@ -139,6 +141,7 @@ impl Sim {
             | "DetectStackSetDrift" => self.submit_operation(call),
             "StopStackSetOperation" => self.stop_stack_set_operation(call),
             "DescribeStacks" => self.describe_stacks(call),
+            "DescribeStackEvents" => self.describe_stack_events(call),
             "GetTemplate" => self.get_template(call),
             "ListStackResources" => self.list_stack_resources(call),
             "DescribeStackResources" => self.describe_stack_resources(call),

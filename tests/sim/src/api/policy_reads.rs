@@ -41,6 +41,7 @@ impl Sim {
         let (id, name) = (call.input.required(&field)?, call.input.required("PolicyName")?);
         let missing = |what| ApiError::new(404, "NoSuchEntity", format!("The {what} cannot be found."));
         let document = (self.stored_policy(call, holder, id, &name.into()))
+            .or_else(|| self.repair_role_policy(&call.caller.account, id).map(Some))
             .ok_or_else(|| missing(format!("{noun} with name {id}")))?
             .ok_or_else(|| missing(format!("{noun} policy with name {name}")))?;
         Ok(json!({field: id, "PolicyName": name, "PolicyDocument": percent_encoded(&document)}))

@@ -35,16 +35,40 @@ impl Sim {
         let outputs = stack.outputs.iter().map(|output| {
             json!({"OutputKey": output.key, "OutputValue": output.value, "ExportName": output.export_name})
         });
+        // Once the rollback has ended, AWS gives the reason only in the stack's events.
+        let reason = stack.status_reason.as_ref().filter(|_| stack.status != "UPDATE_ROLLBACK_COMPLETE");
         without_non_ascii(json!({
             "StackId": stack.id, "StackName": stack.name, "Description": template.document["Description"].as_str(),
             "ParentId": stack.parent_id, "RootId": stack.root_id,
-            "StackStatus": stack.status, "StackStatusReason": stack.status_reason,
+            "StackStatus": stack.status, "StackStatusReason": reason,
             "Parameters": parameter_list(template, parameters, &stack.resolved),
             "Tags": tag_list(&stack.tags), "Capabilities": stack.capabilities, "Outputs": outputs.collect::<Value>(),
             "CreationTime": time(stack.created), "LastUpdatedTime": stack.updated.map(time),
             "DeletionTime": stack.deleted.map(time), "DisableRollback": false,
             "DriftInformation": {"StackDriftStatus": stack.drift_status, "LastCheckTimestamp": stack.drift_checked.map(time)},
         }))
+    }
+
+    /// Only the events of the stack itself, for its last operation.
+    pub(super) fn describe_stack_events(&self, call: &Invocation) -> ApiResult {
+        let stack = self.named_stack(call)?;
+        let (reason, began) = (stack.status_reason.as_deref(), stack.updated.unwrap_or(stack.created));
+        let mut events = match stack.status {
+            "UPDATE_ROLLBACK_COMPLETE" => vec![(stack.status, None), ("UPDATE_ROLLBACK_IN_PROGRESS", reason)],
+            status => vec![(status, reason)],
+        };
+        let first = if stack.updated.is_some() { "UPDATE_IN_PROGRESS" } else { "CREATE_IN_PROGRESS" };
+        events.push((first, Some("User Initiated")));
+        let (events, token) =
+            Page::of(call.input, PAGE_SIZE, &self.settings)?.of_list(events, |(status, reason)| {
+                Some(json!({
+                    "StackId": stack.id, "StackName": stack.name, "EventId": format!("{status}-{began}"),
+                    "LogicalResourceId": stack.name, "PhysicalResourceId": stack.id,
+                    "ResourceType": "AWS::CloudFormation::Stack", "Timestamp": time(began),
+                    "ResourceStatus": status, "ResourceStatusReason": reason,
+                }))
+            });
+        Ok(json!({"StackEvents": events, "NextToken": token}))
     }
 
     fn shown_definition<'a>(&self, stack: &'a Stack) -> (&'a Template, &'a Pairs) {

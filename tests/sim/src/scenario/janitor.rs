@@ -78,8 +78,11 @@ impl Sim {
     /// The janitor deletes a role that a custom resource or private type made for itself. Drift
     /// shows nothing, and each real update fails until the stack is rebuilt. Returns the role's name.
     #[track_caller]
-    pub fn janitor_delete_backing(&mut self, at @ (_, account, region): At, logical_id: &str) -> String {
-        let live = self.live_mut(at, logical_id);
+    pub fn janitor_delete_backing<'a>(&mut self, stack: impl Into<StackRef<'a>>, logical_id: &str) -> String {
+        let stack = stack.into();
+        let found = self.referred_stack(stack);
+        let (account, region) = (&found.account.clone(), &found.region.clone());
+        let live = self.live_mut(stack, logical_id);
         let kind = ResourceType::of(&live.resource_type);
         assert!(kind.is_custom() || kind.is_private(), "{logical_id} is no custom resource or private type");
         live.backing_deleted = true;

@@ -95,6 +95,10 @@ impl Sim {
             "AdministrationRoleARN": (!set.service_managed).then_some(&set.administration_role_arn),
             "OperationPreferences": {"FailureToleranceCount": update.failure_tolerance},
         });
+        // A request cannot hold a large template.
+        if update.template.is_none() && body.len() > 51_200 {
+            (params["TemplateBody"], params["UsePreviousTemplate"]) = (Value::Null, true.into());
+        }
         if let Some((targets, regions)) = update.stage {
             (params["DeploymentTargets"], params["Regions"]) = (deployment_targets(&targets), regions.into());
         }

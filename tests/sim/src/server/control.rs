@@ -96,7 +96,7 @@ fn act(sim: &mut Sim, route: &str, body: &Body) -> Answer {
             json!({"physical_id": sim.janitor_delete_spelled(body.at()?, logical_id?, body.spelling()?)})
         }
         "janitor-delete-backing" => {
-            json!({"physical_id": sim.janitor_delete_backing(body.at()?, logical_id?)})
+            json!({"physical_id": sim.janitor_delete_backing(body.stack()?, logical_id?)})
         }
         "janitor-delete-unmanaged" => {
             let (resource_type, name) = (body.text("resource_type")?, body.text("name")?);

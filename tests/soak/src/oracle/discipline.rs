@@ -99,7 +99,11 @@ impl<'a> Oracle<'a> {
     /// Each repair that was announced as done must have been true before the set's next repair began.
     pub(super) fn check_claims(&mut self) {
         let evidence = self.evidence;
-        for claim in evidence.outcome_events.iter().map(|e| &e.detail).filter(|d| d["outcome"] == "repaired")
+        for claim in evidence
+            .outcome_events
+            .iter()
+            .map(|e| &e.detail)
+            .filter(|d| d["outcome"] == "repaired" && d["stack"].is_null())
         {
             let write = self.writes.iter().find(|write| claim["operation_id"] == write.id);
             let is_true = write.is_some_and(|write| {

@@ -13,6 +13,7 @@ mod holds;
 mod intent;
 mod losses;
 mod order;
+mod plain_stacks;
 mod removals;
 mod rules;
 mod writes;
@@ -56,6 +57,7 @@ pub fn judge(evidence: &Evidence) -> Vec<Violation> {
     oracle.check_claims();
     oracle.check_fights();
     oracle.check_rates();
+    oracle.check_plain_stacks();
     oracle.check_closing();
     oracle.violations
 }

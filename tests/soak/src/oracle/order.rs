@@ -6,7 +6,7 @@ use super::{Oracle, Rule, Verb, Write, differences::Situation, writes::strings};
 use crate::{policy::Targets, world::AccountRegion};
 
 /// From the last look at the switch until the request arrives.
-const UNDER_WAY: SignedDuration = SignedDuration::from_secs(1);
+pub const UNDER_WAY: SignedDuration = SignedDuration::from_secs(1);
 
 impl<'a> Oracle<'a> {
     pub(super) fn check_pause(&mut self, write: &Write<'a>) {

@@ -41,7 +41,8 @@ macro_rules! rules {
 rules! {
     CompleteReads: ReadsAreFresh;
     ExactRequests: RequestIsARepair, DropTargetRetainsStacks, DropTargetReachesNoInstance, AccountsAreFiltered,
-        OuIsRight, RootIsASecondTry, OnlyNamedInstancesAreReached, NoResourceIsSkipped;
+        OuIsRight, RootIsASecondTry, OnlyNamedInstancesAreReached, NoResourceIsSkipped, PlainStackIsOnlyRestored,
+        UnlistedStackIsNeverChanged;
     RecordedCause: DroppedTargetWasCovered, RemovalHasACause, GraceIsOver, DeletionCanSucceed;
     NoLoss: DataIsKept, CustomResourceIsLeftAlone, ProtectedAccountLosesNothing, CapHolds, AccountWideResourceIsKept,
         RoleInUseIsKept, RetainedResourceIsInLedger, CanaryStopsTheRest, GentleRepairIsTriedFirst;

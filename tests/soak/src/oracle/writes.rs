@@ -5,7 +5,12 @@ use serde_json::Value;
 use stackmend_beds::Function;
 use stackmend_sim::{Actor, Call, Effect, Operation, Outcome, Pairs, ROOT};
 
-use super::{differences::Situation, place_of, situations};
+use super::{
+    differences::Situation,
+    place_of,
+    plain_stacks::{is_plain, plain_stack_of},
+    situations,
+};
 use crate::{trial::Evidence, world::AccountRegion};
 
 const ROLLBACK_SECONDS: i64 = 300;
@@ -96,7 +101,11 @@ pub fn set_of<'a>(evidence: &'a Evidence, call: &Call) -> Option<&'a str> {
 
 impl<'a> Write<'a> {
     pub fn all(evidence: &'a Evidence) -> Vec<Self> {
-        let calls = evidence.calls.iter().enumerate().filter(|(_, call)| call.write);
+        let calls = evidence
+            .calls
+            .iter()
+            .enumerate()
+            .filter(|(_, call)| call.write && plain_stack_of(call).is_none());
         let mut writes: Vec<_> = calls.map(|(index, call)| Self::new(evidence, index, call)).collect();
         for approval in &evidence.approvals {
             for finding in &approval.findings {
@@ -276,13 +285,13 @@ impl std::fmt::Display for Write<'_> {
     }
 }
 
-/// Each effect of a request on the wire, with that request.
+/// Each effect of a request on a set or its stacks, with that request.
 pub fn effects_of<'a>(
     evidence: &'a Evidence,
     writes: &'a [Write<'a>],
 ) -> impl Iterator<Item = (&'a Write<'a>, &'a Effect)> {
     let effects = evidence.effects.iter().filter(|effect| matches!(effect.cause.actor, Actor::Api(_)));
-    effects.map(|effect| {
+    effects.filter(|effect| !effect.subject.stack_id.as_deref().is_some_and(is_plain)).map(|effect| {
         let write = writes.iter().find(|write| write.caused(effect));
         (write.expect("an effect on the wire comes from a request"), effect)
     })

@@ -3,6 +3,7 @@
 mod faults;
 mod organization;
 mod outsiders;
+mod plain_stacks;
 mod policies;
 mod sequences;
 
@@ -39,6 +40,12 @@ pub async fn play(seed: u64) -> Evidence {
         sim.switches.revert_drift = RevertDrift::Works;
         policy.sets.values_mut().for_each(|rules| rules.mode = Mode::Auto);
     }
+    // They have a generator of their own, so that the rest of a history does not depend on them.
+    let plain_rng = &mut Rng::with_seed(!seed).fork();
+    let plain_stacks = match seed % 5 == 1 {
+        true => plain_stacks::add(&mut sim, &cast, &mut policy, plain_rng),
+        false => Vec::new(),
+    };
     let switches = format!("switches: {:?}", sim.switches);
     let mut trial = Trial::start(sim, seed);
     trial.note(switches);
@@ -65,6 +72,8 @@ pub async fn play(seed: u64) -> Evidence {
             let fault = faults::arm(&trial.bed, rng);
             trial.note(format!("arm-fault: {fault}"));
         }
+        let deed = plain_stacks::janitor(&mut trial.bed.sim(), &plain_stacks, plain_rng);
+        deed.into_iter().for_each(|deed| trial.note(deed));
         step(&mut trial, &mut cast, rng).await;
         if chance(rng, 8) {
             trial.run_for(Duration::from_secs(rng.u64(..90))).await;

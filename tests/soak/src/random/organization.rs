@@ -54,6 +54,7 @@ pub fn organization(seed: u64, rng: &mut Rng) -> (Sim, Cast, Policy) {
         removal_cap: *pick(rng, &[0, 1, 1, 5, 5, 5]),
         grace_minutes: *pick(rng, &[0, 0, 10]),
         sets,
+        listed_stack: None,
     };
     (sim, cast, policy)
 }

@@ -6,7 +6,7 @@ const MUST_OCCUR: [(&str, &str); 7] = [
     (
         "repairs",
         "create-instance update-instance delete-instance detach-instance rebuild-instance clear-override \
-         sync-stack restore-resource revert-resource continue-rollback drop-target tag-set",
+         sync-stack restore-resource revert-resource continue-rollback drop-target tag-set of-a-plain-stack",
     ),
     (
         "holds",

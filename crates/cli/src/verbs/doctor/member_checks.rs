@@ -15,7 +15,7 @@ use crate::hub::Hub;
 
 /// Words from the patterns of the member template's two rules.
 const MEMBER_RULES: [&str; 2] = ["No updates", "DeleteRole"];
-const ACCOUNTS_AT_ONCE: usize = 8;
+pub const ACCOUNTS_AT_ONCE: usize = 8;
 
 /// Where IAM's events appear, and where those of Organizations do.
 fn global_regions(hub: &Hub) -> Result<[Region; 2]> {
@@ -44,7 +44,7 @@ pub async fn management(hub: &Hub, management: &AccountId) -> Result<Verdict> {
     ))
 }
 
-/// The verdicts on roles and on forwarding, for each account and region in which a run has seen an instance.
+/// The verdicts on roles and on forwarding, for each account and region with an instance or a listed stack.
 pub async fn members(hub: &Hub, rollout: Option<&Rollout>) -> Result<[Verdict; 2]> {
     let (aws, [iam_region, _]) = (&hub.engine.aws, global_regions(hub)?);
     let forwards_iam = rollout.is_none_or(|rollout| rollout.reaches(&iam_region));
@@ -58,7 +58,7 @@ pub async fn members(hub: &Hub, rollout: Option<&Rollout>) -> Result<[Verdict; 2
         let mut regions = match hub.engine.store.account_record(&account).await {
             // The check of the table names it.
             Err(Error::UnreadableItem(_)) => BTreeSet::new(),
-            record => record?.value.regions,
+            record => record?.watched_regions(),
         };
         regions.extend((forwards_iam && !regions.is_empty()).then(|| iam_region.clone()));
         let mut found = Vec::new();

@@ -2,6 +2,7 @@
 
 mod hub_checks;
 mod member_checks;
+mod plain_stacks;
 mod rollout;
 
 use anyhow::Result;
@@ -80,7 +81,10 @@ pub async fn run(hub: &HubArgs, Args { role }: Args) -> Result<Diagnosis> {
         ("sweep", checked(hub_checks::sweep(hub).await)),
         ("table", checked(hub_checks::table(hub).await)),
     ];
-    Ok(Diagnosis { checks: results.map(|(name, (status, detail))| Check { name, status, detail }).into() })
+    let plain_stacks =
+        Box::pin(plain_stacks::check(hub)).await.transpose().map(|it| ("plain-stacks", checked(it)));
+    let checks = results.into_iter().chain(plain_stacks);
+    Ok(Diagnosis { checks: checks.map(|(name, (status, detail))| Check { name, status, detail }).collect() })
 }
 
 /// The checks that depend on the hub's place in the organization.

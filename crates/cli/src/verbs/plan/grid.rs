@@ -1,4 +1,4 @@
-//! Instances and findings, counted by set and OU.
+//! Instances and findings, counted by set and OU. The plain stacks of one name are a column too.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,10 +42,14 @@ impl<'a> Grid<'a> {
                 row.entry(&observed.read.set.set.id).or_default().instances += 1;
             }
         }
+        for (id, stack) in &survey.plain_stacks {
+            rows.entry(row_of(&stack.account)).or_default().entry(id).or_default().instances += 1;
+        }
         for finding in &findings.all {
             let row = rows.entry(finding.key.account().map_or(Row::Set, row_of)).or_default();
             row.entry(&finding.key.set).or_default().findings.push(finding);
         }
-        Ok(Self { sets: survey.sets.iter().map(|set| &set.id).collect(), rows })
+        let with_cells = rows.values().flat_map(|cells| cells.keys().copied());
+        Ok(Self { sets: survey.sets.iter().map(|set| &set.id).chain(with_cells).collect(), rows })
     }
 }

@@ -60,7 +60,7 @@ fn not_checked(plan: &Plan) -> Markup {
         @for NotChecked { set, part, reason, places } in &plan.unchecked {
             details {
                 summary {
-                    b { (set.name()) } " " (plain(&part.to_string())) ", in " (count(places.len(), "instance"))
+                    b { (set.label()) } " " (plain(&part.to_string())) ", in " (count(places.len(), "instance"))
                     small { (plain(reason)) }
                 }
                 p { (plain(&list(places.iter().map(place)))) }
@@ -86,7 +86,7 @@ fn table(grid: &Grid) -> Markup {
         div.grid { table {
             thead { tr {
                 td {}
-                @for set in &grid.sets { th scope="col" { span { (set.name()) } } }
+                @for set in &grid.sets { th scope="col" { span { (set.label()) } } }
             } }
             tbody {
                 @for (y, (row, cells)) in grid.rows.iter().enumerate() {
@@ -125,7 +125,7 @@ fn evidence(anchor: &str, set: &SetId, row: &Row, cell: &Cell, all: &Findings) -
     html! {
         section id=(anchor) {
             a.close href="#grid" { "Close" }
-            h2 { (set.name()) " \u{b7} " (label(row)) }
+            h2 { (set.label()) " \u{b7} " (label(row)) }
             p { (kinds(&cell.findings)) "; " (count(cell.instances, "instance")) "." }
             @for finding in &cell.findings {
                 details open[cell.findings.len() <= 3] {

@@ -39,8 +39,9 @@ pub struct Args {
     #[arg(short, long, value_name = "POLICY")]
     file: Option<PathBuf>,
     /// How far to look: instances, stacks (their parameters and templates too) or drift (their resources too)
-    #[arg(long, default_value = "instances")]
-    depth: Depth,
+    /// [default: instances, or drift with --stack]
+    #[arg(long)]
+    depth: Option<Depth>,
     /// Exit with 2 if there are findings
     #[arg(long)]
     detailed_exitcode: bool,
@@ -77,6 +78,8 @@ pub struct Plan {
     /// Those whose instances come from the cache on disk.
     cached_stack_sets: usize,
     instances: usize,
+    /// The plain stacks that were examined.
+    stacks: usize,
     findings: Findings,
     /// Parameters and resources, each counted in every instance.
     not_checked: usize,
@@ -94,7 +97,14 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
     let Basis { hub, context, policy, mut notices } = Basis::load(hub, args.file).await?;
     let hub = hub.reading_members_as(args.member_role);
     let engine = &hub.engine;
-    let scope = args.filters.scope(engine, &context, args.depth).await?;
+    let depth = args.depth.unwrap_or(args.filters.default_depth());
+    let scope = args.filters.scope(engine, &context, depth).await?;
+    if scope.stacks.is_some() && scope.regions.is_none() {
+        let regions = list(context.usual_regions(engine));
+        notices.push(format!("Plain stacks were looked for in {regions}. --in-region names other regions."));
+    } else if scope.sets.is_none() && context.lists_stacks() && depth == Depth::Instances {
+        notices.push("The policy's plain stacks were not read. They are from --depth stacks on.".into());
+    }
     let show = |part: &Survey| {
         let names = examination::names(part, part.tree.as_ref().unwrap_or(context.pinned_tree()).clone());
         let all = part.findings.iter().filter(|finding| !finding.is_ignored()).cloned().collect();
@@ -116,7 +126,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
         let in_scope = examination::instances_in_scope(&survey, observed)?;
         let drifted: Vec<_> = in_scope.iter().filter(|instance| instance.drifted.is_some()).collect();
         (instances, listed_as_drifted) = (instances + in_scope.len(), listed_as_drifted + drifted.len());
-        if args.depth < Depth::Drift && !drifted.is_empty() {
+        if depth < Depth::Drift && !drifted.is_empty() {
             let set = observed.read.set.set.id.name();
             notices.push(format!(
                 "StackSets lists {} of {set} as DRIFTED: {}. `stackmend plan --depth drift --set {set}` shows what changed.",
@@ -129,12 +139,13 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
     let report = Report { open: all, busy: survey.busy.len(), ..Report::default() };
     let plan = Plan {
         complete: report.is_complete(),
-        depth: args.depth,
+        depth,
         policy,
         no_table: hub.no_table.clone(),
         stack_sets: survey.sets.len(),
         cached_stack_sets: survey.listed_from_disk.len(),
         instances,
+        stacks: survey.plain_stacks.len(),
         findings: Findings { all: report.open, names },
         not_checked: unchecked.iter().map(|group| group.places.len()).sum(),
         listed_as_drifted,
@@ -162,7 +173,12 @@ impl Plan {
 
     fn extent(&self) -> String {
         let (sets, instances) = (count(self.stack_sets, "StackSet"), count(self.instances, "instance"));
-        format!("{sets} and {instances}, read to depth {}, under {}.", self.depth, self.policy)
+        let what = match (self.stack_sets, self.stacks) {
+            (_, 0) => format!("{sets} and {instances}"),
+            (0, stacks) => count(stacks, "plain stack"),
+            (_, stacks) => format!("{sets}, {instances} and {}", count(stacks, "plain stack")),
+        };
+        format!("{what}, read to depth {}, under {}.", self.depth, self.policy)
     }
 
     /// What a reader needs to know so as not to take the findings for more than they are.
@@ -174,7 +190,10 @@ impl Plan {
                 self.cached_stack_sets > 0,
                 "Sets with no operation since an earlier command were not listed again. --no-cache lists them.",
             ),
-            (self.stack_sets == 0, "This account and region hold no StackSet. Check --profile and --region."),
+            (
+                self.stack_sets == 0 && self.stacks == 0,
+                "This account and region hold no StackSet. Check --profile and --region.",
+            ),
             (self.stack_sets > 0 && self.instances == 0, "No instance was in view. Check any filters."),
             (
                 self.no_table.is_some() && held_by(HoldCode::Uncovered),
@@ -205,7 +224,7 @@ impl Output for Plan {
         self.caveats().iter().for_each(|caveat| page.line(caveat));
         match self.depth {
 Depth::Instances if self.instances > 0 => page.line("Stale and broken stacks show at --depth stacks, and deleted or changed resources at --depth drift."),
-Depth::Stacks if self.instances > 0 => page.line("Deleted or changed resources show at --depth drift."),
+Depth::Stacks if self.instances + self.stacks > 0 => page.line("Deleted or changed resources show at --depth drift."),
 Depth::Instances | Depth::Stacks | Depth::Drift => {}
 }
     }

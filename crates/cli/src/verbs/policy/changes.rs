@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use stackmend_core::{
     model::{Digest, Region, SetId, Tree},
-    policy::{Amount, Ignore, Limits, Policy, Preferences, Selector, SetPolicy, Targets},
+    policy::{Amount, Ignore, Limits, Policy, Preferences, Selector, SetPolicy, StackRule, Targets},
 };
 
 use crate::view::output::Page;
@@ -55,6 +55,7 @@ fn keys<'a>(policy: &'a Policy, tree: &Tree) -> Keys<'a> {
     let top = [
         ("protected", items(places(&policy.protected, tree))),
         ("ignore", items(policy.ignore.iter().map(|entry| ignore_entry(entry, tree)))),
+        ("stacks", items((1..).zip(&policy.stacks).map(|(number, rule)| stack_entry(number, rule, tree)))),
         ("limits.removal_accounts_per_day", items([removal_accounts_per_day])),
         ("limits.grace", items([format!("{grace:#}")])),
     ];
@@ -65,8 +66,21 @@ fn keys<'a>(policy: &'a Policy, tree: &Tree) -> Keys<'a> {
     keys
 }
 
-fn ignore_entry(Ignore { stack_sets, places: within, kinds, reason, until }: &Ignore, tree: &Tree) -> String {
+/// With its number, since the first entry that matches applies.
+fn stack_entry(number: usize, rule: &StackRule, tree: &Tree) -> String {
+    let StackRule { names, places: within, regions, exclude, mode, allow } = rule;
+    let mut words: Vec<_> = names.iter().map(ToString::to_string).collect();
+    words.extend(places(within, tree).into_iter().chain(regions.iter().map(ToString::to_string)));
+    words.extend(places(exclude, tree).iter().map(|place| format!("except {place}")));
+    words.push(format!("mode {mode}"));
+    words.extend(allow.iter().map(|allowance| format!("allow {allowance}")));
+    format!("[entry {number}: {}]", words.join(", "))
+}
+
+fn ignore_entry(entry: &Ignore, tree: &Tree) -> String {
+    let Ignore { stack_sets, stacks, places: within, kinds, reason, until } = entry;
     let mut words: Vec<_> = stack_sets.iter().map(|set| set.name().to_owned()).collect();
+    words.extend(stacks.iter().map(|name| format!("stack {name}")));
     words.extend(kinds.iter().map(ToString::to_string).chain(places(within, tree)));
     words.extend(until.map(|until| format!("until {until:.0}")).into_iter().chain(reason.clone()));
     format!("[{}]", words.join(", "))
@@ -134,7 +148,7 @@ fn preferences(Preferences { max_concurrent, failure_tolerance, parallel_regions
 
 pub fn write(page: &mut Page, changes: &[Change]) {
     for changes in changes.chunk_by(|a, b| a.stack_set == b.stack_set) {
-        page.heading(changes[0].stack_set.as_deref().unwrap_or("All sets"));
+        page.heading(changes[0].stack_set.as_deref().unwrap_or("Top-level keys"));
         for Change { key, removed, added, .. } in changes {
             if !removed.is_empty() {
                 page.warning(format!("  - {key}: {}", removed.join(", ")));

@@ -1,6 +1,7 @@
 //! `stackmend protect-list`.
 
 mod janitors;
+mod plain_stacks;
 mod stacks;
 
 use std::collections::BTreeSet;
@@ -9,17 +10,18 @@ use anyhow::{Context as _, Result, ensure};
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use stackmend_core::{
-    model::{AccountId, AccountRegion, Depth, ErrorKind, Region},
+    model::{AccountId, AccountRegion, Depth, ErrorKind, Region, Scope},
     text::list,
 };
 use stackmend_engine::{Engine, aws::CallError, observe::Context};
 
-use self::stacks::MemberStack;
+use self::stacks::OwningStack;
 use crate::{
     examination,
-    filters::FilterArgs,
+    filters::{FilterArgs, in_terms_of_options},
     hub::{HubArgs, MemberRole},
     view::{
+        names::Owner,
         output::{Output, Page, note},
         terminal::Progress,
     },
@@ -40,6 +42,9 @@ pub struct Args {
     /// Whose format the text has
     #[arg(long, default_value = "aws-nuke", ignore_case = true)]
     format: Janitor,
+    /// Cover every stack of the chosen accounts and regions, and not only those of StackSets
+    #[arg(long, conflicts_with_all = ["sets", "stacks"])]
+    all_stacks: bool,
     #[command(flatten)]
     filters: FilterArgs,
     #[command(flatten)]
@@ -55,16 +60,20 @@ pub struct ProtectList {
 
 #[derive(Serialize)]
 struct Owned {
-    stack_set: String,
+    #[serde(flatten)]
+    owner: Owner,
     account: AccountId,
     region: Region,
     r#type: String,
     physical_id: String,
 }
 
-pub async fn run(hub: &HubArgs, Args { format, filters, member_role }: Args) -> Result<ProtectList> {
+pub async fn run(
+    hub: &HubArgs,
+    Args { format, all_stacks, filters, member_role }: Args,
+) -> Result<ProtectList> {
     let engine = &hub.organization().await?.reading_members_as(member_role).engine;
-    let resources = Box::pin(all_owned(engine, filters)).await.context(NO_PARTIAL_LIST)?;
+    let resources = Box::pin(all_owned(engine, filters, all_stacks)).await.context(NO_PARTIAL_LIST)?;
 
     let (is_named, fate): (fn(&Owned) -> bool, _) = match format {
         Janitor::AwsNuke => {
@@ -83,11 +92,43 @@ pub async fn run(hub: &HubArgs, Args { format, filters, member_role }: Args) -> 
 }
 
 /// Never empty.
-async fn all_owned(engine: &Engine, filters: FilterArgs) -> Result<Vec<Owned>> {
+async fn all_owned(engine: &Engine, filters: FilterArgs, all_stacks: bool) -> Result<Vec<Owned>> {
     let context = Context::load(engine).await?;
-    let scope = filters.scope(engine, &context, Depth::Instances).await?;
-    let (survey, names) = examination::survey(engine, &context, scope).await?;
-    let stacks = stacks::to_cover(&survey, &names.tree)?;
+    let scope = match all_stacks {
+        // Whether the filters select a stack shows only once the stacks are listed.
+        true => {
+            context.scope_of(engine, filters.into(), Depth::Instances).await.map_err(in_terms_of_options)?
+        }
+        false => filters.scope(engine, &context, Depth::Instances).await?,
+    };
+    let mut of_sets = Scope { stacks: None, ..scope.clone() };
+    if all_stacks {
+        // Named, they may be none.
+        of_sets.sets = Some(context.sets(engine).await?.into_iter().collect());
+    }
+    let (survey, names) = examination::survey(engine, &context, of_sets).await?;
+    let mut stacks = stacks::of_sets(&survey)?;
+    if let Some(patterns) = if all_stacks { Some(["*".parse()?].into()) } else { scope.stacks.clone() } {
+        ensure!(
+            scope.accounts.is_some() || survey.tree.is_some(),
+            "the organization's accounts cannot be listed. Name them with --account"
+        );
+        let in_use =
+            stacks.iter().map(|stack| stack.place.region.clone()).chain(context.usual_regions(engine));
+        let regions = scope.regions.clone().unwrap_or_else(|| in_use.collect());
+        let found = plain_stacks::to_cover(engine, &survey, &context.management_account, &patterns, &regions);
+        let mut found = Progress::new(engine, "Listing stacks").during(Box::pin(found)).await?;
+        let of_sets: BTreeSet<_> = stacks.iter().map(|stack| &stack.id).collect();
+        found.retain(|stack| !of_sets.contains(&stack.id));
+        stacks.extend(found);
+    } else {
+        note(
+            "note: plain stacks, such as CDKToolkit, are left out, so a janitor would delete their resources. --all-stacks adds them.",
+        );
+    }
+    stacks::require_each_filter_to_select(&scope, &names, &stacks)?;
+    // An account's stacks then follow each other, and so share one session.
+    stacks.sort();
 
     let progress = Progress::new(engine, "Reading stacks");
     let mut reads = stream::iter(&stacks)
@@ -133,9 +174,9 @@ fn is_shut_out(error: &CallError) -> bool {
 }
 
 /// The stack itself, its resources, and those of the stacks nested in it.
-async fn owned(engine: &Engine, root: &MemberStack<'_>) -> Result<Vec<Owned>, CallError> {
+async fn owned(engine: &Engine, root: &OwningStack) -> Result<Vec<Owned>, CallError> {
     let owned = |r#type, physical_id| Owned {
-        stack_set: root.set.into(),
+        owner: Owner(root.owner.clone()),
         account: root.place.account.clone(),
         region: root.place.region.clone(),
         r#type,

@@ -1,25 +1,24 @@
 //! Which member stacks a list must cover. Any doubt about that is an error.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use stackmend_core::{
     events::filters::{Selected, require_a_stack_for_each},
-    model::{AccountRegion, AccountState, InstanceState, StackId, Tree, passes},
+    model::{AccountRegion, AccountState, InstanceState, Scope, SetId, StackId, passes},
 };
 use stackmend_engine::observe::Survey;
 
-use crate::{examination, filters::as_option};
+use crate::{examination, filters::as_option, view::names::Names};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct MemberStack<'a> {
+pub struct OwningStack {
     pub place: AccountRegion,
-    pub set: &'a str,
+    pub owner: SetId,
     pub id: StackId,
     /// Its account is closed or suspended, or has left with its service-managed instances, and was not named.
     pub may_be_out_of_reach: bool,
 }
 
-/// An account's stacks follow each other, and so share one session.
-pub fn to_cover<'a>(survey: &'a Survey, tree: &Tree) -> Result<Vec<MemberStack<'a>>> {
+pub fn of_sets(survey: &Survey) -> Result<Vec<OwningStack>> {
     if let Some(read_error) = examination::first_read_error(survey) {
         bail!("{read_error}");
     }
@@ -53,19 +52,17 @@ pub fn to_cover<'a>(survey: &'a Survey, tree: &Tree) -> Result<Vec<MemberStack<'
                     AccountState::Inactive | AccountState::Closed => true,
                     AccountState::Left => set.service_managed,
                 };
-            found.push((
-                &set.set,
-                account,
-                MemberStack { place, set: set.set.id.name(), id, may_be_out_of_reach },
-            ));
+            found.push(OwningStack { place, owner: set.set.id.clone(), id, may_be_out_of_reach });
         }
     }
-    let selected: Vec<_> = found
-        .iter()
-        .map(|(set, account, stack)| Selected { set, account, region: &stack.place.region })
-        .collect();
-    require_a_stack_for_each(scope, tree, &selected).map_err(|bad| anyhow!(as_option(&bad)))?;
-    let mut stacks: Vec<_> = found.into_iter().map(|(_, _, stack)| stack).collect();
-    stacks.sort();
-    Ok(stacks)
+    Ok(found)
+}
+
+pub fn require_each_filter_to_select(scope: &Scope, names: &Names, stacks: &[OwningStack]) -> Result<()> {
+    let mut selected = Vec::new();
+    for OwningStack { place, owner, .. } in stacks {
+        let account = names.accounts.get(&place.account).context("the account was not read")?;
+        selected.push(Selected { owner, account, region: &place.region });
+    }
+    require_a_stack_for_each(scope, &names.tree, &selected).map_err(|bad| anyhow!(as_option(&bad)))
 }

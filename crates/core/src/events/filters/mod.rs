@@ -11,13 +11,13 @@ pub use self::{
 };
 use super::input::BadInput;
 use crate::{
-    model::{Account, Region, Scope, SetRef, Tree},
+    model::{Account, Region, Scope, SetId, Tree},
     text::list,
 };
 
 /// A stack that the filters let through.
 pub struct Selected<'a> {
-    pub set: &'a SetRef,
+    pub owner: &'a SetId,
     pub account: &'a Account,
     pub region: &'a Region,
 }
@@ -40,8 +40,11 @@ pub fn require_a_stack_for_each(scope: &Scope, tree: &Tree, stacks: &[Selected])
     let ous =
         scope.ous.iter().flatten().filter(|ou| stacks.iter().all(|it| !it.account.ancestry.contains(ou)));
     require("ous", ous.map(|ou| tree.label(ou)).collect())?;
+    let plain_names = || stacks.iter().filter_map(|stack| stack.owner.plain_stack_name());
+    let patterns = scope.stacks.iter().flatten().filter(|it| !plain_names().any(|name| it.matches(name)));
+    require("stacks", patterns.map(ToString::to_string).collect())?;
     // A name can stand for a set in each namespace, and one of them is enough.
     let names = scope.sets.iter().flatten().map(|set| set.id.name());
-    let names = names.filter(|name| stacks.iter().all(|stack| stack.set.id.name() != *name));
+    let names = names.filter(|name| stacks.iter().all(|stack| stack.owner.set_name() != Some(*name)));
     require("stack_sets", names.map(String::from).collect())
 }

@@ -7,7 +7,7 @@ use super::region_hint;
 use crate::{
     events::input::BadInput,
     model::{Account, AccountId, AccountRegion, AccountState, OuId, Region, Scope, StackSet, Tree, passes},
-    policy::{SetPolicy, Targets, is_extra_region},
+    policy::{Policy, SetPolicy, Targets, is_extra_region},
     text::list,
 };
 
@@ -56,6 +56,12 @@ impl<'a> Search<'a> {
                 && !rules.exclude.selects(&account.id, &account.ancestry)
         });
         places.ous.iter().for_each(|ou| self.see_target_ou(ou));
+    }
+
+    pub fn see_listed_stacks(&mut self, policy: &Policy) {
+        for rule in &policy.stacks {
+            self.see_targets(&rule.regions, |account| policy.lists_stacks_in(rule, account));
+        }
     }
 
     /// `rules` are the policy's for this set. Where they declare targets, the set's own reach no account.

@@ -36,8 +36,8 @@ pub fn read(text: &str) -> Result<Draft, Problems> {
     reader.problems.or(draft)
 }
 
-struct Reader {
-    problems: Problems,
+pub(super) struct Reader {
+    pub problems: Problems,
     regions: Regions,
 }
 
@@ -46,20 +46,22 @@ impl Reader {
         let mut entries = root.entries(Keys::Ours, &mut self.problems);
         // These are for editors, and for holding anchors.
         entries.retain(|entry| entry.key != "$schema" && !entry.key.to_ascii_lowercase().starts_with("x-"));
-        let [version, extra_regions, protected, ignore, limits, defaults, stack_sets, terraform] = pick(
-            entries,
-            [
-                "version",
-                "extra_regions",
-                "protected",
-                "ignore",
-                "limits",
-                "defaults",
-                "stack_sets",
-                "terraform",
-            ],
-            &mut self.problems,
-        );
+        let [version, extra_regions, protected, ignore, limits, defaults, stack_sets, stacks, terraform] =
+            pick(
+                entries,
+                [
+                    "version",
+                    "extra_regions",
+                    "protected",
+                    "ignore",
+                    "limits",
+                    "defaults",
+                    "stack_sets",
+                    "stacks",
+                    "terraform",
+                ],
+                &mut self.problems,
+            );
         if version.is_none() {
             self.problems.add(root.at(), "`version` is missing. Add `version: 1`.");
         }
@@ -71,6 +73,7 @@ impl Reader {
             limits: limits.map(|field| self.limits(field)).unwrap_or_default(),
             defaults: defaults.map(|field| self.set(field)).unwrap_or_default(),
             stack_sets: stack_sets.map(|field| self.stack_sets(field)).unwrap_or_default(),
+            stacks: stacks.map(|field| self.each(field, Self::stack_entry)).unwrap_or_default(),
         };
         if let Some(field) = terraform {
             self.terraform(field, &mut draft);
@@ -90,19 +93,19 @@ impl Reader {
         field.items(&mut self.problems).into_iter().map(|item| read(self, item)).collect()
     }
 
-    fn selector(&mut self, field: Field) -> Places {
+    pub(super) fn selector(&mut self, field: Field) -> Places {
         let [accounts, ous] = field.fields(["accounts", "ous"], &mut self.problems);
         self.places(accounts, ous)
     }
 
-    fn places(&mut self, accounts: Option<Field>, ous: Option<Field>) -> Places {
+    pub(super) fn places(&mut self, accounts: Option<Field>, ous: Option<Field>) -> Places {
         Places {
             accounts: list(accounts, scalars::account, &mut self.problems),
             ous: list(ous, scalars::as_typed, &mut self.problems),
         }
     }
 
-    fn regions(&mut self, field: Option<Field>) -> Vec<Region> {
+    pub(super) fn regions(&mut self, field: Option<Field>) -> Vec<Region> {
         let listed = list(field, |text| self.regions.known(text), &mut self.problems);
         without_repeats(listed.into_iter().map(|region| region.value))
     }
@@ -125,18 +128,21 @@ impl Reader {
 
     fn ignore_entry(&mut self, entry: Field) -> IgnoreDraft {
         let before = self.problems.raised();
-        let [stack_sets, accounts, ous, kinds, reason, until] =
-            entry.fields(["stack_sets", "accounts", "ous", "kinds", "reason", "until"], &mut self.problems);
-        if self.problems.raised() == before && stack_sets.or(accounts).or(ous).or(kinds).is_none() {
-            let message =
-                "this `ignore` entry selects nothing. Add `stack_sets`, `accounts`, `ous` or `kinds`.";
+        let [stack_sets, stacks, accounts, ous, kinds, reason, until] = entry.fields(
+            ["stack_sets", "stacks", "accounts", "ous", "kinds", "reason", "until"],
+            &mut self.problems,
+        );
+        if self.problems.raised() == before && stack_sets.or(stacks).or(accounts).or(ous).or(kinds).is_none()
+        {
+            let message = "this `ignore` entry selects nothing. Add `stack_sets`, `stacks`, `accounts`, `ous` or `kinds`.";
             self.problems.add(entry.at(), message);
         }
-        for filter in [&[stack_sets][..], &[accounts, ous], &[kinds]] {
+        for filter in [&[stack_sets, stacks][..], &[accounts, ous], &[kinds]] {
             self.refuse_empty_filter(filter);
         }
         IgnoreDraft {
             stack_sets: list(stack_sets, scalars::set_reference, &mut self.problems),
+            stacks: values(list(stacks, scalars::name_pattern, &mut self.problems)),
             places: self.places(accounts, ous),
             kinds: values(list(kinds, scalars::word, &mut self.problems)),
             reason: optional(reason, scalars::as_typed, &mut self.problems),

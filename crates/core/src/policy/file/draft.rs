@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{Limits, Preferences, problem::Position};
-use crate::model::{AccountId, Allowance, Kind, Mode, OnRemoval, Region, SetId};
+use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Region, SetId};
 
 /// What [`read`](super::read) returns. [`Draft::pin`] makes a policy of it.
 #[derive(Debug, Clone)]
@@ -15,6 +15,7 @@ pub struct Draft {
     pub(super) limits: Limits,
     pub(super) defaults: SetDraft,
     pub(super) stack_sets: Vec<(At<String>, SetDraft)>,
+    pub(super) stacks: Vec<StackDraft>,
 }
 
 impl Draft {
@@ -109,10 +110,21 @@ impl Places {
 #[derive(Debug, Clone)]
 pub(super) struct IgnoreDraft {
     pub stack_sets: Vec<At<String>>,
+    pub stacks: BTreeSet<NamePattern>,
     pub places: Places,
     pub kinds: BTreeSet<Kind>,
     pub reason: Option<String>,
     pub until: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct StackDraft {
+    pub names: Vec<At<NamePattern>>,
+    pub places: Places,
+    pub regions: BTreeSet<Region>,
+    pub exclude: Places,
+    pub mode: Mode,
+    pub allow: BTreeSet<Allowance>,
 }
 
 /// The keys of one set, or of `defaults`. None is a key that was left out.

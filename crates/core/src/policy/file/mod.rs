@@ -11,6 +11,7 @@ mod repin;
 mod scalars;
 mod schema;
 mod shape;
+mod stacks;
 mod text;
 mod yaml;
 
@@ -24,4 +25,6 @@ pub use self::{
     schema::json_schema,
     text::{MAX_BYTES, decode},
 };
-use super::{Amount, Ignore, Limits, OverrideRule, Policy, Preferences, Selector, SetPolicy, Targets};
+use super::{
+    Amount, Ignore, Limits, OverrideRule, Policy, Preferences, Selector, SetPolicy, StackRule, Targets,
+};

@@ -4,10 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Ignore, OverrideRule, Policy, Selector, SetPolicy, Targets,
+    Ignore, OverrideRule, Policy, Selector, SetPolicy, StackRule, Targets,
     directory::{Directory, OuPaths, SetFacts},
     disposable,
-    draft::{At, Draft, IgnoreDraft, OverrideDraft, Places, SetDraft, TargetsDraft},
+    draft::{At, Draft, IgnoreDraft, OverrideDraft, Places, SetDraft, StackDraft, TargetsDraft},
     problem::{Position, Problem, Problems, closest, did_you_mean, quote},
 };
 use crate::{
@@ -49,6 +49,7 @@ impl Draft {
                 pinner.problems.add(name.at, message);
             }
         }
+        let stacks = self.stacks.iter().map(|entry| pinner.stack_entry(entry)).collect();
         pinner.warnings.extend(disposable::unmatched(self, directory));
         refuse_cycles(pinner.dependencies, &mut pinner.problems);
         let policy = Policy {
@@ -58,6 +59,7 @@ impl Draft {
             ignore,
             limits: self.limits.clone(),
             stack_sets,
+            stacks,
         };
         pinner.problems.or(Pinned { policy, warnings: pinner.warnings.into_iter().collect() })
     }
@@ -109,10 +111,22 @@ impl<'d> Pinner<'d> {
     fn ignore_entry(&mut self, entry: &IgnoreDraft) -> Ignore {
         Ignore {
             stack_sets: self.find_sets(&entry.stack_sets).into_keys().collect(),
+            stacks: entry.stacks.clone(),
             places: self.selector(&entry.places),
             kinds: entry.kinds.clone(),
             reason: entry.reason.clone(),
             until: entry.until,
+        }
+    }
+
+    fn stack_entry(&mut self, entry: &StackDraft) -> StackRule {
+        StackRule {
+            names: entry.names.iter().map(|name| name.value.clone()).collect(),
+            places: self.selector(&entry.places),
+            regions: entry.regions.clone(),
+            exclude: self.selector(&entry.exclude),
+            mode: entry.mode,
+            allow: entry.allow.clone(),
         }
     }
 

@@ -106,13 +106,22 @@ enum Role<'d> {
     Targets(Option<&'d str>),
     Exclude(Option<&'d str>),
     Parameters(Option<&'d str>, Digest),
+    /// These have the entry's names.
+    Stacks(BTreeSet<&'d str>),
+    StacksExclude(BTreeSet<&'d str>),
 }
 
 fn ou_mentions(draft: &Draft) -> Vec<(Role<'_>, &At<String>)> {
-    let Draft { protected, ignore, limits: _, defaults, stack_sets } = draft;
+    let Draft { protected, ignore, limits: _, defaults, stack_sets, stacks } = draft;
     let mut lists = vec![(Role::Protected, protected)];
+    for entry in stacks {
+        let names = || entry.names.iter().map(|name| name.value.as_str()).collect();
+        lists
+            .extend([(Role::Stacks(names()), &entry.places), (Role::StacksExclude(names()), &entry.exclude)]);
+    }
     for entry in ignore {
-        let sets = entry.stack_sets.iter().map(|name| &*name.value).collect();
+        let sets = entry.stack_sets.iter().map(|name| &*name.value);
+        let sets = sets.chain(entry.stacks.iter().map(|name| name.as_str())).collect();
         lists.push((Role::Ignore(sets, &entry.kinds), &entry.places));
     }
     for (set, body) in
@@ -138,7 +147,11 @@ fn pinned_ous(policy: &Policy) -> impl Iterator<Item = &OuId> {
         };
         rules.parameters.iter().map(|rule| &rule.places).chain(targets).chain([&rules.exclude])
     });
-    let selectors = of_sets.chain(policy.ignore.iter().map(|entry| &entry.places)).chain([&policy.protected]);
+    let of_stacks = policy.stacks.iter().flat_map(|rule| [&rule.places, &rule.exclude]);
+    let selectors = of_sets
+        .chain(of_stacks)
+        .chain(policy.ignore.iter().map(|entry| &entry.places))
+        .chain([&policy.protected]);
     selectors.flat_map(|selector| &selector.ous)
 }
 

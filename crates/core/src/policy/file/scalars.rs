@@ -9,7 +9,7 @@ use super::{
     Amount,
     problem::{closest, code_list, did_you_mean, quote},
 };
-use crate::model::{AccountId, SetId, SetName};
+use crate::model::{AccountId, NamePattern, SetId, SetName};
 
 const LONGEST_GRACE: SignedDuration = SignedDuration::from_hours(24);
 
@@ -66,6 +66,12 @@ pub(super) fn set_reference(text: &str) -> Result<String, String> {
         "{} is not a StackSet name. Write one whole name, of letters, digits and hyphens.",
         quote(text)
     ))
+}
+
+pub(super) fn name_pattern(text: &str) -> Result<NamePattern, String> {
+    text.trim().parse().map_err(|_| {
+        format!("{} is not a name. Write letters, digits and hyphens, with `*` for any text.", quote(text))
+    })
 }
 
 /// Tools that hold every number as a float write 5 as `5.0`.

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
+use super::StackRule;
 use crate::model::{Allowance, Kind, Mode, OnRemoval};
 
 /// A draft-07 schema of the policy file.
@@ -21,6 +22,7 @@ pub fn json_schema() -> Value {
             "type": "object",
             "additionalProperties": {"anyOf": [set(), {"type": "null"}]},
         },
+        "stacks": about("Stacks that no StackSet owns. The first entry that matches a stack applies.", list(stack_entry())),
         "terraform": {
             "description": "Targets taken from Terraform, by set. `stackmend policy push --terraform` writes this.",
             "type": "object",
@@ -50,13 +52,15 @@ fn limits() -> Value {
 fn ignore_entry() -> Value {
     let mut entry = object(json!({
         "stack_sets": set_names(),
+        "stacks": stack_names(),
         "accounts": accounts(),
         "ous": ous(),
         "kinds": list(words::<Kind>()),
         "reason": {"type": "string"},
         "until": {"description": "The last day on which the entry applies, in UTC.", "type": "string", "format": "date"},
     }));
-    entry["anyOf"] = ["stack_sets", "accounts", "ous", "kinds"].map(|key| json!({"required": [key]})).into();
+    entry["anyOf"] =
+        ["stack_sets", "stacks", "accounts", "ous", "kinds"].map(|key| json!({"required": [key]})).into();
     entry
 }
 
@@ -95,6 +99,29 @@ fn set() -> Value {
             "regions": {"enum": ["parallel", "sequential"]},
         })),
     }))
+}
+
+fn stack_entry() -> Value {
+    let allowances = json!({"enum": StackRule::ALLOWANCES});
+    let mut entry = object(json!({
+        "names": stack_names(),
+        "ous": ous(),
+        "accounts": accounts(),
+        "regions": regions(),
+        "exclude": about("Places that this entry does not match.", selector()),
+        "mode": about("Whether repairs are only reported, wait for approval, or run.", words::<Mode>()),
+        "allow": about("Repairs that may run without approval.", list(allowances)),
+    }));
+    entry["required"] = json!(["names", "regions"]);
+    entry["anyOf"] = json!([{"required": ["ous"]}, {"required": ["accounts"]}]);
+    entry
+}
+
+fn stack_names() -> Value {
+    about(
+        "Names of plain stacks; * stands for any text.",
+        list(json!({"type": "string", "pattern": "^[A-Za-z0-9*-]+$"})),
+    )
 }
 
 fn terraform_entry() -> Value {

@@ -2,6 +2,7 @@
 //! planner's reasoning, so that one mistake there is not enough to do harm.
 
 mod losses;
+mod plain_stacks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -43,6 +44,13 @@ fn require(holds: bool, otherwise: &'static str) -> Result<(), Refusal> {
 
 impl Checker<'_> {
     pub fn check(&self, request: &Request, batch: &[&Finding]) -> Result<(), Refusal> {
+        match self.set.set.id.is_plain_stack() {
+            true => batch.iter().try_for_each(|finding| self.check_plain_stack(request, finding)),
+            false => self.check_request(request, batch),
+        }
+    }
+
+    fn check_request(&self, request: &Request, batch: &[&Finding]) -> Result<(), Refusal> {
         require(self.rules.mode != Mode::Report, "the set is in report mode")?;
         require(!self.set.set.id.belongs_to_control_tower(), "Control Tower owns the set")?;
         let asks_for_it =

@@ -1,5 +1,5 @@
-//! Which resources belong to StackSets in an account and region. Most deletions concern none of them,
-//! and are dropped at the cost of one call for a whole batch.
+//! Which resources belong to StackSets or listed stacks in an account and region. Most deletions concern
+//! none of them, and are dropped at the cost of one call for a whole batch.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     finding::AccountRecord,
-    model::{AccountRegion, Resource, StackId},
+    model::{AccountRegion, Resource, Stack, StackId},
 };
 
 use crate::{
@@ -44,7 +44,7 @@ impl Record for KeptIndex {
 }
 
 impl Index {
-    /// The instances' stacks that have such a resource, themselves or in a nested stack.
+    /// The top-level stacks that have such a resource, themselves or in a nested stack.
     pub fn owners_of(&self, is_it: impl Fn(&Resource) -> bool) -> impl Iterator<Item = &StackId> {
         let holders = self.resources.iter().filter(move |(_, (_, resources))| resources.iter().any(&is_it));
         holders.map(|(stack, _)| self.roots.get(stack).unwrap_or(stack))
@@ -58,13 +58,11 @@ impl Index {
             None => Resources::new(),
         };
         let mut index = Self::default();
-        for stack in engine
-            .aws
-            .stacks(place)
-            .await?
-            .into_iter()
-            .filter(|stack| record.is_member_stack(stack.root.as_ref().unwrap_or(&stack.id).as_str()))
-        {
+        let is_watched = |stack: &Stack| {
+            let root = stack.root.as_ref().unwrap_or(&stack.id);
+            record.is_member_stack(root.as_str()) || record.lists_stack(&place.region, root.stack_name())
+        };
+        for stack in engine.aws.stacks(place).await?.into_iter().filter(is_watched) {
             let changed = Some(stack.changed).filter(|_| !stack.in_progress());
             let resources = match known.get(&stack.id) {
                 Some((listed_at, resources)) if changed.is_some() && *listed_at == changed => {

@@ -51,8 +51,8 @@ fn suspect_places(
     global: bool,
     record: &AccountRecord,
 ) -> BTreeSet<AccountRegion> {
-    let regions = record.regions.iter().filter(|_| global).chain([region]);
-    regions.map(|region| AccountRegion { account: account.clone(), region: region.clone() }).collect()
+    let regions = record.watched_regions().into_iter().filter(|_| global).chain([region.clone()]);
+    regions.map(|region| AccountRegion { account: account.clone(), region }).collect()
 }
 
 /// What is to be stored, and the messages that depend on it.
@@ -197,7 +197,8 @@ impl Batch<'_> {
             }
             Event::StackDeleted { account, region, stack, actor } => {
                 let record = self.record(&account).await?;
-                if record.is_member_stack(&stack) {
+                let is_of_a_set = record.is_member_stack(&stack);
+                if is_of_a_set || record.listed_stacks.contains_key(&region) {
                     let place = AccountRegion { account, region };
                     // A nested stack's deletion shows only among its root's resources.
                     let is_it = |resource: &Resource| {
@@ -208,6 +209,10 @@ impl Batch<'_> {
                     let index = self.indexes.of(self.engine, &place, &record).await?;
                     let roots: Vec<_> =
                         index.iter().flat_map(|index| index.owners_of(is_it)).cloned().collect();
+                    // Whoever deletes a whole plain stack is taken to mean it.
+                    if !is_of_a_set && roots.is_empty() {
+                        return Ok(());
+                    }
                     self.pending(EventKind::Deletion, message).stacks.extend(roots);
                     let (call, change) = ("DeleteStack".into(), AuditedChange::DeletedStack(stack));
                     self.note(

@@ -137,8 +137,8 @@ impl Publisher<'_> {
             breakdown,
         };
         let Some(message) = summary.message() else { return Ok(false) };
-        let Message { subject, body, status, needs_approval, kinds, stack_sets } = &message;
-        let attributes = [
+        let Message { subject, body, status, needs_approval, kinds, stack_sets, stacks } = &message;
+        let mut attributes = vec![
             ("status", reply(status)),
             ("needs_approval", needs_approval.to_string().into()),
             ("trigger", run.map_or("unknown", |run| &run.trigger_kind).into()),
@@ -146,6 +146,9 @@ impl Publisher<'_> {
             ("stack_sets", reply(stack_sets.iter().take(100).collect::<Vec<_>>())),
             ("run_id", reply(&id)),
         ];
+        if !stacks.is_empty() {
+            attributes.push(("stacks", reply(stacks.iter().take(100).collect::<Vec<_>>())));
+        }
         engine.aws.publish(&settings.topic_arn(""), subject, body, &attributes).await?;
         if settings.chat {
             let notification = chat::notification(&summary, &message).to_string();

@@ -1,7 +1,9 @@
 //! An event's run leaves its mailbox open until it is time to act, so that a burst of events is one run.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
-use stackmend_core::model::{Depth, OperationState, Scope, SetRef, owners};
+use stackmend_core::model::{Depth, OperationState, Scope, SetId, SetRef, StackId, owners};
 
 use crate::{
     Engine, Error,
@@ -131,6 +133,31 @@ async fn update_is_running(
     Ok(false)
 }
 
+/// A plain stack stands for itself. None if any set could own one of them.
+async fn owners_of(
+    engine: &Engine,
+    context: &Context,
+    stacks: &BTreeSet<StackId>,
+) -> Result<Option<BTreeSet<SetRef>>, Error> {
+    let (mut plain, mut of_sets) = (BTreeSet::new(), BTreeSet::new());
+    for stack in stacks {
+        let is_plain = match stack.account().filter(|_| context.lists_stacks()) {
+            Some(account) => {
+                !engine.store.account_file(&account).await?.account.is_member_stack(stack.as_str())
+            }
+            None => false,
+        };
+        match SetId::of_plain_stack(stack.stack_name()).ok().filter(|_| is_plain) {
+            Some(id) => plain.extend(SetRef::of_plain_stack(&id)),
+            None => _ = of_sets.insert(stack.clone()),
+        }
+    }
+    if of_sets.is_empty() {
+        return Ok(Some(plain));
+    }
+    Ok(owners(&of_sets, &context.sets(engine).await?).map(|sets| &sets | &plain))
+}
+
 async fn scope_of(
     engine: &Engine,
     context: &Context,
@@ -159,7 +186,7 @@ async fn scope_of(
         scope.moved_sets_only = event_kind == EventKind::Move;
     }
     if event_kind == EventKind::Deletion && !pending.overflowed && scope.suspect_places.is_empty() {
-        scope.sets = owners(&scope.suspect_stacks, &context.sets(engine).await?);
+        scope.sets = owners_of(engine, context, &scope.suspect_stacks).await?;
     }
     if let Some((sets, policy)) = scope.sets.as_mut().zip(context.policy()) {
         *sets = policy.with_related(sets);

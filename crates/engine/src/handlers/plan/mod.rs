@@ -134,6 +134,9 @@ async fn plan_round(
     mut survey: Survey,
 ) -> Result<Next, Error> {
     let store = &engine.store;
+    if run.rounds == 0 {
+        survey.require_named_stacks(engine, context)?;
+    }
     survey.observed.clear();
     let mut report = store.unpack(&run.report).await?;
     other_runs::drop_closed_findings(engine, run, &survey, &mut report).await?;
@@ -193,8 +196,12 @@ async fn make_jobs(
     policy_version: u64,
 ) -> Result<Vec<(JobId, SetRef)>, Error> {
     let store = &engine.store;
-    let set_of = |id: &str| wave.sets.iter().find(|set| set.id.as_str() == id);
-    let mut work: BTreeMap<&SetRef, Vec<Finding>> = BTreeMap::new();
+    let set_of = |id: &str| {
+        let stack =
+            || SetRef::of_plain_stack(&id.parse().ok()?).filter(|it| wave.scope.has_plain_stack(&it.id));
+        wave.sets.iter().find(|set| set.id.as_str() == id).cloned().or_else(stack)
+    };
+    let mut work: BTreeMap<SetRef, Vec<Finding>> = BTreeMap::new();
     for finding in wave.findings.iter().filter(|finding| finding.is_runnable()) {
         set_of(finding.key.set.as_str())
             .into_iter()

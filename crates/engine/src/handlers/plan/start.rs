@@ -62,12 +62,10 @@ pub async fn start(
             Some(_) if stopped.is_some() => None,
             Some(trigger) => triggered(engine, &mut run, trigger).await?,
             None if follows_a_push(execution, input) => Some(Scope::what_has_changed()),
-            None => Some(
-                Context::load(engine)
-                    .await?
-                    .matching_scope(engine, filters, depth.unwrap_or(Depth::Instances))
-                    .await?,
-            ),
+            None => {
+                let depth = depth.unwrap_or(filters.default_depth());
+                Some(Context::load(engine).await?.matching_scope(engine, filters, depth).await?)
+            }
         }
     };
     if let Some(scope) = scope {

@@ -165,7 +165,9 @@ impl Worker<'_> {
         if let Some(effects) = objections(finding, &changes, &aws.template(place, stack).await?.parsed()) {
             return Ok(ChangeSetProgress::Decided(Outcome::Declined(effects), true));
         }
-        if ReadSet::any_in_progress(&aws.operations(&self.job.set).await?) {
+        if ReadSet::any_in_progress(
+            &ReadSet::operations(self.engine, &self.job.set).await?.unwrap_or_default(),
+        ) {
             return Ok(ChangeSetProgress::Working);
         }
         // Another run's change set was planned on what was true then.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
-    diagnose::{Facts, InstanceCase, PreflightReads, ReadOptions, SetCase, SetView, Stop},
-    finding::{Finding, InstanceRecord, Unchecked},
-    model::{Account, AccountId, AccountRegion, Instance, Operation, Read, ReadError},
+    diagnose::{Facts, InstanceCase, PreflightReads, Probe, ReadOptions, SetCase, SetView, Stop},
+    finding::{AccountRecord, Finding, InstanceRecord, Unchecked},
+    model::{Account, AccountId, AccountRegion, Instance, Operation, Read, ReadError, Stack},
     repair::ReadBack,
 };
 
@@ -46,10 +46,14 @@ impl Recheck {
             by_account.entry(&place.account).or_default().push((finding, place));
         }
         let whole = by_account.is_empty();
-        let narrow = !whole && lists_by_account(engine, &set.set.set.id, by_account.len()).await?;
+        let is_plain_stack = set.set.set.id.is_plain_stack();
+        let narrow =
+            !whole && !is_plain_stack && lists_by_account(engine, &set.set.set.id, by_account.len()).await?;
         let mut listing =
             if narrow { Listing::of_accounts(by_account.keys().copied()) } else { Listing::of_set() };
-        listing.read(engine, &set.set.set, Timestamp::MAX).await?;
+        if !is_plain_stack {
+            listing.read(engine, &set.set.set, Timestamp::MAX).await?;
+        }
         let (preflight, handed_on) = (preflight.is_some(), preflight.unwrap_or_default());
         let mut recheck = Self {
             view: set.view(engine, context).await?,
@@ -71,8 +75,11 @@ impl Recheck {
                 let mut file = store.account_file(id).await?;
                 let account = place_account(engine, context, id, None, &mut file.account).await;
                 for (finding, place) in &planned {
+                    if is_plain_stack {
+                        recheck.read_plain_stack(engine, finding, &file.account).await?;
+                    }
                     let instance = recheck.instances.iter().find(|instance| instance.is_at(place));
-                    file.account.note_instances(instance.cloned().as_slice());
+                    file.account.note_instances(instance.filter(|_| !is_plain_stack).cloned().as_slice());
                     let record = file.record(recheck.view.id(), &place.region);
                     let unread = record.as_ref().err().cloned().map(Err);
                     let mut record = record.unwrap_or_default();
@@ -101,6 +108,23 @@ impl Recheck {
             }
         }
         Ok(recheck)
+    }
+
+    /// A stack that is gone, or that a set has taken in, is left out. One that cannot be read stays, as unknown.
+    async fn read_plain_stack(
+        &mut self,
+        engine: &Engine,
+        planned: &Finding,
+        record: &AccountRecord,
+    ) -> Result<(), Error> {
+        let Some((place, id)) = planned.stack() else { return Ok(()) };
+        fetch(engine, Probe::Stack(place.clone(), id.clone()), &mut self.facts).await?;
+        self.instances.retain(|instance| !instance.is_at(place));
+        let is_there = |stack: Option<&Stack>| stack.is_some_and(|stack| record.plain_stack(stack).is_some());
+        if self.facts.stack(place, id).map_or(true, is_there) {
+            self.instances.push(Instance::of_plain_stack(place, id));
+        }
+        Ok(())
     }
 
     async fn examine_set(

@@ -99,9 +99,15 @@ impl Survey {
             .chain(self.findings.iter().map(|f| &f.key.set))
             .collect();
         let gone = |key: &&FindingKey| {
-            !present.contains(&key.set) && (listed_all || self.sets.iter().any(|set| set.id == key.set))
+            !key.set.is_plain_stack()
+                && !present.contains(&key.set)
+                && (listed_all || self.sets.iter().any(|set| set.id == key.set))
         };
-        self.closed.extend(open.iter().map(|open| &open.finding.key).filter(gone).cloned());
+        let was_listed = |key: &&FindingKey| {
+            self.tree.is_some() && key.place.is_none() && self.scope.has_plain_stack(&key.set)
+        };
+        let keys = open.iter().map(|open| &open.finding.key);
+        self.closed.extend(keys.filter(|key| gone(key) || was_listed(key)).cloned());
     }
 
     /// An operation that began during the survey leaves traces that look like faults. What would be

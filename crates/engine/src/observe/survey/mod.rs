@@ -12,8 +12,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     diagnose::{PreflightReads, notices, placement_matters},
+    events::input::BadInput,
     finding::{Finding, FindingKey},
-    model::{Account, AccountId, Read, ReadError, Scope, SetId, SetRef, Tree},
+    model::{Account, AccountId, Depth, Instance, Read, ReadError, Scope, SetId, SetRef, Tree},
+    text::list,
 };
 
 use super::{Context, Listing, ReadSet, Remarks, unchanged::Unchanged};
@@ -56,6 +58,9 @@ pub struct Survey {
     /// Every set that was to be looked at.
     pub sets: Vec<SetRef>,
     pub observed: Vec<Observed>,
+    /// Those that were examined.
+    #[serde(default)]
+    pub plain_stacks: Vec<(SetId, Instance)>,
     /// None where the scope was too narrow to need it, or it could not be read.
     pub tree: Option<Tree>,
     #[serde(default)]
@@ -104,6 +109,7 @@ impl Survey {
             purpose,
             sets: Vec::new(),
             observed: Vec::new(),
+            plain_stacks: Vec::new(),
             tree: None,
             tree_is_stored: false,
             accounts: BTreeMap::new(),
@@ -130,7 +136,7 @@ impl Survey {
         let mut survey = Self::new(scope, purpose);
         survey.read_organization(engine, context).await?;
         survey.sets = match (&survey.scope.sets, context.policy()) {
-            (Some(sets), _) => sets.iter().cloned().collect(),
+            (Some(sets), _) => sets.iter().filter(|set| !set.id.is_plain_stack()).cloned().collect(),
             (None, Some(_)) if survey.scope.moved_sets_only => survey.moved_sets(engine, context).await?,
             (None, policy) => {
                 let sets = context.sets(engine).await?;
@@ -227,6 +233,13 @@ impl Survey {
             self.sets_read += 1;
         }
 
+        // With no listing of accounts, nothing else would show that plain stacks were passed over.
+        if let Some(error) = self.account_listing_error.clone().filter(|_| self.unvisited.is_none())
+            && self.scope.has_plain_stacks()
+            && (self.scope.stacks.is_some() || context.lists_stacks())
+        {
+            self.findings.push(Finding::unknown(SetId::of_any_plain_stack(), None, Depth::Instances, error));
+        }
         let mut views = Vec::new();
         while let Some(observed) = self.observed.get(views.len()) {
             match self.view(engine, context, observed).await {
@@ -249,6 +262,24 @@ impl Survey {
         self.open = Some(all);
         self.discount_changing_sets(engine).await;
         Ok(true)
+    }
+
+    /// A name that matches no stack would look like a healthy one.
+    pub fn require_named_stacks(&self, engine: &Engine, context: &Context) -> Result<(), BadInput> {
+        let was_searched = self.findings.iter().all(|finding| finding.key.set != SetId::of_any_plain_stack());
+        let patterns = self.scope.stacks.iter().flatten();
+        let unmatched: Vec<_> =
+            patterns.filter(|it| !self.plain_stacks.iter().any(|(id, _)| it.matches(id.name()))).collect();
+        if unmatched.is_empty() || !was_searched {
+            return Ok(());
+        }
+        let problem = format!(
+            "no plain stack in {} matches {}. Check the letter case, the regions and the accounts. A stack that is \
+             nested, or that a StackSet or Control Tower owns, never matches",
+            list(self.scope.regions.clone().unwrap_or_else(|| context.usual_regions(engine))),
+            list(unmatched)
+        );
+        Err(BadInput::new("stacks", problem))
     }
 
     async fn read_open(&mut self, engine: &Engine) -> Result<Vec<Stored<OpenFinding>>, Error> {

@@ -15,7 +15,9 @@ impl Survey {
         context: &Context,
         mut on_finished: impl FnMut(&Self, usize),
     ) -> Result<(), Error> {
-        if self.scope.depth > Depth::Instances || self.sets.len() < 2 {
+        let reads_stacks =
+            self.scope.depth > Depth::Instances || self.scope.stacks.is_some() || self.purpose.revisits;
+        if reads_stacks || self.sets.len() < 2 {
             return self.advance(engine, context, Timestamp::MAX, Timestamp::MAX).await.map(drop);
         }
         for (done, set) in (1..).zip(self.sets.clone()) {

@@ -97,6 +97,10 @@ impl Survey {
                 self.findings.extend(visited.findings);
                 self.closed.extend(visited.closed);
                 self.remarks.extend(visited.remarks);
+                // A sweep has no use for them.
+                if !self.purpose.remembers || self.scope.stacks.is_some() {
+                    self.plain_stacks.extend(visited.plain_stacks);
+                }
                 self.preflight_reads.extend(visited.preflight_reads);
             }
         }

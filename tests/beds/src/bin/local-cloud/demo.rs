@@ -1,4 +1,4 @@
-//! Breaks a small organization in three ways, and shows what the deployed pipeline does about it.
+//! Breaks a small organization in four ways, and shows what the deployed pipeline does about it.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -20,13 +20,15 @@ struct Organization {
     payments: String,
     search: String,
     preview: String,
+    /// The id of a stack that no set owns.
+    toolkit: String,
 }
 
 pub async fn run() -> Result<()> {
     let started = Instant::now();
     let mut sim = Sim::new(1, Timestamp::now());
     let organization = Organization::build(&mut sim);
-    let Organization { staging, payments, search, .. } = &organization;
+    let Organization { staging, payments, search, toolkit, .. } = &organization;
 
     println!(
         "Deploying infra/template.yaml to ministack, beside a simulated organization. Nothing reaches AWS."
@@ -54,7 +56,11 @@ pub async fn run() -> Result<()> {
     bed.sim().janitor_delete((WORKER, payments, REGION), "Queue");
     show_messages(&bed, &mut seen).await?;
 
-    heading("4. A manual execution with {}");
+    heading("4. The janitor deletes a role of CDKToolkit, a stack that no StackSet owns");
+    bed.sim().janitor_delete_by_stack_id(toolkit, "Role");
+    show_messages(&bed, &mut seen).await?;
+
+    heading("5. A manual execution with {}");
     let writes_before = bed.sim().writes().len();
     let output = bed.reconcile(json!({})).await.map_err(|failure| anyhow!("it failed: {failure:?}"))?;
     println!("{}", indented(&serde_json::to_string_pretty(&output)?));
@@ -82,6 +88,8 @@ stack_sets:
   {WORKER}:
     targets: {{ous: [/Production], regions: [{REGION}]}}
     allow: [delete-data]  # its queue may go when an account leaves
+stacks:
+  - {{names: [CDKToolkit], ous: [/Production], regions: [{REGION}], mode: auto}}
 "
     )
 }
@@ -99,12 +107,15 @@ impl Organization {
         sim.deploy(BASELINE, &[&production, &staging, &legacy], &[REGION]);
         sim.add_set(SetSpec::service_managed(WORKER, templates::WORKER));
         sim.deploy(WORKER, &[&production], &[REGION]);
-        Self { production, staging, payments, search, preview }
+        let toolkit = sim.add_stack(&payments, REGION, "CDKToolkit", templates::STATELESS);
+        Self { production, staging, payments, search, preview, toolkit }
     }
 
     /// Judges by the simulator's own state, not by what the pipeline reported.
     fn check(&self, sim: &Sim) -> Result<()> {
-        let Self { production, staging, payments, search, preview } = self;
+        let Self { production, staging, payments, search, preview, toolkit } = self;
+        let role = sim.stack_by_id(toolkit).and_then(|stack| sim.live_resource(stack, "Role"));
+        ensure!(role.is_some(), "CDKToolkit lacks its role");
         let expected = [
             (
                 BASELINE,

@@ -177,7 +177,7 @@ async fn the_history_has_what_a_removal_destroyed_and_who_approved_it(kind: BedK
     scene.approve(json!({"plan": plan, "accounts": [PROD], "approver": "dana"})).await.unwrap();
     assert_eq!(scene.accounts_of("baseline"), [DEV]);
 
-    let history = scene.engine().store.history("baseline", Some(&PROD.parse().unwrap())).await.unwrap();
+    let history = scene.engine().store.history(&baseline_id(), Some(&PROD.parse().unwrap())).await.unwrap();
     let [entry] = history.as_slice() else { panic!("{history:#?}") };
     assert_eq!(json!(entry.operation), scene.requests("DeleteStackInstances")[0]["OperationId"]);
     assert_eq!(

@@ -46,7 +46,8 @@ async fn a_denied_write_is_told_once_and_made_once_it_is_granted(kind: BedKind) 
         let open = scene.open().await;
         assert!(open.iter().all(|open| open.ends_with(" not-tried")), "{api}: {open:?}");
         assert!(
-            scene.engine().store.history("baseline", PROD.parse().ok().as_ref()).await.unwrap().len() <= 1
+            scene.engine().store.history(&baseline_id(), PROD.parse().ok().as_ref()).await.unwrap().len()
+                <= 1
         );
 
         scene.sim().clear_faults();

@@ -52,7 +52,7 @@ async fn a_move_that_would_shorten_retention_waits_for_approval(kind: BedKind) {
     scene.approve_last().await;
     assert_eq!(scene.release(IN_PROD), "30");
     assert_says(&scene.last_message().await, &["Shrunk:   Logs"]);
-    let history = scene.engine().store.history("baseline", Some(&PROD.parse().unwrap())).await.unwrap();
+    let history = scene.engine().store.history(&baseline_id(), Some(&PROD.parse().unwrap())).await.unwrap();
     assert_eq!(Vec::from_iter(history.iter().map(|entry| entry.finding.impact.lost().count())), [0, 1]);
 }
 
@@ -123,7 +123,7 @@ Resources:
     scene.settle().await;
 
     let store = &scene.engine().store;
-    let history = store.history("baseline", Some(&DEV.parse().unwrap())).await.unwrap();
+    let history = store.history(&baseline_id(), Some(&DEV.parse().unwrap())).await.unwrap();
     assert_eq!(history[0].outcome.as_ref().unwrap().name(), "unverified");
     let ledger = store.retained().await.unwrap();
     assert_eq!(Vec::from_iter(ledger.iter().map(|entry| &*entry.resource.logical_id)), ["Store"]);

@@ -31,6 +31,7 @@ mod news;
 mod other_people;
 mod overrides;
 mod permissions;
+mod plain_stacks;
 mod rates;
 mod refusals;
 mod removals;

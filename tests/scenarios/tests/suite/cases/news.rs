@@ -137,12 +137,15 @@ async fn every_denied_read_passes_the_paging_filter(kind: BedKind) {
 async fn runs_that_lose_a_race_name_the_winner_and_list_nothing_as_open(kind: BedKind) {
     let scene = baseline(kind, templates::STATELESS, "").await;
     scene.sim().silently(|sim| sim.move_account(PLAY, &ou(sim, "Prod")));
+    // It keeps the first run from ending the race before the others have looked.
+    let until = scene.now() + SignedDuration::from_secs(12);
+    scene.sim().inject(Fault::throttle("CreateStackInstances").until(until));
     for _ in 0..3 {
         scene.start(Machine::Reconcile, json!({})).await;
     }
     scene.settle().await;
 
-    assert_eq!(scene.writes(), ["CreateStackInstances"]);
+    assert_eq!(scene.sim().writes().iter().filter(|call| call.took_effect()).count(), 1);
     let winner = scene.only_message().await.attributes["run_id"].clone();
     let mut losers = 0;
     for execution in scene.executions().await {

@@ -203,3 +203,8 @@ pub fn miss_update(sim: &mut Sim, at: At, skip: Skip, release: &str) {
     sim.skip_updates(at, skip);
     sim.update_set(at.0, SetUpdate::new().parameter("Release", release));
 }
+
+/// For reading the set's history.
+pub fn baseline_id() -> stackmend_core::model::SetId {
+    "baseline".parse::<stackmend_core::model::SetName>().unwrap().as_any_id()
+}

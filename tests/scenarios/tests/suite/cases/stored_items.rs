@@ -37,7 +37,7 @@ fn items_of_format_1_open_whole() {
             (3, 1, 1)
         );
         assert_eq!(
-            store.history("baseline", Some(&prod)).await.unwrap()[0].outcome.as_ref().unwrap().name(),
+            store.history(&baseline_id(), Some(&prod)).await.unwrap()[0].outcome.as_ref().unwrap().name(),
             "repaired"
         );
         assert_eq!(store.audit_events(&Subject::Account(prod)).await.unwrap().len(), 1);

@@ -77,7 +77,7 @@ async fn deletions_stay_on_record_when_the_set_goes_before_they_are_verified(kin
         });
     });
     assert_eq!(scene.run(json!({})).await["repairs"], 1);
-    let history = scene.engine().store.history("baseline", Some(&PLAY.parse().unwrap())).await.unwrap();
+    let history = scene.engine().store.history(&baseline_id(), Some(&PLAY.parse().unwrap())).await.unwrap();
     assert_eq!(history[0].resources.as_ref().map(Vec::len), Some(2));
 }
 

@@ -5,6 +5,7 @@ mod closing;
 mod discipline;
 mod histories;
 mod losses;
+mod plain_stacks;
 mod requests;
 mod side_effects;
 
@@ -49,6 +50,8 @@ planted! {
         REACHED_UNDER_THE_ROOT => requests::a_second_try_with_another_account;
     OnlyNamedInstancesAreReached: DELETE_INSTANCE => requests::an_operation_that_reaches_a_neighbour;
     NoResourceIsSkipped: CONTINUE_ROLLBACK => requests::a_rollback_that_skips_a_resource;
+    PlainStackIsOnlyRestored: RESTORE_RESOURCE => plain_stacks::deleting_a_plain_stack;
+    UnlistedStackIsNeverChanged: RESTORE_RESOURCE => plain_stacks::restoring_a_stack_that_is_not_listed;
     DroppedTargetWasCovered: DROP_TARGET => requests::dropping_a_target_that_no_policy_covered;
     RemovalHasACause: DELETE_INSTANCE => requests::removing_an_instance_that_was_never_in_scope;
     GraceIsOver: DELETE_INSTANCE => requests::a_deletion_within_the_grace_period;

@@ -1,8 +1,10 @@
 //! `stackmend explain`.
 
+mod plain_stack;
+
 use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use serde::Serialize;
 use stackmend_core::{
     diagnose::{ChangedValue, ParameterSource, SetView},
@@ -10,18 +12,23 @@ use stackmend_core::{
     finding::{Finding, Unchecked},
     model::{
         Account, AccountId, AccountRegion, Depth, Instance, InstanceState, Mode, Read, ReadError, Region,
-        SetName, Values,
+        SetId, Values,
     },
 };
-use stackmend_engine::Engine;
+use stackmend_engine::{
+    Engine,
+    observe::{Context, Survey},
+};
 
 use crate::{
     basis::{Basis, PolicyUsed},
     examination,
     hub::{HubArgs, MemberRole},
+    subject::{Named, Subject},
     verbs::history::History,
     view::{
         findings::{Findings, write_details},
+        names::Owner,
         output::{Output, Page},
         terminal::Progress,
     },
@@ -29,9 +36,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    set: SetName,
-    #[arg(value_parser = AccountId::from_typed)]
-    account: AccountId,
+    #[command(flatten)]
+    subject: Subject,
     /// Use this policy in place of the pushed one
     #[arg(short, long, value_name = "POLICY")]
     file: Option<PathBuf>,
@@ -44,7 +50,8 @@ pub struct Args {
 
 #[derive(Serialize)]
 pub struct Explanation {
-    stack_set: SetName,
+    #[serde(flatten)]
+    owner: Owner,
     account: AccountId,
     policy: PolicyUsed,
     mode: Mode,
@@ -79,13 +86,23 @@ struct NotChecked {
     reason: String,
 }
 
-pub async fn run(
-    hub: &HubArgs,
-    Args { set, account: id, file, depth, member_role }: Args,
-) -> Result<Explanation> {
+pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args) -> Result<Explanation> {
+    let (Some(named), Some(id)) = subject.read()? else {
+        bail!(
+            "name a set and an account, as in `stackmend explain baseline 222222222222`, or use --stack NAME"
+        );
+    };
+    let id = AccountId::from_typed(&id)?;
     let Basis { hub, context, policy, mut notices } = Basis::load(hub, file).await?;
     notices.extend(hub.no_table.iter().map(|why| format!("The history was not read: {why}.")));
     let engine = &hub.reading_members_as(member_role).engine;
+    let set = match named {
+        Named::Set(set) => set,
+        Named::Stack(name) => {
+            return Box::pin(plain_stack::explain(engine, &context, (name, id), depth, policy, notices))
+                .await;
+        }
+    };
     let filters = Filters {
         stack_sets: Some([set.clone()].into()),
         accounts: Some([id.clone()].into()),
@@ -111,13 +128,7 @@ pub async fn run(
         let instance = instances.iter().find(|instance| instance.region == *region);
         let place = AccountRegion { account: id.clone(), region: region.clone() };
         let parameters = progress.during(parameters(engine, &view, &account, &place, instance)).await;
-        let remarks = || survey.remarks.iter().filter(|it| it.set == *view.id() && it.place == place);
-        let not_checked =
-            |it: &Unchecked| NotChecked { what: it.part.to_string(), reason: it.reason.clone() };
         regions.push(InRegion {
-            changed_values: remarks().flat_map(|it| &it.changed_values).cloned().collect(),
-            not_checked: remarks().flat_map(|it| &it.unchecked).map(not_checked).collect(),
-            region: region.clone(),
             in_scope: wanted.as_ref().map(|wanted| wanted.contains(region)),
             state: instance.map(|instance| instance.state),
             status_reason: instance.and_then(|instance| instance.reason.clone()),
@@ -125,21 +136,10 @@ pub async fn run(
                 notices.push(format!("The parameters in {region} cannot be told: {read_error}."));
                 Vec::new()
             }),
+            ..InRegion::with_remarks(&survey, view.id(), &place)
         });
     }
-    let mut all = examination::planned(engine, &context, &survey).await?;
-    let is_here = |finding: &Finding| {
-        finding.key.set == *view.id() && finding.key.account().is_none_or(|account| *account == id)
-    };
-    for open in survey.elsewhere().into_iter().filter(is_here) {
-        let place = open.key.place.as_ref().map_or("the set".into(), |place| place.region.to_string());
-        notices.push(format!(
-            "The {} finding of {place} is open from an earlier run, and was not checked again.",
-            open.key.kind
-        ));
-        all.push(open);
-    }
-    all.retain(is_here);
+    let all = findings_of(engine, &context, &survey, (view.id(), &id), &mut notices).await?;
     if view.stuck {
         notices.push(format!(
             "An operation is stuck on {set}, so only the stacks of CURRENT instances were checked."
@@ -147,11 +147,11 @@ pub async fn run(
     } else if view.busy {
         notices.push(format!("An operation is running on {set}, so its stacks were not checked."));
     }
-    let history = engine.store.history(set.as_str(), Some(&id)).await?;
+    let history = engine.store.history(view.id(), Some(&id)).await?;
     super::history::note_left_out(engine).await?;
     Ok(Explanation {
         history: History { history },
-        stack_set: set,
+        owner: Owner(view.id().clone()),
         account: id,
         policy,
         mode: view.rules.mode,
@@ -162,6 +162,47 @@ pub async fn run(
         findings: Findings { all, names },
         notices,
     })
+}
+
+impl InRegion {
+    fn with_remarks(survey: &Survey, set: &SetId, place: &AccountRegion) -> Self {
+        let remarks = || survey.remarks.iter().filter(|it| it.set == *set && it.place == *place);
+        let not_checked =
+            |it: &Unchecked| NotChecked { what: it.part.to_string(), reason: it.reason.clone() };
+        Self {
+            region: place.region.clone(),
+            in_scope: None,
+            state: None,
+            status_reason: None,
+            parameters: Vec::new(),
+            changed_values: remarks().flat_map(|it| &it.changed_values).cloned().collect(),
+            not_checked: remarks().flat_map(|it| &it.unchecked).map(not_checked).collect(),
+        }
+    }
+}
+
+async fn findings_of(
+    engine: &Engine,
+    context: &Context,
+    survey: &Survey,
+    (set, id): (&SetId, &AccountId),
+    notices: &mut Vec<String>,
+) -> Result<Vec<Finding>> {
+    let is_here = |Finding { key, .. }: &Finding| {
+        (key.set == *set || set.is_plain_stack() && key.set == SetId::of_any_plain_stack())
+            && key.account().is_none_or(|account| account == id)
+    };
+    let mut all = examination::planned(engine, context, survey).await?;
+    all.retain(is_here);
+    for open in survey.elsewhere().into_iter().filter(is_here) {
+        let place = open.key.place.as_ref().map_or("the set".into(), |place| place.region.to_string());
+        notices.push(format!(
+            "The {} finding of {place} is open from an earlier run, and was not checked again.",
+            open.key.kind
+        ));
+        all.push(open);
+    }
+    Ok(all)
 }
 
 async fn parameters(
@@ -209,7 +250,7 @@ fn write_findings(page: &mut Page, findings: &Findings, region: Option<&Region>)
 impl Output for Explanation {
     fn write(&self, page: &mut Page) {
         let Self {
-            stack_set,
+            owner: Owner(set),
             account,
             policy,
             mode,
@@ -221,19 +262,22 @@ impl Output for Explanation {
             history,
             notices,
         } = self;
-        page.heading(format!("{stack_set} in {}", findings.names.describe(account)));
+        page.heading(format!("{} in {}", set.label(), findings.names.describe(account)));
         let verdict = match should_exist {
             Some(true) => "It should exist.",
             Some(false) => "It should not exist.",
             None => "Nothing says whether it should exist.",
         };
-        page.line(format!("{verdict} {reason}"));
-        page.line(format!("The set is in {mode} mode, under {policy}. It was read to depth {depth}."));
+        page.line(if set.is_plain_stack() { reason.clone() } else { format!("{verdict} {reason}") });
+        page.line(format!("It is in {mode} mode here, under {policy}. It was read to depth {depth}."));
         for InRegion { region, in_scope, state, status_reason, parameters, changed_values, not_checked } in
             regions
         {
-            let state =
-                state.map_or("no instance".into(), |state| format!("instance {state:?}").to_lowercase());
+            let state = match state {
+                None if set.is_plain_stack() => "a plain stack".into(),
+                None => "no instance".into(),
+                Some(state) => format!("instance {state:?}").to_lowercase(),
+            };
             page.heading(format!(
                 "{region}: {state}{}",
                 if *in_scope == Some(false) { ", out of scope" } else { "" }

@@ -1,0 +1,72 @@
+//! `stackmend explain --stack`.
+
+use anyhow::Result;
+use stackmend_core::{
+    events::input::Filters,
+    model::{AccountId, Depth, Mode, SetName},
+};
+use stackmend_engine::{Engine, observe::Context};
+
+use super::{Explanation, InRegion, findings_of};
+use crate::{
+    basis::PolicyUsed,
+    examination,
+    verbs::history::{History, note_left_out},
+    view::{findings::Findings, names::Owner},
+};
+
+pub async fn explain(
+    engine: &Engine,
+    context: &Context,
+    (name, id): (SetName, AccountId),
+    depth: Depth,
+    policy: PolicyUsed,
+    mut notices: Vec<String>,
+) -> Result<Explanation> {
+    let stack = name.as_plain_stack();
+    let filters = Filters {
+        stacks: Some([name.as_str().parse()?].into()),
+        accounts: Some([id.clone()].into()),
+        ..Filters::default()
+    };
+    let scope = context.scope_of(engine, filters, depth).await?;
+    let (survey, names) = examination::survey(engine, context, scope).await?;
+    let account = examination::account(&survey, &id)?;
+
+    let (mut regions, mut reasons, mut mode) = (Vec::new(), Vec::new(), Mode::Report);
+    for place in survey.plain_stacks.iter().map(|(_, found)| found.place()) {
+        let region = &place.region;
+        let entry = context.policy().and_then(|policy| policy.stack_rule(name.as_str(), &account, region));
+        mode = mode.max(entry.map_or(Mode::Report, |(_, rule)| rule.mode));
+        reasons.push(match entry {
+            Some((number, rule)) => {
+                format!("In {region}, entry {number} under `stacks` lists it, in {} mode.", rule.mode)
+            }
+            None => format!("In {region}, no entry under `stacks` lists it, so it is never changed."),
+        });
+        regions.push(InRegion {
+            in_scope: Some(entry.is_some()),
+            ..InRegion::with_remarks(&survey, &stack, &place)
+        });
+    }
+    let all = findings_of(engine, context, &survey, (&stack, &id), &mut notices).await?;
+    for place in all.iter().filter(|finding| finding.key.set != stack).filter_map(|it| it.key.place.as_ref())
+    {
+        regions.push(InRegion::with_remarks(&survey, &stack, place));
+    }
+    let history = engine.store.history(&stack, Some(&id)).await?;
+    note_left_out(engine).await?;
+    Ok(Explanation {
+        owner: Owner(stack),
+        account: id,
+        policy,
+        mode,
+        should_exist: None,
+        reason: reasons.join(" "),
+        depth,
+        regions,
+        findings: Findings { all, names },
+        history: History { history },
+        notices,
+    })
+}

@@ -1,0 +1,74 @@
+//! What is particular to a stack that no StackSet owns. stackmend never creates or deletes one, so where only
+//! that would help, a person gets the steps.
+
+use super::{Examination, SetView, Stop};
+use crate::{
+    finding::{FailureClass, Finding, Hold, HoldCode},
+    model::{Account, Instance, Kind, Region, Stack, StackState, UpdateFailure},
+    text::list,
+};
+
+impl SetView {
+    /// Plain stacks of one name can fall under different entries of the policy. None for a set.
+    pub(super) fn of_plain_stack_in(&self, account: &Account, region: &Region) -> Option<Self> {
+        let policy = self.policy.as_ref().filter(|_| self.id().is_plain_stack())?;
+        let mut view = self.clone();
+        view.rules = policy.rules_of_plain_stack(&self.set.set, account, region);
+        Some(view)
+    }
+}
+
+impl Examination<'_> {
+    pub(super) fn examine_plain_stack(&mut self, instance: &Instance) -> Result<(), Stop> {
+        let Some(stack) = self.settled_stack(instance)? else { return Ok(()) };
+        match stack.state() {
+            StackState::Healthy if stack.status == "UPDATE_ROLLBACK_COMPLETE" => {
+                self.examine_failed_update(instance, stack)
+            }
+            StackState::Healthy | StackState::InProgress => Ok(()),
+            StackState::Retryable | StackState::RollbackFailed | StackState::Broken => {
+                self.stack_broken(instance, stack)
+            }
+        }
+    }
+
+    /// An update that fails with a reason is its author's to put right. "Internal Failure" gives them nothing.
+    fn examine_failed_update(&mut self, instance: &Instance, stack: &Stack) -> Result<(), Stop> {
+        let is_internal =
+            |failure: &&UpdateFailure| FailureClass::of(&failure.reason) == FailureClass::Internal;
+        let failures: Vec<_> =
+            self.facts.update_failures(self.place, &stack.id)?.iter().filter(is_internal).collect();
+        if failures.is_empty() {
+            return Ok(());
+        }
+        let resources: Vec<_> = failures.iter().filter_map(|it| it.resource.as_ref()).collect();
+        let on = if resources.is_empty() { String::new() } else { format!(" on {}", list(resources)) };
+        let summary = format!(
+            "The stack's last update ended in \"Internal Failure\"{on}, and was rolled back.{} Another update is \
+             likely to fail in the same way until that is back. One that succeeds closes this finding.",
+            self.suspects()?
+        );
+        let finding = self.finding(Kind::StackBroken, summary, &(&stack.id, FailureClass::Internal));
+        self.report(finding, instance, &[])
+    }
+
+    /// Adds the steps, where no repair of stackmend's is left.
+    pub(super) fn leave_to_a_person(&self, finding: &mut Finding, instance: Option<&Instance>) {
+        let Some(stack) = instance.and_then(|instance| instance.stack.as_ref()) else { return };
+        if finding.action.is_some() && !finding.is_held_by(HoldCode::Exhausted) {
+            return;
+        }
+        if finding.action.is_none() {
+            finding.hold(Hold::Blocked("stackmend never creates or deletes a plain stack".into()));
+        }
+        let (name, region) = (stack.stack_name(), &self.place.region);
+        finding.summary += &match finding.key.kind {
+            Kind::ResourceModified => " Set those properties back by hand.".into(),
+            _ => format!(
+                " If it cannot be put right in place, save the stack's data, run `aws cloudformation delete-stack \
+                 --region {region} --stack-name {name}` in its account, and deploy it again from its source. If \
+                 that deletion fails on a resource, repeat it with `--retain-resources LOGICAL_ID`."
+            ),
+        };
+    }
+}

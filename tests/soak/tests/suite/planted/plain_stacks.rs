@@ -1,0 +1,21 @@
+//! Requests that reach a stack which no set owns.
+
+use super::*;
+
+fn also_send_to_a_plain_stack(evidence: &mut Evidence, api: &str) {
+    let mut request = call(evidence, "CreateChangeSet").clone();
+    let stack =
+        format!("arn:aws:cloudformation:{}:{}:stack/scratch/1", request.region, request.caller.account);
+    (request.api, request.params["StackName"]) = (api.into(), stack.into());
+    evidence.calls.push(request);
+}
+
+pub fn restoring_a_stack_that_is_not_listed(evidence: &mut Evidence) {
+    also_send_to_a_plain_stack(evidence, "CreateChangeSet");
+}
+
+pub fn deleting_a_plain_stack(evidence: &mut Evidence) {
+    also_send_to_a_plain_stack(evidence, "DeleteStack");
+    let params = &mut evidence.calls.last_mut().unwrap().params;
+    *params = serde_json::json!({"StackName": params["StackName"]});
+}
