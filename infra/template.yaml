@@ -135,9 +135,18 @@ Resources:
       AttributeDefinitions:
         - {AttributeName: pk, AttributeType: S}
         - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: policy_version, AttributeType: "N"}
+        - {AttributeName: at, AttributeType: S}
       KeySchema:
         - {AttributeName: pk, KeyType: HASH}
         - {AttributeName: sk, KeyType: RANGE}
+      # Only entries of the history have both attributes, those of earlier releases too.
+      GlobalSecondaryIndexes:
+        - IndexName: history
+          KeySchema:
+            - {AttributeName: policy_version, KeyType: HASH}
+            - {AttributeName: at, KeyType: RANGE}
+          Projection: {ProjectionType: ALL}
       TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
 
@@ -694,6 +703,7 @@ Resources:
               - cloudformation:ListStackSetOperations
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:*:stackset/*
           - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query], Resource: !GetAtt Table.Arn}
+          - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/history"}
           - {Effect: Allow, Action: events:DescribeEventBus, Resource: !GetAtt Bus.Arn}
           - {Effect: Allow, Action: sns:ListSubscriptionsByTopic, Resource: !Ref Topic}
           - {Effect: Allow, Action: [sqs:GetQueueAttributes, sqs:GetQueueUrl], Resource: !GetAtt DeadLetters.Arn}
@@ -709,7 +719,7 @@ Resources:
   OperatorPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: stackmend policy push, run, pause, resume and redrive
+      Description: stackmend policy push, policy rollback, run, pause, resume and redrive
       PolicyDocument:
         Version: "2012-10-17"
         Statement:

@@ -25,7 +25,7 @@ pub struct Cli {
     pub verb: Verb,
     #[command(flatten)]
     pub hub: HubArgs,
-    /// How the result is shown
+    /// How the result is shown. Markdown is for `policy diff`
     #[arg(long, global = true, default_value = "text", ignore_case = true, help_heading = "Global options")]
     pub output: Format,
 }
@@ -39,7 +39,7 @@ pub enum Verb {
         "stackmend plan --set baseline --ou /Workloads/Prod --depth stacks",
         "stackmend plan --stack 'compliance-*' --in-region eu-west-1",
         "stackmend plan --html health.html",
-        "stackmend plan --move 222222222222 --to /Sandbox",
+        "stackmend plan --move payments search --to /Sandbox",
     ]))]
     Plan(plan::Args),
     /// Show why an instance should or should not exist, its parameters and its history
@@ -48,7 +48,7 @@ pub enum Verb {
     /// Write a commented policy from the live organization
     #[command(after_help = examples(&["stackmend init", "stackmend init proposed.yaml"]))]
     Init(init::Args),
-    /// Check, push or show the policy
+    /// Check, review, push, roll back or show the policy
     #[command(subcommand, after_help = examples(&["stackmend policy check", "stackmend policy push"]))]
     Policy(PolicyVerb),
     /// Start a reconcile and follow it to its end
@@ -60,13 +60,14 @@ pub enum Verb {
     /// Show the hub's policy, pauses, open findings, plans, operations and detached stacks
     #[command(after_help = examples(&["stackmend status", "stackmend status --output json"]))]
     Status,
-    /// Show what was done to a set's instances, and why
-    #[command(after_help = examples(&["stackmend history baseline", "stackmend history baseline 222222222222"]))]
+    /// Show what was done, or would have been in auto mode, and why
+    #[command(after_help = examples(&["stackmend history --since 7d --destructive", "stackmend history baseline payments"]))]
     History(history::Args),
     /// List a plan's held repairs, ask, and let them run
     #[command(after_help = examples(&[
         "stackmend approve run-0123456789abcdef",
-        "stackmend approve run-0123456789abcdef --account 222222222222",
+        "stackmend approve run-0123456789abcdef --dry-run",
+        "stackmend approve run-0123456789abcdef --account payments --set baseline --reason 'ticket 42'",
     ]))]
     Approve(approve::ApproveArgs),
     /// Make a plan unusable. Its findings stay open
@@ -104,6 +105,13 @@ pub enum PolicyVerb {
     /// List a policy's problems, each with its line
     #[command(after_help = examples(&["stackmend policy check", "stackmend policy check --offline team.yaml"]))]
     Check(policy::check::Args),
+    /// Show what a push would create, update and delete. Only reads
+    #[command(after_help = examples(&[
+        "stackmend policy diff",
+        "stackmend policy diff --output markdown --detailed-exitcode > comment.md",
+        "terraform show -json plan.out | stackmend policy diff --terraform -",
+    ]))]
+    Diff(policy::diff::Args),
     /// Show what a policy would change, ask, store it and start a reconcile
     #[command(after_help = examples(&[
         "stackmend policy push",
@@ -111,6 +119,9 @@ pub enum PolicyVerb {
         "terraform show -json | stackmend policy push --terraform - --yes",
     ]))]
     Push(policy::push::Args),
+    /// Show what going back to an earlier version would change, ask, and push it again
+    #[command(after_help = examples(&["stackmend policy rollback", "stackmend policy rollback 6"]))]
+    Rollback(policy::rollback::Args),
     /// Print the pushed policy
     #[command(after_help = examples(&["stackmend policy show > stackmend.yaml", "stackmend policy show 6"]))]
     Show(policy::show::Args),

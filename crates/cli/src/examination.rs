@@ -20,18 +20,18 @@ use crate::{
 };
 
 pub async fn survey(engine: &Engine, context: &Context, scope: Scope) -> Result<(Survey, Names)> {
-    survey_showing(engine, context, scope, |_| {}).await
+    survey_showing(engine, context, (scope, Purpose::LOOK), |_| {}).await
 }
 
 /// `show` gets each set's part of the survey as it is finished, where the sets are finished one by one.
 pub async fn survey_showing(
     engine: &Engine,
     context: &Context,
-    scope: Scope,
+    (scope, purpose): (Scope, Purpose),
     show: impl Fn(&Survey),
 ) -> Result<(Survey, Names)> {
     let progress = Progress::new(engine, "Reading the organization");
-    let mut survey = progress.during(Box::pin(Survey::begin(engine, context, scope, Purpose::LOOK))).await?;
+    let mut survey = progress.during(Box::pin(Survey::begin(engine, context, scope, purpose))).await?;
     if survey.sets.is_empty() && survey.scope.sets.is_none() && !context.lists_stacks() {
         bail!("{}. {POINT_ELSEWHERE}", no_sets(&engine.settings.account, &engine.settings.region));
     }
@@ -44,6 +44,7 @@ pub async fn survey_showing(
     progress.during(Box::pin(survey.finish_set_by_set(engine, context, on_finished))).await?;
     if survey.observed.is_empty()
         && survey.plain_stacks.is_empty()
+        && (sets > 0 || survey.scope.stacks.is_some())
         && let Some(read_error) = first_read_error(&survey)
     {
         bail!("no {} could be read: {read_error}", if sets == 0 { "stack" } else { "StackSet" });

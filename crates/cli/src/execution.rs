@@ -135,7 +135,7 @@ impl Output for Ended {
         }
         if repairs.len() > MOST_REPAIRS_SHOWN {
             page.line(format!(
-                "and {} more; `stackmend history SET` has them",
+                "and {} more; `stackmend history --run {run_id}` has them",
                 repairs.len() - MOST_REPAIRS_SHOWN
             ));
         }

@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow};
 use stackmend_core::{
     events::input::{BadInput, Filters},
-    model::{AccountId, Depth, NamePattern, Region, Scope, SetName},
+    model::{Depth, NamePattern, Region, Scope, SetName},
 };
 use stackmend_engine::{Engine, Error, observe::Context};
 
-use crate::view::terminal::Progress;
+use crate::{
+    accounts::{self, AccountArg},
+    view::terminal::Progress,
+};
 
 pub const POINT_ELSEWHERE: &str = "Pass the right --region or --profile";
 
@@ -21,9 +24,9 @@ pub struct FilterArgs {
     /// Only plain stacks of this name, with * for any text. No StackSet is read unless --set is given too
     #[arg(long = "stack", value_name = "PATTERN", value_delimiter = ',')]
     stacks: Vec<NamePattern>,
-    /// Only this account
-    #[arg(long = "account", value_name = "ID", value_delimiter = ',', value_parser = AccountId::from_typed)]
-    accounts: Vec<AccountId>,
+    /// Only this account, by id or name
+    #[arg(long = "account", value_name = "ACCOUNT")]
+    accounts: Vec<AccountArg>,
     /// Only accounts under this OU, given by path or id
     #[arg(long = "ou", value_name = "OU")]
     ous: Vec<String>,
@@ -34,12 +37,22 @@ pub struct FilterArgs {
 
 impl FilterArgs {
     pub fn default_depth(&self) -> Depth {
-        Filters::from(self.clone()).default_depth()
+        Filters { stacks: filter(self.stacks.clone()), ..Filters::default() }.default_depth()
+    }
+
+    pub async fn resolve(self, engine: &Engine) -> Result<Filters> {
+        Ok(Filters {
+            stack_sets: filter(self.sets),
+            stacks: filter(self.stacks),
+            accounts: filter(accounts::resolve(engine, &self.accounts).await?),
+            ous: filter(self.ous),
+            regions: filter(self.regions),
+        })
     }
 
     /// Refuses filters that name what does not exist, or match nothing.
     pub async fn scope(self, engine: &Engine, context: &Context, depth: Depth) -> Result<Scope> {
-        let scope = Box::pin(context.matching_scope(engine, self.into(), depth));
+        let scope = Box::pin(context.matching_scope(engine, self.resolve(engine).await?, depth));
         Progress::new(engine, "Checking the filters").during(scope).await.map_err(in_terms_of_options)
     }
 }
@@ -57,21 +70,10 @@ pub fn as_option(BadInput { key, problem }: &BadInput) -> String {
         "stack_sets" => format!("--set: {problem}"),
         "stacks" => format!("--stack: {problem}"),
         "accounts" => format!("--account: {problem}"),
+        "kinds" => format!("--kind: {problem}"),
         "ous" => format!("--ou: {problem}"),
         "regions" => format!("--in-region: {problem}"),
         _ => format!("{problem}. {POINT_ELSEWHERE}"),
-    }
-}
-
-impl From<FilterArgs> for Filters {
-    fn from(FilterArgs { sets, stacks, accounts, ous, regions }: FilterArgs) -> Self {
-        Self {
-            stack_sets: filter(sets),
-            stacks: filter(stacks),
-            accounts: filter(accounts),
-            ous: filter(ous),
-            regions: filter(regions),
-        }
     }
 }
 

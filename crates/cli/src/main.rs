@@ -1,5 +1,6 @@
 //! The `stackmend` command. Each verb returns one value, which is shown as text or JSON.
 
+mod accounts;
 mod args;
 mod basis;
 mod examination;
@@ -15,13 +16,13 @@ mod view;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser};
 
 use crate::{
     args::{Cli, PolicyVerb, Verb},
     verbs::{approve, doctor, explain, history, init, pause, plan, protect, redrive, run, status},
-    view::output,
+    view::output::{self, Format, Output},
 };
 
 #[tokio::main(flavor = "current_thread")]
@@ -42,14 +43,28 @@ async fn main() -> ExitCode {
 
 async fn dispatch(Cli { verb, hub, output }: Cli) -> Result<ExitCode> {
     let hub = &hub;
+    ensure!(
+        output != Format::Markdown || matches!(verb, Verb::Policy(PolicyVerb::Diff(_))),
+        "--output markdown is for `stackmend policy diff` only"
+    );
     match verb {
-        Verb::Plan(args) => match args.supposed_move() {
-            Some(supposed) => output.show(&plan::what_if::run(hub, args, supposed).await?),
+        Verb::Plan(args) => match args.to.clone() {
+            Some(to) => output.show(&plan::what_if::run(hub, args, to).await?),
             None => output.show(&plan::run(hub, args).await?),
         },
         Verb::Explain(args) => output.show(&explain::run(hub, args).await?),
         Verb::Init(args) => output.show(&init::run(hub, args).await?),
         Verb::Policy(PolicyVerb::Check(args)) => output.show(&verbs::policy::check::run(hub, args).await?),
+        Verb::Policy(PolicyVerb::Diff(args)) => {
+            let diff = verbs::policy::diff::run(hub, args).await?;
+            match output {
+                Format::Markdown => output::print(&diff.markdown()).map(|_| diff.exit_code().into()),
+                Format::Text | Format::Json => output.show(&diff),
+            }
+        }
+        Verb::Policy(PolicyVerb::Rollback(args)) => {
+            output.show(&verbs::policy::rollback::run(hub, args).await?)
+        }
         Verb::Policy(PolicyVerb::Push(args)) => output.show(&verbs::policy::push::run(hub, args).await?),
         Verb::Policy(PolicyVerb::Show(args)) => output.show(&verbs::policy::show::run(hub, args).await?),
         Verb::Policy(PolicyVerb::Schema) => {
@@ -58,6 +73,7 @@ async fn dispatch(Cli { verb, hub, output }: Cli) -> Result<ExitCode> {
         Verb::Run(args) => output.show(&run::run(hub, args).await?),
         Verb::Status => output.show(&status::run(hub).await?),
         Verb::History(args) => output.show(&history::run(hub, args).await?),
+        Verb::Approve(args) if args.dry_run => output.show(&approve::show(hub, args).await?),
         Verb::Approve(args) => output.show(&approve::approve(hub, args).await?),
         Verb::Reject(args) => output.show(&approve::reject(hub, args).await?),
         Verb::Pause(args) => output.show(&pause::pause(hub, args).await?),

@@ -3,10 +3,13 @@
 use anyhow::{Result, ensure};
 use stackmend_core::model::{SetId, SetName};
 
+use crate::accounts::AccountArg;
+
 #[derive(clap::Args)]
 pub struct Subject {
     /// The StackSet. Left out with --stack
     set: Option<String>,
+    /// By id or name
     account: Option<String>,
     /// A plain stack, in place of SET
     #[arg(long, value_name = "NAME")]
@@ -19,16 +22,19 @@ pub enum Named {
 }
 
 impl Subject {
-    /// With the account as it was typed.
-    pub fn read(self) -> Result<(Option<Named>, Option<String>)> {
+    pub fn read(self) -> Result<(Option<Named>, Option<AccountArg>)> {
+        let account = |text: Option<String>| text.map(|text| text.parse()).transpose();
         let Some(stack) = self.stack else {
-            return Ok((self.set.map(|name| name.parse()).transpose()?.map(Named::Set), self.account));
+            return Ok((
+                self.set.map(|name| name.parse()).transpose()?.map(Named::Set),
+                account(self.account)?,
+            ));
         };
         ensure!(
             self.account.is_none(),
             "--stack takes the place of the set, so give only an account with it"
         );
-        Ok((Some(Named::Stack(stack)), self.set))
+        Ok((Some(Named::Stack(stack)), account(self.set)?))
     }
 }
 

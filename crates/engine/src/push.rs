@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use stackmend_core::{
     finding::Finding,
-    model::{Depth, Kind, Scope},
+    model::{Depth, Kind, Scope, SetId, SetRef},
     plan::losing_account,
     policy,
     policy::{Directory, Draft, Policy, Problem, Problems, SetFacts},
@@ -14,7 +14,7 @@ use stackmend_core::{
 use crate::{
     Engine, Error,
     observe::{Context, Purpose, Survey, unmatched_names},
-    store::{CurrentPolicy, LatestPolicy},
+    store::{CurrentPolicy, Found, LatestPolicy, PushedPolicy},
 };
 
 /// Begins the name of the execution that follows a push. Its run goes by the listings that the push stored.
@@ -46,7 +46,7 @@ pub async fn directory(engine: &Engine, draft: &Draft) -> Result<Directory, Erro
     let account_listing = engine.aws.account_listing().await?;
     let mut sets = Vec::new();
     for set in engine.aws.sets(&management_account).await? {
-        if !draft.set_names().any(|name| name == set.id.name() || name == set.id.as_str()) {
+        if !draft.concerns(&set.id) {
             sets.push(SetFacts { set, service_managed: false, template: None });
         } else if let Some(found) = engine.aws.set(&set).await? {
             let template = TemplateOutline::of(found.template_body).ok();
@@ -83,6 +83,19 @@ impl Proposal {
         })
     }
 
+    /// With the ids that it was pinned to then, whatever its paths and names stand for now.
+    pub fn of_earlier(latest: LatestPolicy, earlier: PushedPolicy) -> Self {
+        Self {
+            source: earlier.source,
+            policy: earlier.policy,
+            warnings: Vec::new(),
+            replaces: latest.last_in_force(),
+            latest,
+            repins: None,
+            may_repin: false,
+        }
+    }
+
     pub fn repins(&self) -> impl Iterator<Item = &Problem> {
         self.repins.iter().flat_map(Problems::iter)
     }
@@ -101,9 +114,14 @@ impl Proposal {
         self.latest.version
     }
 
-    /// What a preview looks at.
-    pub fn scope(&self) -> Scope {
-        scope_of(Some(&self.policy))
+    /// What a preview looks at: all that the run after the push may repair. `existing` are the hub's sets.
+    pub fn scope(&self, existing: &[SetRef]) -> Scope {
+        let mut scope = scope_of(Some(&self.policy));
+        if let Some(sets) = &mut scope.sets {
+            sets.retain(|set| existing.contains(set));
+            sets.extend(SetRef::of_plain_stack(&SetId::of_any_plain_stack()));
+        }
+        scope
     }
 
     /// How things would stand once it is pushed.
@@ -134,7 +152,8 @@ impl Proposal {
             |finding: &&Finding| finding.key.kind == Kind::Orphaned || losing_account(finding).is_some();
         let losses: Vec<_> = after.findings.iter().filter(counts).cloned().collect();
         let open = after.take_open();
-        engine.store.record_findings(&losses, &Default::default(), version, open).await?;
+        let found = Found { findings: &losses, closed: &Default::default(), for_history: Default::default() };
+        engine.store.record_findings(&found, version, open).await?;
         Ok(Pushed {
             version,
             incomplete: before

@@ -54,6 +54,9 @@ enum Task {
         /// Use this server for Organizations and CloudFormation in place of the simulator
         #[arg(long, value_name = "URL")]
         org_endpoint: Option<String>,
+        /// Start with the tutorial's organization in place of an empty one
+        #[arg(long, conflicts_with = "org_endpoint")]
+        example: bool,
     },
 }
 
@@ -69,7 +72,7 @@ fn main() -> Result<()> {
         Task::ResourceTypes { check: true } => resource_types::check(),
         Task::ResourceTypes { check: false } => resource_types::refresh(),
         Task::ReleaseCheck => release_check(),
-        Task::Up { org_endpoint } => up(org_endpoint.as_deref()),
+        Task::Up { org_endpoint, example } => up(org_endpoint.as_deref(), example),
     }
 }
 
@@ -116,7 +119,7 @@ fn release_check() -> Result<()> {
     Err(Command::new(local_cloud).arg("release-check").env("PATH", path).exec().into())
 }
 
-fn up(org_endpoint: Option<&str>) -> Result<()> {
+fn up(org_endpoint: Option<&str>, has_example: bool) -> Result<()> {
     // Scripts wait for this file, so one left by a killed cloud must go before the build starts.
     let variables = shell::target_dir()?.join("local/env");
     if variables.exists() {
@@ -124,6 +127,7 @@ fn up(org_endpoint: Option<&str>) -> Result<()> {
     }
     match org_endpoint {
         Some(url) => local_cloud(&["up", "--org-endpoint", url]),
+        None if has_example => local_cloud(&["up", "--example"]),
         None => local_cloud(&["up"]),
     }
 }

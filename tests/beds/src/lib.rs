@@ -5,6 +5,7 @@
 
 mod bed;
 pub mod deployed;
+pub mod example;
 pub mod fast;
 mod hub;
 pub mod infra;

@@ -75,6 +75,32 @@ impl<'de> Shapes<'de> for Texts {
     }
 }
 
+/// Whether a `true` is anywhere in it, which is how a plan marks what is known only after the apply.
+#[derive(Default)]
+pub struct AnyTrue(pub bool);
+
+impl<'de> Shapes<'de> for AnyTrue {
+    fn of_bool(value: bool) -> Self {
+        Self(value)
+    }
+
+    fn of_list<A: SeqAccess<'de>>(mut list: A) -> Result<Self, A::Error> {
+        let mut any = false;
+        while let Some(Attribute(Self(found))) = list.next_element()? {
+            any |= found;
+        }
+        Ok(Self(any))
+    }
+
+    fn of_object<A: MapAccess<'de>>(mut object: A) -> Result<Self, A::Error> {
+        let mut any = false;
+        while let Some((IgnoredAny, Attribute(Self(found)))) = object.next_entry()? {
+            any |= found;
+        }
+        Ok(Self(any))
+    }
+}
+
 /// An object, or the first of a list of them, which is how Terraform writes a nested block.
 #[derive(Default)]
 pub struct Block<T>(pub T);

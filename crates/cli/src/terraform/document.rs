@@ -14,8 +14,8 @@ use serde::{
 };
 
 use super::{
-    attribute::{Attribute, Block, Texts},
-    state::{DeclaredSet, Deployment},
+    attribute::{AnyTrue, Attribute, Block, Texts},
+    state::{DeclaredSet, Deployment, State},
 };
 
 const REMEDY: &str = "Give the output of `terraform show -json`, run after the apply, as UTF-8";
@@ -26,13 +26,39 @@ const MOST_SETS: usize = 20_000;
 struct Document {
     #[serde(default)]
     format_version: Attribute<Texts>,
-    planned_values: Option<IgnoredAny>,
     values: Option<Values>,
+    /// This and the rest are a plan's.
+    planned_values: Option<Values>,
+    #[serde(default, deserialize_with = "each::<_, ResourceChange>")]
+    resource_changes: Found,
+    #[serde(default)]
+    errored: Attribute<bool>,
+}
+
+#[derive(Deserialize)]
+struct ResourceChange {
+    address: Attribute<Texts>,
+    r#type: Attribute<Texts>,
+    change: Change,
+}
+
+#[derive(Deserialize)]
+struct Change {
+    #[serde(default)]
+    after_unknown: Attribute<Block<UnknownTargets>>,
+}
+
+/// The other attributes of targets are also unknown when they are only left out.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct UnknownTargets {
+    deployment_targets: Attribute<AnyTrue>,
+    regions: Attribute<AnyTrue>,
 }
 
 #[derive(Deserialize)]
 struct Values {
-    root_module: Module,
+    root_module: Option<Module>,
 }
 
 #[derive(Deserialize)]
@@ -99,11 +125,14 @@ struct OperationPreferences {
 struct Found {
     sets: BTreeMap<String, DeclaredSet>,
     problem: Option<String>,
+    /// The address of a resource whose targets are known only after the apply.
+    undecided: Option<String>,
 }
 
 impl Found {
     fn add(&mut self, other: Self) {
         self.problem = self.problem.take().or(other.problem);
+        self.undecided = self.undecided.take().or(other.undecided);
         for (name, set) in other.sets {
             self.sets.entry(name).or_default().add(set);
         }
@@ -118,6 +147,18 @@ impl From<Module> for Found {
     fn from(Module { mut resources, child_modules }: Module) -> Self {
         resources.add(child_modules);
         resources
+    }
+}
+
+impl From<ResourceChange> for Found {
+    fn from(ResourceChange { address, r#type, change }: ResourceChange) -> Self {
+        let Attribute(Block(unknown)) = change.after_unknown;
+        let is_of_instances = matches!(
+            r#type.0.first(),
+            Some("aws_cloudformation_stack_set_instance" | "aws_cloudformation_stack_instances")
+        );
+        let is_undecided = is_of_instances && (unknown.deployment_targets.0.0 || unknown.regions.0.0);
+        Self { undecided: address.0.first().filter(|_| is_undecided).map(String::from), ..Self::default() }
     }
 }
 
@@ -136,7 +177,7 @@ impl From<Resource> for Found {
             _ => return Self::default(),
         };
         match reference.0.first().and_then(|reference| reference.split(':').next()) {
-            Some(name) => Self { sets: [(name.into(), set)].into(), problem: None },
+            Some(name) => Self { sets: [(name.into(), set)].into(), ..Self::default() },
             None => {
                 let address = address.0.first().unwrap_or("a resource");
                 Self { problem: Some(format!("{address} names no StackSet. {REMEDY}")), ..Self::default() }
@@ -206,12 +247,11 @@ fn each<'de, D: Deserializer<'de>, T: Deserialize<'de> + Into<Found>>(list: D) -
     list.deserialize_seq(Each::<T>(PhantomData))
 }
 
-/// By name.
-pub fn sets_in(mut input: impl Read) -> Result<BTreeMap<String, DeclaredSet>> {
+pub fn read(mut input: impl Read, takes_plan: bool) -> Result<State> {
     let mut start = Vec::new();
     input.by_ref().take(3).read_to_end(&mut start)?;
     let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
-    let Document { format_version, planned_values, values } =
+    let Document { format_version, values, planned_values, resource_changes, errored } =
         match serde_json::from_reader(BufReader::new(start.chain(input))) {
             Ok(document) => document,
             Err(error) if error.is_io() => return Err(std::io::Error::from(error).into()),
@@ -221,9 +261,14 @@ pub fn sets_in(mut input: impl Read) -> Result<BTreeMap<String, DeclaredSet>> {
             }
         };
     ensure!(!format_version.0.is_empty(), "it has no format_version, and may be a raw state file. {REMEDY}");
-    ensure!(planned_values.is_none(), "it is a plan, which may never be applied. {REMEDY}");
-    let Found { sets, problem } = values.map(|values| values.root_module.into()).unwrap_or_default();
-    problem.map_or(Ok(sets), |problem| bail!(problem))
+    ensure!(
+        takes_plan || planned_values.is_none(),
+        "it is a plan, which may never be applied, so only `stackmend policy diff` takes it. {REMEDY}"
+    );
+    ensure!(!errored.0, "Terraform could not finish this plan, so it may lack resources. Plan again");
+    let root = planned_values.or(values).and_then(|values| values.root_module);
+    let Found { sets, problem, .. } = root.map(Found::from).unwrap_or_default();
+    problem.map_or(Ok(State { sets, undecided: resource_changes.undecided }), |problem| bail!(problem))
 }
 
 #[cfg(test)]
@@ -231,6 +276,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    fn sets_in(input: &[u8]) -> Result<BTreeMap<String, DeclaredSet>> {
+        Ok(read(input, false)?.sets)
+    }
 
     fn state_of(resources: &str) -> String {
         format!(r#"{{"format_version": "1.0", "values": {{"root_module": {{"resources": [{resources}]}}}}}}"#)

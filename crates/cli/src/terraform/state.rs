@@ -18,6 +18,8 @@ const MOST_BYTES: u64 = 512 << 20;
 
 pub struct State {
     pub sets: BTreeMap<String, DeclaredSet>,
+    /// In a plan, the address of a resource whose targets are known only after the apply.
+    pub undecided: Option<String>,
 }
 
 #[derive(Default)]
@@ -44,19 +46,29 @@ pub struct Deployment {
 
 impl State {
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_file(path, false)
+    }
+
+    /// A plan gives the state that its apply would leave.
+    pub fn read_state_or_plan(path: &Path) -> Result<Self> {
+        Self::read_file(path, true)
+    }
+
+    fn read_file(path: &Path, takes_plan: bool) -> Result<Self> {
         let read = || {
             let input: Box<dyn Read> =
                 if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
             let mut input = input.take(MOST_BYTES + 1);
-            let state = Self::parse(&mut input);
+            let state = document::read(&mut input, takes_plan);
             ensure!(input.limit() > 0, "it is larger than the limit of {} MiB", MOST_BYTES >> 20);
             state
         };
         read().with_context(|| format!("the Terraform state {} cannot be used", path.display()))
     }
 
+    #[cfg(test)]
     pub fn parse(input: impl Read) -> Result<Self> {
-        Ok(Self { sets: document::sets_in(input)? })
+        document::read(input, false)
     }
 }
 

@@ -2,26 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 use stackmend_core::{
+    events::input::{PlanFilters, approval_reason, finding_kind},
     finding::Finding,
-    model::{AccountId, RunId},
+    model::{Kind, NamePattern, RunId, SetName},
     text::count,
 };
 use stackmend_engine::{Engine, store::Plan};
 
 use crate::{
+    accounts::{self, AccountArg},
     execution,
     execution::Ended,
-    filters::filter,
+    filters::{as_option, filter},
     hub::HubArgs,
     verbs::run::without_nulls,
     view::{
         findings::Findings,
         names::Names,
-        output::{Output, Page},
+        output::{Output, Page, note},
         terminal::Consent,
     },
 };
@@ -32,9 +35,24 @@ const OTHER_PLANS: &str = "`stackmend status` lists the plans, and `stackmend ru
 pub struct ApproveArgs {
     /// The plan's id, from the message or from `stackmend status`
     plan: RunId,
-    /// Approve only the repairs in this account. Can be repeated
-    #[arg(long = "account", value_name = "ID", value_delimiter = ',', value_parser = AccountId::from_typed)]
-    accounts: Vec<AccountId>,
+    /// Approve only the repairs in this account, by id or name. Each filter can be repeated
+    #[arg(long = "account", value_name = "ACCOUNT")]
+    accounts: Vec<AccountArg>,
+    /// Approve only the repairs of this StackSet
+    #[arg(long = "set", value_name = "NAME", value_delimiter = ',')]
+    sets: Vec<SetName>,
+    /// Approve only the repairs of plain stacks with this name, with * for any text
+    #[arg(long = "stack", value_name = "PATTERN", value_delimiter = ',')]
+    stacks: Vec<NamePattern>,
+    /// Approve only the repairs of this kind of finding, such as orphaned
+    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',', value_parser = finding_kind)]
+    kinds: Vec<Kind>,
+    /// Why, for the history
+    #[arg(long, value_parser = approval_reason)]
+    reason: Option<String>,
+    /// Show the repairs and approve nothing. The viewer's rights are enough
+    #[arg(long)]
+    pub dry_run: bool,
     #[command(flatten)]
     consent: Consent,
 }
@@ -56,34 +74,60 @@ async fn stored(engine: &Engine, id: &RunId) -> Result<Plan> {
     Ok(plan.with_context(|| format!("there is no plan {id}. {OTHER_PLANS}"))?.value)
 }
 
-pub async fn approve(
-    hub: &HubArgs,
-    ApproveArgs { plan: id, accounts, consent }: ApproveArgs,
-) -> Result<Ended> {
-    let hub = hub.deployed().await?;
-    let engine = &hub.engine;
-    let plan = stored(engine, &id).await?;
+/// The part of a plan that the filters let through.
+#[derive(Serialize)]
+pub struct Selected {
+    plan: RunId,
+    lapses: Timestamp,
+    findings: Findings,
+    #[serde(skip)]
+    filters: PlanFilters,
+}
+
+async fn select(engine: &Engine, args: &ApproveArgs) -> Result<Selected> {
+    let (id, plan) = (&args.plan, stored(engine, &args.plan).await?);
     if let Some(who) = &plan.rejected_by {
         bail!("{id} was rejected by {who}. {OTHER_PLANS}");
     }
     ensure!(engine.now() < plan.lapses(), "{id} lapsed at {:.0}. {OTHER_PLANS}", plan.lapses());
+    let filters = PlanFilters {
+        accounts: filter(accounts::resolve(engine, &args.accounts).await?),
+        stack_sets: filter(args.sets.clone()),
+        stacks: filter(args.stacks.clone()),
+        kinds: filter(args.kinds.clone()),
+    };
     let mut all = engine.store.unpack(&plan.findings).await?;
-    if let Some(stranger) = accounts.iter().find(|id| all.iter().all(|f| f.key.account() != Some(id))) {
-        bail!("{id} has no repair in {stranger}. Leave out --account to see what it has");
-    }
-    all.retain(|finding| {
-        accounts.is_empty() || finding.key.account().is_some_and(|id| accounts.contains(id))
-    });
-
+    let narrowed = filters.narrow(id, &mut all);
+    narrowed.map_err(|bad| {
+        anyhow!("{}. `stackmend approve {id} --dry-run` shows what it has", as_option(&bad))
+    })?;
     let findings = Findings { all, names: Names::if_readable(engine).await };
-    Page::aside(|page| {
-        findings.write_in_full(page);
-        page.heading(format!("{id}: {}.", stakes(&findings.all)));
+    Ok(Selected { plan: id.clone(), lapses: plan.lapses(), findings, filters })
+}
+
+pub async fn show(hub: &HubArgs, args: ApproveArgs) -> Result<Selected> {
+    let selected = select(&hub.deployed().await?.engine, &args).await?;
+    note("This is a dry run, so nothing is approved.");
+    Ok(selected)
+}
+
+pub async fn approve(hub: &HubArgs, args: ApproveArgs) -> Result<Ended> {
+    let hub = hub.deployed().await?;
+    let selected = select(&hub.engine, &args).await?;
+    Page::aside(|page| selected.write(page));
+    args.consent.ask("Approve all of this?")?;
+    let mut input = json!(selected.filters);
+    (input["plan"], input["approver"], input["reason"]) =
+        (json!(args.plan), json!(hub.caller), json!(args.reason));
+    Ended::read(&hub, execution::follow(&hub, "approve", "approve", &without_nulls(input)).await?).await
+}
+
+impl Output for Selected {
+    fn write(&self, page: &mut Page) {
+        self.findings.write_in_full(page);
+        page.heading(format!("{}: {}.", self.plan, stakes(&self.findings.all)));
         page.line("Each repair is planned again, and runs only if it is unchanged.");
-    });
-    consent.ask("Approve all of this?")?;
-    let input = without_nulls(json!({"plan": id, "accounts": filter(accounts), "approver": hub.caller}));
-    Ended::read(&hub, execution::follow(&hub, "approve", "approve", &input).await?).await
+    }
 }
 
 /// `3 repairs in 2 accounts, deleting 1 stack; 1 resource that may hold data would be lost`.

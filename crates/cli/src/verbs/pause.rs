@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::Value;
 use stackmend_core::{
+    finding::account_label,
     model::{AccountId, AccountState},
     text::list,
 };
@@ -16,6 +17,7 @@ use stackmend_engine::{
 };
 
 use crate::{
+    accounts::{self, AccountArg},
     filters::as_option,
     hub::HubArgs,
     view::output::{Output, Page, note},
@@ -26,9 +28,9 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct PauseArgs {
-    /// Pause only this account. Can be repeated
-    #[arg(long = "account", value_name = "ID", value_delimiter = ',', value_parser = AccountId::from_typed)]
-    accounts: Vec<AccountId>,
+    /// Pause only this account, by id or name. Can be repeated
+    #[arg(long = "account", value_name = "ACCOUNT")]
+    accounts: Vec<AccountArg>,
     /// Also stop stackmend's operations that are running
     #[arg(long)]
     stop: bool,
@@ -40,14 +42,15 @@ pub struct PauseArgs {
 #[derive(clap::Args)]
 pub struct ResumeArgs {
     /// Lift only this account's pause. Can be repeated
-    #[arg(long = "account", value_name = "ID", value_delimiter = ',', value_parser = AccountId::from_typed)]
-    accounts: Vec<AccountId>,
+    #[arg(long = "account", value_name = "ACCOUNT")]
+    accounts: Vec<AccountArg>,
 }
 
 #[derive(Serialize)]
 pub struct Pause {
     /// None is everything.
     account: Option<AccountId>,
+    account_name: Option<String>,
     stop: bool,
     reason: Option<String>,
     by: Option<String>,
@@ -63,18 +66,29 @@ impl Pauses {
     pub async fn read(engine: &Engine) -> Result<Self> {
         let text =
             |value: &Option<Value>| value.as_ref().map(|v| v.as_str().map_or(v.to_string(), String::from));
-        let pause = |order: &Stored<PauseOrder>| Pause {
-            account: order.account(),
-            stop: order.stops(),
-            reason: text(&order.reason),
-            by: text(&order.by),
-        };
-        Ok(Self { pauses: engine.store.pause_orders().await?.iter().map(pause).collect() })
+        let mut pauses = Vec::new();
+        for order in engine.store.pause_orders().await? {
+            let account = order.account();
+            // From the table, since a pause must not wait for Organizations.
+            let account_name = match &account {
+                Some(id) => engine.store.account_record(id).await.ok().and_then(|record| record.value.name),
+                None => None,
+            };
+            pauses.push(Pause {
+                account,
+                account_name,
+                stop: order.stops(),
+                reason: text(&order.reason),
+                by: text(&order.by),
+            });
+        }
+        Ok(Self { pauses })
     }
 }
 
 pub async fn pause(hub: &HubArgs, PauseArgs { accounts, stop, reason }: PauseArgs) -> Result<Pauses> {
     let hub = hub.deployed().await?;
+    let accounts = accounts::resolve(&hub.engine, &accounts).await?;
     if !accounts.is_empty() {
         refuse_unknown(&hub.engine, &accounts).await?;
     }
@@ -142,6 +156,7 @@ async fn refuse_mistyped(engine: &Engine, accounts: &[AccountId], paused: &[Acco
 
 pub async fn resume(hub: &HubArgs, ResumeArgs { accounts }: ResumeArgs) -> Result<Pauses> {
     let engine = &hub.deployed().await?.engine;
+    let accounts = accounts::resolve(engine, &accounts).await?;
     let orders = engine.store.pause_orders().await?;
     let paused: Vec<_> = orders.iter().filter_map(|order| order.account()).collect();
     refuse_mistyped(engine, &accounts, &paused).await?;
@@ -157,8 +172,10 @@ impl Output for Pauses {
         if self.pauses.is_empty() {
             page.line("Nothing is paused.");
         }
-        for Pause { account, stop, reason, by } in &self.pauses {
-            let what = account.as_ref().map_or("Everything".into(), |account| format!("Account {account}"));
+        for Pause { account, account_name, stop, reason, by } in &self.pauses {
+            let what = account.as_ref().map_or("Everything".into(), |id| {
+                format!("Account {}", account_label(id, account_name.as_deref()))
+            });
             let by = by.as_ref().map_or(String::new(), |by| format!(" by {by}"));
             let stop = if *stop { ", and running operations are stopped" } else { "" };
             let reason = reason.as_ref().map_or(".".into(), |reason| format!(": {reason}"));

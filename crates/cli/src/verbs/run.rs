@@ -26,9 +26,10 @@ pub struct Args {
 
 pub async fn run(hub: &HubArgs, Args { filters, depth, dry_run }: Args) -> Result<Ended> {
     let hub = hub.deployed().await?;
+    let filters = filters.resolve(&hub.engine).await?;
     refuse_idle_run(&hub.engine, filters.clone()).await?;
     let depth = depth.unwrap_or(filters.default_depth());
-    let Filters { stack_sets, stacks, accounts, ous, regions } = filters.into();
+    let Filters { stack_sets, stacks, accounts, ous, regions } = filters;
     let input = without_nulls(json!({
         "stack_sets": stack_sets, "stacks": stacks, "accounts": accounts, "ous": ous, "regions": regions,
         "depth": depth, "dry_run": dry_run,
@@ -37,9 +38,9 @@ pub async fn run(hub: &HubArgs, Args { filters, depth, dry_run }: Args) -> Resul
 }
 
 /// The hub checks the filters too, but a failed execution sets off its alarm.
-async fn refuse_idle_run(engine: &Engine, filters: FilterArgs) -> Result<()> {
+async fn refuse_idle_run(engine: &Engine, filters: Filters) -> Result<()> {
     let check = async {
-        let (context, filters) = (Context::load(engine).await?, Filters::from(filters));
+        let context = Context::load(engine).await?;
         match filters == Filters::default() {
             true => context.sets_to_work_on(engine).await.map(drop),
             false => context.matching_scope(engine, filters, Depth::Instances).await.map(drop),

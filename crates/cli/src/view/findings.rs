@@ -31,13 +31,12 @@ impl Serialize for Findings {
         struct Named<'a> {
             #[serde(flatten)]
             finding: FindingView<'a>,
-            account_name: Option<&'a str>,
             ou_path: Option<String>,
         }
-        serializer.collect_seq(self.all.iter().map(|finding| Named {
-            finding: finding.into(),
-            account_name: finding.key.account().and_then(|id| self.names.name(id)),
-            ou_path: finding.key.account().and_then(|id| self.names.ou_path(id)),
+        serializer.collect_seq(self.all.iter().map(|finding| {
+            let (mut view, account) = (FindingView::from(finding), finding.key.account());
+            view.account_name = account.and_then(|id| self.names.name(id)).or(view.account_name);
+            Named { finding: view, ou_path: account.and_then(|id| self.names.ou_path(id)) }
         }))
     }
 }
@@ -92,7 +91,7 @@ pub fn write_details(page: &mut Page, finding: &Finding) {
 }
 
 /// The findings of one set that share a kind, a cause, a verdict and what they would lose.
-struct Group<'a>(Vec<&'a Finding>);
+pub struct Group<'a>(pub Vec<&'a Finding>);
 
 impl Group<'_> {
     fn headline(&self) -> String {
@@ -100,7 +99,7 @@ impl Group<'_> {
     }
 
     /// Accounts by name while they are few, else their OUs.
-    fn places(&self, names: &Names) -> Option<String> {
+    pub fn places(&self, names: &Names) -> Option<String> {
         let places = || self.0.iter().filter_map(|finding| finding.key.place.as_ref());
         let accounts: BTreeSet<_> = places().map(|place| &place.account).collect();
         let regions: BTreeSet<_> = places().map(|place| &place.region).collect();
@@ -113,7 +112,10 @@ impl Group<'_> {
         ous.sort_by_key(|(_, accounts)| Reverse(*accounts));
         Some(match accounts.len() {
             0 => return None,
-            1..=3 => format!("{} in {regions}", list(accounts.iter().map(|id| names.describe(id)))),
+            1..=3 => format!(
+                "{} in {regions}",
+                list(BTreeSet::from_iter(self.0.iter().map(|it| names.account_of(it))))
+            ),
             many => {
                 let ous = list(ous.iter().map(|(path, accounts)| format!("{path} ({accounts})")));
                 format!("{many} accounts in {regions}: {ous}")
@@ -129,7 +131,11 @@ impl Group<'_> {
         let needs_words = |hold: &&Hold| !matches!(hold, Hold::ReportMode | Hold::ApproveMode);
         let losses = first.impact.groups().filter(|(_, effect, _)| effect.is_loss());
         lines.extend(losses.map(|([word, _], _, resources)| format!("{word}: {}", list(resources))));
-        lines.extend(holds(first).filter(needs_words).map(|hold| format!("Held: {hold}")));
+        lines.extend(
+            holds(first)
+                .filter(needs_words)
+                .map(|hold| format!("Held: {}", hold.describe(|id| names.describe(id)))),
+        );
         lines
     }
 }
@@ -167,7 +173,7 @@ impl Findings {
 
     pub fn place_of(&self, finding: &Finding) -> String {
         match &finding.key.place {
-            Some(place) => format!("{} in {}", self.names.describe(&place.account), place.region),
+            Some(place) => format!("{} in {}", self.names.account_of(finding), place.region),
             None => "the set itself".into(),
         }
     }
@@ -184,6 +190,11 @@ impl Findings {
         }
     }
 
+    /// Every repair, however many screens that takes.
+    pub fn write_every_group(&self, page: &mut Page) {
+        self.write_groups(page, &self.groups(), true);
+    }
+
     /// With as much detail as fits a screen.
     pub fn write_grouped(&self, page: &mut Page) {
         let sets = self.groups();
@@ -193,7 +204,11 @@ impl Findings {
         if !roomy && 2 * (sets.len() + groups().count()) > ROOM {
             return self.write_by_set(page, &sets);
         }
-        for (set, groups) in &sets {
+        self.write_groups(page, &sets, roomy);
+    }
+
+    fn write_groups(&self, page: &mut Page, sets: &[(&SetId, Vec<Group>)], roomy: bool) {
+        for (set, groups) in sets {
             page.heading(set.label());
             for group in groups {
                 page.warning(format!("  {}", group.headline()));
@@ -237,7 +252,7 @@ impl Findings {
     }
 
     /// The sets with the most findings come first.
-    fn groups(&self) -> Vec<(&SetId, Vec<Group<'_>>)> {
+    pub fn groups(&self) -> Vec<(&SetId, Vec<Group<'_>>)> {
         let mut sets = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
         for finding in &self.all {
             let shared = (

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use stackmend_core::{
+    finding::Finding,
     model::{Account, AccountId, SetId, Tree},
     text::clip,
 };
@@ -21,7 +22,7 @@ impl Serialize for Owner {
 }
 
 /// Where a name is not known, the id stands alone.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names {
     pub tree: Tree,
     pub accounts: BTreeMap<AccountId, Account>,
@@ -45,6 +46,14 @@ impl Names {
 
     pub fn ou_path(&self, id: &AccountId) -> Option<String> {
         Some(self.tree.label(self.accounts.get(id)?.ancestry.last()?))
+    }
+
+    /// An account that has left, or cannot be read, has the name that the finding remembers.
+    pub fn account_of(&self, finding: &Finding) -> String {
+        match finding.key.account().filter(|id| self.name(id).is_some()) {
+            Some(id) => self.describe(id),
+            None => finding.account_label().unwrap_or_default(),
+        }
     }
 
     /// `222222222222 (shop, /Workloads/Prod)`.

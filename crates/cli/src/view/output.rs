@@ -16,10 +16,11 @@ use stackmend_engine::{Error, aws::CallError};
 /// Rises when a JSON field changes its meaning or goes.
 const SCHEMA: u32 = 1;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Text,
     Json,
+    Markdown,
 }
 
 /// What a command returns. Its JSON form is its serialization.
@@ -41,7 +42,7 @@ impl Format {
         }
         print(&match self {
             Self::Json => serde_json::to_string_pretty(&Versioned { schema: SCHEMA, value })? + "\n",
-            Self::Text => {
+            Self::Text | Self::Markdown => {
                 let mut page = Page::for_stdout();
                 value.write(&mut page);
                 page.text

@@ -79,3 +79,16 @@ fn an_ou_path_may_end_in_a_slash() {
     assert_eq!(column(&plan["findings"], &["kind", "account"]), [format!("missing {PLAYGROUND}")]);
     assert_eq!(workstation.json(&format!("plan --move {PAYMENTS} --to /CI/CD/"))["to"], "/CI/CD");
 }
+
+#[test]
+fn a_name_stands_for_an_account_only_if_no_other_has_it() {
+    let mut org = healthy();
+    let with_comma = org.sim.add_account(&org.workloads, "search,payments");
+    let twins = [(); 2].map(|()| org.sim.add_account(&org.workloads, "twin"));
+    let workstation = Workstation::new(org.sim);
+    let plan = workstation.json("plan --account Search,Payments");
+    assert_eq!(column(&plan["findings"], &["account"]), [with_comma]);
+    assert_eq!(workstation.json("plan --account payments,search")["instances"], 2);
+    assert_has(&workstation.error("plan --account twin"), &[&twins[0], &twins[1], "Give the id"]);
+    assert_has(&workstation.error("explain baseline serch"), &["Did you mean \"search\"?"]);
+}

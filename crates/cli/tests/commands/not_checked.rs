@@ -56,6 +56,9 @@ fn plan_mentions_what_stack_sets_lists_as_drifted() {
     org.sim.silently(|sim| sim.detect_set_drift("baseline"));
     let workstation = Workstation::new(org.sim);
     assert_eq!(workstation.json("plan")["listed_as_drifted"], 1);
-    assert_has(&workstation.text("plan"), &[&format!("as DRIFTED: {PAYMENTS} {IRELAND}")]);
+    assert_has(
+        &workstation.text("plan"),
+        &[&format!("as DRIFTED: {PAYMENTS} (payments, /Workloads) {IRELAND}")],
+    );
     assert!(workstation.calls().iter().all(|call| call.api != "AssumeRole"));
 }

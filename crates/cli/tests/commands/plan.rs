@@ -126,3 +126,27 @@ fn two_thousand_findings_fit_a_screen() {
     assert_has(&text, &["2000 findings", "1000 missing", "/Workloads/Red (125)"]);
     assert!(text.lines().count() <= 24, "{text}");
 }
+
+#[test]
+fn the_page_has_the_worst_finding_first_and_says_what_was_not_checked() {
+    let mut org = org_with(SetSpec::service_managed("baseline", templates::ARCHIVE));
+    org.sim.move_account(SEARCH, &org.sandbox);
+    for name in ["first", "second"] {
+        org.sim.add_account(&org.workloads, name);
+    }
+    let workstation = Workstation::new(org.sim);
+    workstation.write("p.yaml", ON_AUTO);
+    workstation.text("plan -f p.yaml --html page.html");
+    let page = workstation.read("page.html");
+    let in_order = [
+        "does not say whether each stack is in a healthy status",
+        "The repair could lose data",
+        "Bucket (AWS::S3::Bucket)",
+        "stackmend approve PLAN --set baseline --kind orphaned",
+        "baseline: 2 missing",
+        "To repair now",
+        "--depth drift",
+        "<table>",
+    ];
+    assert!(in_order.map(|part| page.find(part).expect(part)).is_sorted(), "{page}");
+}

@@ -98,7 +98,7 @@ fn a_suspended_account_is_left_out_aloud_unless_it_is_asked_for() {
     assert!(ran.code == 0 && ran.stdout.contains(PAYMENTS) && !ran.stdout.contains(SEARCH), "{ran:#?}");
     assert_has(&ran.stderr, &["keep the janitor out", SEARCH]);
     let error = workstation.error(&format!("protect-list --account {PAYMENTS},{SEARCH}"));
-    assert_has(&error, &["333333333333 in eu-west-1 cannot be read"]);
+    assert_has(&error, &["333333333333 (search, /Workloads) in eu-west-1 cannot be read"]);
 }
 
 /// The stack of payments holds `child`, which holds `grandchild`, for which `innermost` answers.

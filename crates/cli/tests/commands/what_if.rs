@@ -48,3 +48,15 @@ fn a_fault_that_is_there_already_is_not_blamed_on_the_move() {
         &["Did you mean \"/Sandbox\"?"],
     );
 }
+
+#[test]
+fn the_cap_judges_several_moves_together() {
+    let workstation = Workstation::new(healthy().sim);
+    workstation.write("p.yaml", &format!("{ON_AUTO}limits: {{removal_accounts_per_day: 1}}"));
+    let holds = |accounts: &str| {
+        let supposed = workstation.json(&format!("plan -f p.yaml --move {accounts} --to /Sandbox"));
+        (column(&supposed["findings"], &["held"]).join(" "), supposed["cap"]["holds"].as_bool())
+    };
+    assert_eq!(holds("search search"), ("-".into(), Some(false)));
+    assert_eq!(holds(&format!("search {PAYMENTS}")), ("cap cap".into(), Some(true)));
+}

@@ -57,8 +57,10 @@ impl Examination<'_> {
 
         let hidden = self.masked_keys()?;
         if !hidden.is_empty() {
-            let summary =
-                format!("An override that is not stackmend's hides the set's value of {}.", list(&hidden));
+            let summary = format!(
+                "Someone else's parameter override keeps the stack from getting the set's value of {}.",
+                list(&hidden)
+            );
             let values: Vec<_> = hidden.iter().map(|key| (key, as_declared.get(key))).collect();
             let clear = Action::ClearOverride { instance: instance.into(), kept: Default::default() };
             self.report(self.finding(Kind::Masked, summary, &values), instance, &[clear])?;

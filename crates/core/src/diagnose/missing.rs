@@ -10,7 +10,7 @@ use crate::{
 
 impl Examination<'_> {
     pub(super) fn missing(&mut self) -> Result<(), Stop> {
-        let summary = "The account is in scope and has no instance.".into();
+        let summary = "The set should have a stack instance in this account and region, and has none.".into();
         let mut finding = self.finding(Kind::Missing, summary, &self.view.definition);
         let rebuild = self.record.rebuild.clone();
         let arrival = self.account_record.arrival.as_ref().filter(|arrival| {
@@ -48,7 +48,7 @@ impl Examination<'_> {
         if let Some(rebuild) = rebuild {
             // Whoever let the old instance go has asked for the new one.
             finding.holds.retain(|hold| ![HoldCode::ApproveMode, HoldCode::Fight].contains(&hold.code()));
-            finding.approver = rebuild.approver;
+            (finding.approver, finding.approval_reason) = (rebuild.approver, rebuild.approval_reason);
         }
         self.findings.push(finding);
         Ok(())
@@ -98,7 +98,7 @@ impl Examination<'_> {
     fn creation_ou(&self) -> Option<OuId> {
         let targets = &self.view.set.targets;
         let eligible = |ou: &&OuId| match &self.view.rules.targets {
-            Targets::Declared { places, .. } => places.ous.contains(ou),
+            Targets::Declared { .. } => self.view.rules.declares_target(ou, &self.place.region),
             _ => targets.get(ou).is_some_and(|regions| regions.contains(&self.place.region)),
         };
         let nearest_last = self.account.ancestry.iter().filter(|_| self.view.set.service_managed);

@@ -25,6 +25,7 @@ mod resources;
 mod set;
 mod stack_state;
 mod state;
+mod supposed;
 mod view;
 
 pub use account_move::StackFate;

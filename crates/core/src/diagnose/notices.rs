@@ -19,8 +19,11 @@ pub fn notices(policy: &Policy, tree: &Tree, sets: &[SetRef]) -> Vec<String> {
             selectors.push(places);
         }
     }
+    let with_modes = policy.stack_sets.values().flat_map(|rules| rules.modes.keys());
     let mut notices = Vec::new();
-    for ou in selectors.into_iter().flat_map(|selector| &selector.ous).collect::<BTreeSet<_>>() {
+    for ou in
+        selectors.into_iter().flat_map(|selector| &selector.ous).chain(with_modes).collect::<BTreeSet<_>>()
+    {
         let was = policy.tree.label(ou);
         match tree.path(ou) {
             Some(is) if is == was => {}
@@ -36,6 +39,17 @@ pub fn notices(policy: &Policy, tree: &Tree, sets: &[SetRef]) -> Vec<String> {
             true => format!("The set {name} was deleted and made again. It is only observed until the policy is pushed again with `--repin`."),
             false => format!("The set {name} no longer exists. Take it out of the policy."),
         });
+    }
+    let is_new = |set: &&SetRef| {
+        !set.id.belongs_to_control_tower() && policy.stack_sets.keys().all(|id| id.name() != set.id.name())
+    };
+    for name in sets.iter().filter(is_new).map(|set| set.id.name()) {
+        notices.extend(policy.set_patterns.iter().find(|pattern| pattern.matches(name)).map(|pattern| {
+            format!(
+                "The set {name} matches {pattern}, and was made after the policy was pushed, so it is only observed. \
+                 To put it under those rules, run `stackmend policy diff` and then `stackmend policy push`."
+            )
+        }));
     }
     notices.iter().map(|notice| plain(notice)).collect()
 }

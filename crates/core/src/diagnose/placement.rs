@@ -122,7 +122,7 @@ impl Examination<'_> {
     }
 
     fn orphaned(&mut self, instance: &Instance) -> Result<(), Stop> {
-        let summary = "The instance exists, and the account or region is out of scope.".into();
+        let summary = "The set has a stack instance in this account and region, and should have none.".into();
         let mut finding = self.finding(Kind::Orphaned, summary, &instance.stack);
         let rules = &self.view.rules;
         match self.coverage_of(instance) {
@@ -173,7 +173,8 @@ impl Examination<'_> {
         let left = instance.stack.as_ref().map_or(String::new(), |stack| {
             format!(" Once it is detached, the stack {} is left for you to remove.", stack.stack_name())
         });
-        let summary = format!("StackSets has given up on the instance: {reason}{left}");
+        let summary =
+            format!("The stack instance is INOPERABLE, so StackSets no longer updates it: {reason}{left}");
         self.detach(self.finding(Kind::Inoperable, summary, &instance.stack), instance)
     }
 
@@ -185,11 +186,15 @@ impl Examination<'_> {
 
 /// Whether the set may need work in this account, judged from the records alone.
 pub fn placement_matters(rules: &SetPolicy, account: &Account, records: &InstanceRecords) -> bool {
-    let Targets::Declared { places, regions } = &rules.targets else { return true };
+    let Targets::Declared { .. } = &rules.targets else { return true };
     let (id, ancestry) = (&account.id, &account.ancestry);
-    let wanted = account.state == AccountState::Active
-        && places.selects(id, ancestry)
-        && !rules.exclude.selects(id, ancestry);
+    let (regions, wanted) = (rules.declared_regions(id, ancestry), account.state == AccountState::Active);
+    // The mode of a later removal depends on where the instance was last covered.
+    let changes_mode =
+        |coverage: &Coverage| rules.mode_under(&coverage.ancestry) != rules.mode_under(ancestry);
+    if records.regions.values().filter_map(|record| record.coverage.as_ref()).any(changes_mode) {
+        return true;
+    }
     let covered = || records.regions.iter().filter(|(_, record)| record.coverage.is_some());
     let same_regions = covered().map(|(region, _)| region).eq(regions.iter().filter(|_| wanted));
     let same_overrides = covered().all(|(region, record)| {

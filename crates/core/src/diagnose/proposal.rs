@@ -42,7 +42,9 @@ impl Examination<'_> {
             self.leave_to_a_person(&mut finding, instance);
         }
         self.view.silence(&mut finding, &self.account.ancestry);
-        self.view.hold_by_standing(&mut finding);
+        let covered_under = self.record.coverage.as_ref().map(|coverage| &coverage.ancestry[..]);
+        let mode = self.view.rules.mode_of_instance(&self.account.ancestry, covered_under);
+        self.view.hold_by_standing(&mut finding, self.view.unless_auto_is_supposed(mode));
         self.hold_for_grace(&mut finding);
         let Some(mut action) = finding.action.take() else { return Ok(finding) };
         finding.under_root =

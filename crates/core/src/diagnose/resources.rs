@@ -138,7 +138,7 @@ impl Examination<'_> {
         }
         // A rebuild must not get past the gentler repair of a broken stack.
         let first = match (instance.is_reached(), self.is_reported(Kind::StackBroken)) {
-            (false, _) => Some("the rollout"),
+            (false, _) => Some("the set's unfinished update"),
             (true, true) => Some("the broken stack"),
             (true, false) => None,
         };

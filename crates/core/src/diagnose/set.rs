@@ -96,7 +96,7 @@ impl SetCase<'_> {
             let mut attempts = earlier.remove(&key).unwrap_or_default();
             escalation::choose_repair(&mut finding, &[action], &mut attempts, view.now);
             record.attempts.insert(key, attempts);
-            view.hold_by_standing(&mut finding);
+            view.hold_by_standing(&mut finding, view.rules.strictest_mode());
 
             findings.push(finding);
         }

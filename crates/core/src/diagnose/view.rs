@@ -35,6 +35,8 @@ pub struct SetView {
     pub now: Timestamp,
     pub definition: Digest,
     pub(super) is_all_ascii: bool,
+    /// Every place counts as being in `auto` mode.
+    pub(super) supposes_auto: bool,
     template: Read<TemplateOutline>,
     names: OnceLock<Arc<Names>>,
 }
@@ -65,6 +67,7 @@ impl SetView {
             record: SetRecord::default(),
             busy: false,
             stuck: false,
+            supposes_auto: false,
             pause: Pause::default(),
             now,
             template,
@@ -118,10 +121,7 @@ impl SetView {
             return Some(BTreeSet::new());
         }
         match &self.rules.targets {
-            Targets::Declared { places, regions } if places.selects(account, ancestry) => {
-                Some(regions.clone())
-            }
-            Targets::Declared { .. } => Some(BTreeSet::new()),
+            Targets::Declared { .. } => Some(self.rules.declared_regions(account, ancestry)),
             Targets::Live | Targets::Unstated if self.set.service_managed => {
                 Some(self.set.targeted_regions(ancestry).cloned().collect())
             }
@@ -151,7 +151,10 @@ impl SetView {
                 let known = record.targets.entry(ou.clone()).or_default();
                 if !regions.is_empty() {
                     // A region that is declared and gone stays on record: someone else removed it.
-                    known.retain(is_declared);
+                    let ancestry = tree.ancestry(ou);
+                    let is_above = |above: &OuId| above == ou || ancestry.contains(above);
+                    let declared = self.rules.regions_of(|places| places.ous.iter().any(is_above));
+                    known.retain(|region| declared.contains(region));
                     known.extend(regions.iter().cloned());
                 }
             }
@@ -243,15 +246,14 @@ impl SetView {
     }
 
     /// The holds that apply to any action on this set.
-    pub(super) fn hold_by_standing(&self, finding: &mut Finding) {
+    pub(super) fn hold_by_standing(&self, finding: &mut Finding, mode: Mode) {
         let allowance = finding.repair().and_then(|repair| repair.allowance());
         let holds = [
             self.id().belongs_to_control_tower().then_some(Hold::ControlTower),
-            (self.rules.mode == Mode::Report).then_some(Hold::ReportMode),
-            (self.rules.mode == Mode::Approve).then_some(Hold::ApproveMode),
+            (mode == Mode::Report).then_some(Hold::ReportMode),
+            (mode == Mode::Approve).then_some(Hold::ApproveMode),
             allowance.filter(|allowance| !self.rules.allow.contains(allowance)).map(Hold::NeedsApproval),
-            (self.rules.mode != Mode::Report && self.pause.covers(finding.key.account()))
-                .then_some(Hold::Paused),
+            (mode != Mode::Report && self.pause.covers(finding.key.account())).then_some(Hold::Paused),
             self.busy.then(|| match self.stuck && finding.depth > Depth::Instances {
                 true => Hold::behind_stuck_operation(),
                 false => Hold::Busy,

@@ -4,9 +4,10 @@
 use std::{collections::BTreeSet, fmt::Display, str::FromStr};
 
 use serde_json::{Map, Value};
+use strum::IntoEnumIterator;
 
 use crate::{
-    model::{AccountId, Depth, NamePattern, Region, RunId, SetName, TriggerId},
+    model::{AccountId, Depth, Kind, NamePattern, Region, RunId, SetName, TriggerId},
     text::clip,
 };
 
@@ -23,7 +24,7 @@ impl BadInput {
     }
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Filters {
     pub stack_sets: Option<BTreeSet<SetName>>,
     /// Plain stacks. With `stack_sets` they make one filter.
@@ -49,11 +50,43 @@ pub struct ReconcileInput {
     pub trigger: Option<TriggerId>,
 }
 
+/// Which of a plan's actions are approved. Sets and stacks make one filter.
+#[derive(Debug, Default, PartialEq, serde::Serialize)]
+pub struct PlanFilters {
+    pub accounts: Option<BTreeSet<AccountId>>,
+    pub stack_sets: Option<BTreeSet<SetName>>,
+    pub stacks: Option<BTreeSet<NamePattern>>,
+    pub kinds: Option<BTreeSet<Kind>>,
+}
+
+pub const LONGEST_REASON: usize = 1_000;
+
+pub fn approval_reason(text: &str) -> Result<String, String> {
+    match text.trim().chars().count() {
+        0 => Err("it is blank; leave it out, or say why".into()),
+        1..=LONGEST_REASON => Ok(text.trim().into()),
+        _ => Err(format!("it is longer than {LONGEST_REASON} characters; shorten it")),
+    }
+}
+
+pub fn finding_kind(text: &str) -> Result<Kind, String> {
+    let kinds: Vec<_> = Kind::iter().map(|kind| kind.to_string()).collect();
+    let refusal = || {
+        format!(
+            "{text:?} is no kind of finding.{} The kinds are {}",
+            suggestion(text, &kinds),
+            kinds.join(", ")
+        )
+    };
+    text.parse().map_err(|_| refusal())
+}
+
 #[derive(Debug, PartialEq)]
 pub struct ApproveInput {
     pub plan: RunId,
-    pub accounts: Option<BTreeSet<AccountId>>,
+    pub filters: PlanFilters,
     pub approver: Option<String>,
+    pub reason: Option<String>,
     pub reject: bool,
 }
 
@@ -88,20 +121,31 @@ impl ReconcileInput {
 
 impl ApproveInput {
     pub fn read(input: &Value) -> Result<Self, BadInput> {
-        let fields = Fields::of(input, &["plan", "accounts", "approver", "reject"])?;
+        let fields = Fields::of(
+            input,
+            &["plan", "accounts", "stack_sets", "stacks", "kinds", "approver", "reason", "reject"],
+        )?;
         let plan = fields.one("plan", RunId::from_str)?;
         let input = Self {
             plan: plan.ok_or_else(|| {
                 BadInput::new("plan", "it is required; the message that asks for approval gives it")
             })?,
-            accounts: fields.list("accounts", AccountId::from_typed)?,
+            filters: PlanFilters {
+                accounts: fields.list("accounts", AccountId::from_typed)?,
+                stack_sets: fields.list("stack_sets", SetName::from_str)?,
+                stacks: fields.list("stacks", NamePattern::from_str)?,
+                kinds: fields.list("kinds", finding_kind)?,
+            },
+            reason: fields.one("reason", approval_reason)?,
             approver: fields.one("approver", |text| String::from_str(&clip(text, 200)))?,
             reject: fields.flag("reject")?,
         };
-        if input.reject && input.accounts.is_some() {
+        let filter =
+            ["accounts", "stack_sets", "stacks", "kinds"].into_iter().find(|key| fields.0.contains_key(*key));
+        if let Some(key) = filter.filter(|_| input.reject) {
             return Err(BadInput::new(
-                "accounts",
-                "a plan is rejected whole; approve the accounts that may go ahead instead",
+                key,
+                "a plan is rejected whole; approve the part that may go ahead instead",
             ));
         }
         Ok(input)

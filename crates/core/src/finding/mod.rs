@@ -3,6 +3,7 @@
 mod action;
 mod failure;
 mod hold;
+mod hold_text;
 mod impact;
 mod outcome;
 mod records;
@@ -20,6 +21,11 @@ use crate::model::{
     AccountId, AccountRegion, Depth, Digest, Kind, OperationId, OuId, ReadError, Repair, SetId, StackId,
 };
 
+/// `222222222222 (payments)`. Whoever owns an account chooses its name, so that is made plain text.
+pub fn account_label(id: &AccountId, name: Option<&str>) -> String {
+    name.map_or(id.to_string(), |name| format!("{id} ({})", crate::text::clip(name, 60)))
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FindingKey {
     pub set: SetId,
@@ -31,6 +37,17 @@ pub struct FindingKey {
 }
 
 impl FindingKey {
+    /// `options` are those that point the command line at this hub.
+    pub fn command_to_look(&self, options: &str) -> String {
+        let command = match (self.set.plain_stack_name(), self.account()) {
+            (Some("*"), _) => "doctor".into(),
+            (Some(name), Some(account)) => format!("explain --stack {name} {account}"),
+            (_, Some(account)) => format!("explain {} {account}", self.set.name()),
+            (_, None) => format!("plan --set {}", self.set.name()),
+        };
+        format!("stackmend {command} {options}")
+    }
+
     pub fn account(&self) -> Option<&AccountId> {
         self.place.as_ref().map(|place| &place.account)
     }
@@ -50,6 +67,7 @@ impl fmt::Display for FindingKey {
 #[serde(into = "StoredFinding", try_from = "StoredFinding")]
 pub struct Finding {
     pub key: FindingKey,
+    pub account_name: Option<String>,
     /// Never holds a parameter value.
     pub summary: String,
     /// Who or what brought it about, where that is known.
@@ -81,6 +99,8 @@ pub struct Finding {
     /// Holds that planning lifted. The re-plan before the write overlooks these and no others.
     pub lifted: BTreeSet<HoldCode>,
     pub approver: Option<String>,
+    /// Why, in the approver's words.
+    pub approval_reason: Option<String>,
 }
 
 impl Finding {
@@ -88,6 +108,7 @@ impl Finding {
         Self {
             depth: key.kind.depth(),
             key,
+            account_name: None,
             summary,
             cause: None,
             evidence: Digest::of(evidence),
@@ -105,6 +126,7 @@ impl Finding {
             holds: Vec::new(),
             lifted: BTreeSet::new(),
             approver: None,
+            approval_reason: None,
         }
     }
 
@@ -125,6 +147,10 @@ impl Finding {
             creation.fixed_names.clear();
         }
         stored
+    }
+
+    pub fn account_label(&self) -> Option<String> {
+        Some(account_label(self.key.account()?, self.account_name.as_deref()))
     }
 
     pub fn repair(&self) -> Option<Repair> {

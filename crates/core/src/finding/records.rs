@@ -31,6 +31,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 pub struct AccountRecord {
     /// None until the account is first seen.
     pub ancestry: Option<Ancestry>,
+    /// It stays after the account has left, when Organizations no longer tells it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<String>,
     pub arrival: Option<Arrival>,
     /// Where it has had instances: an IAM deletion may concern any of these regions.
     pub regions: BTreeSet<Region>,
@@ -83,6 +86,9 @@ impl AccountRecord {
 
     /// `accounts_are_recorded` says that all accounts have been seen before, so that an unseen one is new.
     pub fn observe(&mut self, account: &Account, accounts_are_recorded: bool, now: Timestamp) {
+        if !account.name.is_empty() {
+            self.name = Some(account.name.clone());
+        }
         let from = self.ancestry.replace(account.ancestry.clone());
         if from.as_ref().map_or(accounts_are_recorded, |from| *from != account.ancestry) {
             self.arrival = Some(Arrival { at: now, from: from.unwrap_or_default() });
@@ -209,6 +215,8 @@ pub struct Rebuild {
     pub ou: Option<OuId>,
     pub overrides: Values,
     pub approver: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval_reason: Option<String>,
 }
 
 /// The attempts on one finding.

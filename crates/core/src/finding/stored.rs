@@ -41,6 +41,10 @@ pub(super) struct StoredFinding {
     resources: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     denied_permission: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    account_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    approval_reason: Option<String>,
 }
 
 /// Approvals hold a digest of this, so the order of the fields is part of the format.
@@ -188,6 +192,8 @@ impl From<Finding> for StoredFinding {
             depends_on: finding.depends_on,
             resources: finding.resources,
             denied_permission: finding.denied_permission,
+            account_name: finding.account_name,
+            approval_reason: finding.approval_reason,
         }
     }
 }
@@ -210,6 +216,8 @@ impl TryFrom<StoredFinding> for Finding {
             depends_on: stored.depends_on,
             resources: stored.resources,
             denied_permission: stored.denied_permission,
+            account_name: stored.account_name,
+            approval_reason: stored.approval_reason,
             ..Self::new(stored.key, stored.summary, &())
         };
         stored.action.map(|action| action.restore(&mut finding)).transpose()?;

@@ -61,6 +61,30 @@ impl Planner<'_> {
         removals
     }
 
+    /// Completes what `auto` would have done about findings in `report` mode: those of whole sets among `found`
+    /// are added, and the cap judges them together. Only the holds that need a person are left.
+    pub fn plan_as_auto(&self, mut supposed: Vec<Finding>, found: &[Finding]) -> Vec<Finding> {
+        supposed
+            .extend(found.iter().filter(|it| it.key.place.is_none() && it.waits_for_auto_mode()).cloned());
+        let passes = [HoldCode::ReportMode, HoldCode::InstancesRecorded];
+        for finding in &mut supposed {
+            finding.holds.retain(|hold| !hold.is_quiet() && !passes.contains(&hold.code()));
+        }
+        self.apply_cap(&mut supposed, &Removals::default());
+        supposed
+    }
+
+    /// How many accounts would have lost something unasked within a day, once `findings` are repaired.
+    pub fn accounts_losing(&self, findings: &[Finding], removals: &Removals) -> usize {
+        let pending = findings.iter().chain(self.elsewhere).filter(|finding| goes_unasked(finding));
+        let recent = removals.accounts.iter().filter(|(_, at)| self.now.duration_since(**at) < DAY);
+        pending
+            .filter_map(losing_account)
+            .chain(recent.map(|(account, _)| account))
+            .collect::<BTreeSet<_>>()
+            .len()
+    }
+
     fn by_account<'a>(&'a self, findings: &'a [Finding]) -> ByAccount<'a> {
         let mut by_account = ByAccount::new();
         for finding in findings.iter().chain(self.elsewhere).filter(|finding| !finding.is_ignored()) {
@@ -94,9 +118,7 @@ impl Planner<'_> {
 
     /// Past the cap every pending removal is held, so that it is not spent on an arbitrary few.
     fn apply_cap(&self, findings: &mut [Finding], removals: &Removals) {
-        let pending = findings.iter().chain(self.elsewhere).filter(|finding| goes_unasked(finding));
-        let accounts =
-            pending.filter_map(losing_account).chain(removals.accounts.keys()).collect::<BTreeSet<_>>().len();
+        let accounts = self.accounts_losing(findings, removals);
         let limit = self.policy.limits.removal_accounts_per_day;
         if accounts > limit as usize {
             for finding in findings

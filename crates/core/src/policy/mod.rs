@@ -24,6 +24,9 @@ pub struct Policy {
     pub stack_sets: BTreeMap<SetId, SetPolicy>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<StackRule>,
+    /// The patterns under `stack_sets`. The sets that they matched at the push are there by id, and no other is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set_patterns: Vec<NamePattern>,
 }
 
 /// Accounts named outright, or by an OU above them.
@@ -82,7 +85,13 @@ impl Default for Limits {
 pub struct SetPolicy {
     pub set: SetRef,
     pub mode: Mode,
+    /// In place of `mode`, for the accounts under an OU.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub modes: BTreeMap<OuId, Mode>,
     pub targets: Targets,
+    /// Where places have regions of their own. `targets` then has all their places and all their regions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub target_groups: Vec<TargetGroup>,
     /// The regions of `targets` as they were listed. Empty where there are none, or no order was stored.
     #[serde(default)]
     pub region_order: Vec<Region>,
@@ -108,6 +117,12 @@ pub enum Targets {
     Live,
     /// `targets: none` is this with no places.
     Declared { places: Selector, regions: BTreeSet<Region> },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TargetGroup {
+    pub places: Selector,
+    pub regions: BTreeSet<Region>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,7 +155,9 @@ impl SetPolicy {
         Self {
             set,
             mode: Mode::Report,
+            modes: BTreeMap::new(),
             targets: Targets::Unstated,
+            target_groups: Vec::new(),
             region_order: Vec::new(),
             exclude: Selector::default(),
             on_removal: None,
@@ -151,6 +168,50 @@ impl SetPolicy {
             depends_on: BTreeSet::new(),
             operation: Preferences::default(),
         }
+    }
+
+    /// That of the nearest OU which has one.
+    pub fn mode_under(&self, ancestry: &[OuId]) -> Mode {
+        ancestry.iter().rev().find_map(|ou| self.modes.get(ou)).copied().unwrap_or(self.mode)
+    }
+
+    /// A move out of a cautious OU must not make the removal there automatic, so the stricter mode applies.
+    pub fn mode_of_instance(&self, ancestry: &[OuId], covered_under: Option<&[OuId]>) -> Mode {
+        match covered_under {
+            Some(covered) if ancestry.is_empty() => self.mode_under(covered),
+            Some(covered) => self.mode_under(covered).min(self.mode_under(ancestry)),
+            None => self.mode_under(ancestry),
+        }
+    }
+
+    /// For an action on the whole set.
+    pub fn strictest_mode(&self) -> Mode {
+        self.modes.values().copied().fold(self.mode, Mode::min)
+    }
+
+    /// The regions that are declared for the places that `is_meant` accepts. Empty unless targets are declared.
+    pub fn regions_of(&self, is_meant: impl Fn(&Selector) -> bool) -> BTreeSet<Region> {
+        match &self.targets {
+            Targets::Declared { places, regions } if self.target_groups.is_empty() && is_meant(places) => {
+                regions.clone()
+            }
+            _ => {
+                let groups = self.target_groups.iter().filter(|group| is_meant(&group.places));
+                groups.flat_map(|group| &group.regions).cloned().collect()
+            }
+        }
+    }
+
+    /// Empty for an account that is excluded.
+    pub fn declared_regions(&self, account: &AccountId, ancestry: &[OuId]) -> BTreeSet<Region> {
+        self.regions_of(|places| {
+            places.selects(account, ancestry) && !self.exclude.selects(account, ancestry)
+        })
+    }
+
+    /// Creating under an OU makes the region a target of that whole OU, so it must be declared for that very one.
+    pub fn declares_target(&self, ou: &OuId, region: &Region) -> bool {
+        self.regions_of(|places| places.ous.contains(ou)).contains(region)
     }
 
     pub fn is_disposable(&self, type_name: &str) -> bool {

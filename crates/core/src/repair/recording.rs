@@ -18,6 +18,7 @@ impl InstanceRecord {
                 ou: instance.ou.clone(),
                 overrides: overrides.clone(),
                 approver: planned.approver.clone(),
+                approval_reason: planned.approval_reason.clone(),
             });
         } else if action.repair().removes_instance() {
             let mut overrides = overrides.cloned().unwrap_or_default();

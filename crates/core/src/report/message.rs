@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     finding::{Action, Finding, Impact, Outcome, Settled, StackEffect},
     model::{AccountId, RunId},
-    report::{Selection, Status, read_failures},
+    report::{Selection, Status, losses, read_failures},
     template::Effect,
     text::{clip, count, list, plain},
 };
@@ -15,6 +15,7 @@ const MOST_GROUPS: usize = 12;
 const MOST_VARIANTS: usize = 4;
 const LONGEST_LINE: usize = 3_000;
 const LONGEST_BODY_BYTES: usize = 200_000;
+const DELETED: &str = "DELETED";
 
 pub struct RunSummary<'a> {
     pub run: &'a RunId,
@@ -28,7 +29,7 @@ pub struct RunSummary<'a> {
     /// What to approve the selection's actions by.
     pub plan: &'a RunId,
     /// The accounts that have moved with no event to announce it.
-    pub missed_events: &'a [AccountId],
+    pub missed_events: &'a [String],
     /// Why the run broke off.
     pub breakdown: Option<&'a str>,
 }
@@ -39,6 +40,8 @@ pub struct Message {
     pub body: String,
     pub status: Status,
     pub needs_approval: bool,
+    /// It tells of something that was deleted, replaced or shrunk.
+    pub destroyed: bool,
     pub kinds: BTreeSet<String>,
     pub stack_sets: BTreeSet<String>,
     pub stacks: BTreeSet<String>,
@@ -56,7 +59,11 @@ impl RunSummary<'_> {
         let with = |wanted: fn(&Outcome) -> bool| {
             entries(selection.outcomes.iter().copied().filter(|settled| wanted(&settled.outcome)))
         };
-        let repaired = with(|outcome| matches!(outcome, Outcome::Repaired(_)));
+        let repaired = |effect| {
+            let mut all = with(|outcome| matches!(outcome, Outcome::Repaired(_)));
+            all.retain(|(finding, _)| finding.impact.stack == effect);
+            all
+        };
         let approvable = selection.approvable.iter().filter(|_| self.breakdown.is_none());
         let approvable: Vec<Entry> = approvable.map(|finding| (*finding, None)).collect();
         let others = selection.news.iter().filter(|finding| !finding.is_approvable());
@@ -72,7 +79,9 @@ impl RunSummary<'_> {
             ("NOT REPAIRED", "not repaired", others),
             ("UNFINISHED", "unfinished", with(Outcome::is_unfinished)),
             ("REMOVED, TO BE CREATED AGAIN", "being rebuilt", entries(selection.rebuilding.iter().copied())),
-            ("REPAIRED", "repaired", repaired),
+            (DELETED, "deleted", repaired(Some(StackEffect::Delete))),
+            ("DETACHED FROM THEIR SETS", "detached", repaired(Some(StackEffect::Release))),
+            ("REPAIRED", "repaired", repaired(None)),
         ];
         let needs_approval = !sections[2].2.is_empty();
         let shown = || sections.iter().filter(|(_, _, entries)| !entries.is_empty());
@@ -81,8 +90,15 @@ impl RunSummary<'_> {
         let labels: BTreeSet<_> = ids.iter().map(|id| id.label()).collect();
 
         let mut headline: Vec<_> = self.breakdown.iter().map(|_| "run failed".to_owned()).collect();
+        // Early, so that a subject which is cut short still has it.
+        let destroyed = losses::destroyed(&selection.losses);
+        headline.extend(destroyed.iter().cloned());
         headline.extend((!self.missed_events.is_empty()).then(|| "events are not arriving".to_owned()));
-        headline.extend(shown().map(|(_, word, entries)| format!("{} {word}", entries.len())));
+        headline.extend(
+            shown()
+                .filter(|(title, ..)| *title != DELETED)
+                .map(|(_, word, entries)| format!("{} {word}", entries.len())),
+        );
         headline
             .extend((!selection.notices.is_empty()).then(|| count(selection.notices.len(), "policy notice")));
         if headline.is_empty() {
@@ -133,6 +149,7 @@ impl RunSummary<'_> {
                 status => status,
             },
             needs_approval,
+            destroyed: !destroyed.is_empty(),
             kinds: findings().map(|finding| finding.key.kind.to_string()).collect(),
             stack_sets: ids.iter().filter_map(|id| id.set_name()).map(String::from).collect(),
             stacks: ids.iter().filter_map(|id| id.plain_stack_name()).map(String::from).collect(),
@@ -155,44 +172,60 @@ impl RunSummary<'_> {
         format!(
             "\n\nTo approve everything under WAITING FOR APPROVAL, within 24 hours (the first command lists it in full \
              and asks):\n  stackmend approve {plan} {cli_options}\nor\n  aws stepfunctions start-execution --state-machine-arn \
-             {approve_machine_arn} --input '{{\"plan\":\"{plan}\"}}'\nAdd \"accounts\":[...] to the input to approve only some."
+             {approve_machine_arn} --input '{{\"plan\":\"{plan}\"}}'\nTo approve only a part, add --account, --set or --kind to the first command, or \
+             \"accounts\", \"stack_sets\" or \"kinds\" to the input."
         )
     }
 
     /// One paragraph for each set, kind and repair, with the places that share their details together.
     fn describe(&self, entries: &[Entry], lines: &mut Vec<String>) {
-        let mut groups: BTreeMap<_, BTreeMap<Vec<String>, Vec<String>>> = BTreeMap::new();
+        let mut groups: BTreeMap<_, BTreeMap<Vec<String>, Vec<&Finding>>> = BTreeMap::new();
         let mut earlier: BTreeMap<_, Vec<&Settled>> = BTreeMap::new();
         for settled in &self.selection.report.settled {
             earlier.entry((&settled.finding.key.set, &settled.finding.key.place)).or_default().push(settled);
         }
+        let report = self.selection.report;
+        let label = |id: &AccountId| {
+            let mut all = report.settled.iter().map(|settled| &settled.finding).chain(&report.open);
+            all.find(|it| it.key.account() == Some(id))
+                .and_then(Finding::account_label)
+                .unwrap_or(id.to_string())
+        };
         for (finding, outcome) in entries {
             let key = &finding.key;
             let before = earlier.get(&(&key.set, &key.place)).into_iter().flatten().filter(|settled| {
                 let repaired = matches!(outcome, Some(Outcome::Repaired(_)));
                 repaired && !matches!(settled.outcome, Outcome::Repaired(_))
             });
-            let place = key
-                .place
-                .as_ref()
-                .map_or("the set itself".into(), |place| format!("{} {}", place.account, place.region));
             let variants = groups.entry((key.set.label(), key.kind, finding.repair())).or_default();
-            variants.entry(details(finding, *outcome, before.copied())).or_default().push(place);
+            variants.entry(details(finding, *outcome, before.copied(), label)).or_default().push(*finding);
         }
         for ((set, kind, _), variants) in groups.iter().take(MOST_GROUPS) {
             lines.extend([String::new(), format!("{set}: {kind}")]);
-            for (details, places) in variants.iter().take(MOST_VARIANTS) {
-                lines.push(format!("  Where:    {}", list(places)));
+            for (details, findings) in variants.iter().take(MOST_VARIANTS) {
+                lines.push(format!("  Where:    {}", list(findings.iter().copied().map(place))));
                 lines.extend(details.iter().map(|detail| format!("  {detail}")));
             }
-            let more: Vec<_> = variants.values().skip(MOST_VARIANTS).flatten().collect();
+            let more: Vec<_> = variants.values().skip(MOST_VARIANTS).flatten().copied().map(place).collect();
             lines.extend((!more.is_empty()).then(|| format!("  Also in:  {} (details differ)", list(more))));
+            let needs_a_look = entries.iter().any(|(_, outcome)| outcome.is_none_or(Outcome::failed));
+            let first = variants.values().flatten().next().filter(|_| needs_a_look);
+            lines.extend(
+                first.map(|finding| format!("  To look:  {}", finding.key.command_to_look(self.cli_options))),
+            );
         }
         let more = groups.keys().skip(MOST_GROUPS).map(|(set, kind, _)| format!("{set}: {kind}"));
         lines.extend(
             (groups.len() > MOST_GROUPS)
                 .then(|| format!("Not shown: {}. `stackmend status` has them all.", list(more))),
         );
+    }
+}
+
+fn place(finding: &Finding) -> String {
+    match finding.account_label().zip(finding.key.place.as_ref()) {
+        Some((account, place)) => format!("{account} {}", place.region),
+        None => "the set itself".into(),
     }
 }
 
@@ -204,6 +237,7 @@ fn details<'a>(
     finding: &Finding,
     outcome: Option<&Outcome>,
     before: impl Iterator<Item = &'a Settled>,
+    label: impl Fn(&AccountId) -> String,
 ) -> Vec<String> {
     let mut details = vec![format!("Wrong:    {}", finding.summary)];
     details.extend(finding.cause.iter().map(|cause| format!("Cause:    {cause}")));
@@ -217,6 +251,7 @@ fn details<'a>(
         .approver
         .as_ref()
         .map_or(String::new(), |approver| format!(", approved by {}", plain(approver)));
+    details.extend(finding.approval_reason.iter().map(|reason| format!("Reason:   {reason}")));
     let repair = action.repair();
     match outcome {
         Some(Outcome::Repaired(proof)) => {
@@ -234,7 +269,11 @@ fn details<'a>(
             details.push(format!("Repair:   {repair}"));
             details.extend(effects(&finding.impact, false));
             details.extend(
-                finding.holds.iter().filter(|hold| !hold.is_quiet()).map(|hold| format!("Held:     {hold}")),
+                finding
+                    .holds
+                    .iter()
+                    .filter(|hold| !hold.is_quiet())
+                    .map(|hold| format!("Held:     {}", hold.describe(&label))),
             );
         }
     }

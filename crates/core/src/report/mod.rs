@@ -1,6 +1,7 @@
 //! What a run found and did, gathered over its rounds.
 
 pub mod chat;
+mod losses;
 mod message;
 mod read_failures;
 mod selection;

@@ -30,7 +30,7 @@ pub fn take_shared(findings: &mut Vec<&Finding>) -> Vec<String> {
 
 fn describe(findings: &[&Finding]) -> String {
     let sets: BTreeSet<_> = findings.iter().map(|finding| finding.key.set.label()).collect();
-    let accounts: BTreeSet<_> = findings.iter().filter_map(|finding| finding.key.account()).collect();
+    let accounts: BTreeSet<_> = findings.iter().filter_map(|finding| finding.account_label()).collect();
     let places = match accounts.len() {
         0 => String::new(),
         number => format!(" in {} ({})", count(number, "account"), list(&accounts)),

@@ -23,6 +23,11 @@ fn digest_of_rebuild(settled: &Settled) -> Digest {
     Digest::of(&("rebuilding", digest_of_outcome(settled)))
 }
 
+/// Apart from its outcome too, because the deletion in a completed rebuild has no entry of its own.
+fn digest_of_loss(settled: &Settled) -> Digest {
+    Digest::of(&("loss", digest_of_outcome(settled)))
+}
+
 fn digest_of_finding(finding: &Finding) -> Digest {
     Digest::of(&(&finding.key, finding.news()))
 }
@@ -51,6 +56,7 @@ impl Announced {
 
     pub fn add_message(&mut self, told: &Selection) {
         self.0.extend(told.outcomes.iter().chain(&told.failures).copied().map(digest_of_outcome));
+        self.0.extend(told.losses.iter().copied().map(digest_of_loss));
         self.0.extend(told.rebuilding.iter().copied().map(digest_of_rebuild));
         self.0.extend(told.news.iter().chain(&told.approvable).copied().map(digest_of_finding));
         self.0.extend(told.notices.iter().map(Digest::of));
@@ -67,6 +73,8 @@ pub struct Selection<'a> {
     pub failures: Vec<&'a Settled>,
     /// Instances that have been removed, and that the run is about to create again.
     pub rebuilding: Vec<&'a Settled>,
+    /// The attempts that deleted, replaced, shrank or released something.
+    pub losses: Vec<&'a Settled>,
     /// The open findings that nobody has been told about.
     pub news: Vec<&'a Finding>,
     /// An approval covers all of these, so all are shown, new or not.
@@ -106,6 +114,10 @@ impl<'a> Selection<'a> {
             outcomes,
             failures,
             rebuilding,
+            losses: (report.settled.iter())
+                .filter(|it| it.outcome.succeeded() && it.finding.impact.loses_anything())
+                .filter(|settled| told.lacks(|| digest_of_loss(settled)))
+                .collect(),
             news: news.iter().copied().filter(|finding| told.lacks_finding(finding)).collect(),
             approvable,
             notices: notices.iter().filter(|notice| told.lacks(|| Digest::of(notice))).collect(),

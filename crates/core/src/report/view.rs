@@ -17,6 +17,7 @@ pub struct FindingView<'a> {
     /// A plain stack's name, or `*` where an account's stacks could not be listed.
     pub stack: Option<&'a str>,
     pub account: Option<&'a AccountId>,
+    pub account_name: Option<&'a str>,
     pub region: Option<&'a Region>,
     pub target: Option<&'a OuId>,
     pub summary: &'a str,
@@ -71,6 +72,7 @@ impl<'a> From<&'a Finding> for FindingView<'a> {
             stack_set: set.set_name(),
             stack: set.plain_stack_name(),
             account: finding.key.account(),
+            account_name: finding.account_name.as_deref(),
             region: place.as_ref().map(|place| &place.region),
             target: target.as_ref(),
             summary: &finding.summary,

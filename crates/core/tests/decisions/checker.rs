@@ -105,6 +105,9 @@ const NO_CAUSE: &str = "the removal has no recorded cause";
 
 const REFUSED: &[(&str, Mistake)] = &[
     ("the set is in report mode", |c| c.world.rules.mode = Mode::Report),
+    ("the set is in approve mode, and nobody has approved it", |c| {
+        c.world.rules.modes = [(id(OU), Mode::Approve)].into()
+    }),
     ("Control Tower owns the set", |c| c.world.set.set.id = id("AWSControlTowerBP-BASELINE:1")),
     ("it is not the call that the planned repair makes", |c| {
         c.request = Request::of(&[&c.finding]);

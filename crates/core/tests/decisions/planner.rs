@@ -21,6 +21,7 @@ fn plan(
         limits: Limits { removal_accounts_per_day: 2, ..Limits::default() },
         stack_sets: Default::default(),
         stacks: Vec::new(),
+        set_patterns: Vec::new(),
     };
     let now = Timestamp::from_second(1_800_000_000).unwrap();
     let ago = |(account, hours): &(u64, i64)| {

@@ -321,6 +321,7 @@ impl World {
             limits: Limits::default(),
             stack_sets: [(self.set.set.id.clone(), self.rules.clone())].into(),
             stacks: Vec::new(),
+            set_patterns: Vec::new(),
         }
     }
 

@@ -34,6 +34,7 @@ pub async fn report(engine: &Engine, run: &RunId, breakdown: Option<&str>) -> Re
         let attributes = [
             ("status", json!(Status::Held)),
             ("needs_approval", json!("false")),
+            ("destroyed", json!("false")),
             ("trigger", json!("unknown")),
             ("kinds", json!([])),
             ("stack_sets", json!([])),

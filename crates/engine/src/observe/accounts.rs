@@ -1,6 +1,9 @@
 //! Examines one account across all the sets of a survey.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
@@ -68,6 +71,8 @@ pub struct Visit<'a> {
     pub open: &'a [Stored<OpenFinding>],
     /// No drift detection begins later. The stacks that are left count as unread, for the run's next round.
     pub last_detection: Timestamp,
+    /// How many more instances may be diagnosed a second time, as `auto` would. The rest wait for a later run.
+    pub room_for_auto_mode: &'a AtomicUsize,
 }
 
 pub struct Visited {
@@ -76,6 +81,8 @@ pub struct Visited {
     pub closed: Vec<FindingKey>,
     pub remarks: Vec<Remarks>,
     pub preflight_reads: Vec<PreflightReads>,
+    /// The findings in `report` mode that the history lacks, as `auto` would have them.
+    pub in_auto_mode: Vec<Finding>,
     /// Those that were examined.
     pub plain_stacks: Vec<(SetId, Instance)>,
     began: Timestamp,
@@ -109,7 +116,9 @@ impl Visit<'_> {
                     place_account(self.engine, self.context, self.id, earlier, &mut file.account).await
                 }
             };
-            let visited = self.examine(account, &mut file, &mut facts, began).await?;
+            let mut visited = self.examine(account, &mut file, &mut facts, began).await?;
+            let all = visited.findings.iter_mut().chain(&mut visited.in_auto_mode);
+            all.for_each(|finding| finding.account_name.clone_from(&file.account.name));
             if !self.purpose.remembers || tries.succeeded(store, store.save_account_file(file).await).await? {
                 return Ok(visited);
             }
@@ -135,6 +144,7 @@ impl Visit<'_> {
             closed: Vec::new(),
             remarks: Vec::new(),
             preflight_reads: Vec::new(),
+            in_auto_mode: Vec::new(),
             plain_stacks: Vec::new(),
             began,
         };
@@ -203,6 +213,7 @@ impl Visit<'_> {
             options: ReadOptions { depth, preflight, fresh: false },
         };
         let assessment = assess(self.engine, &case, facts).await?;
+        visited.in_auto_mode.extend(Box::pin(self.in_auto_mode(&case, &assessment.findings, facts)).await?);
 
         let open = self.open_at(view.id(), place).map(|open| &open.finding);
         visited
@@ -222,6 +233,31 @@ impl Visit<'_> {
         }
         file.remember(view.id(), &place.region, record);
         Ok(())
+    }
+
+    /// `report` mode spares the member account its reads. They are made here, once for each finding.
+    async fn in_auto_mode(
+        &self,
+        case: &InstanceCase<'_>,
+        found: &[Finding],
+        facts: &mut Facts,
+    ) -> Result<Vec<Finding>, Error> {
+        let is_due = |finding: &&Finding| {
+            let mut open = self.open_at(&finding.key.set, case.place);
+            finding.waits_for_auto_mode() && !open.any(|it| it.finding.key == finding.key && it.is_in_history)
+        };
+        let due: Vec<_> = found.iter().filter(is_due).map(|finding| &finding.key).collect();
+        if due.is_empty()
+            || self.room_for_auto_mode.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_err()
+        {
+            return Ok(Vec::new());
+        }
+        let mut supposed =
+            assess(self.engine, &InstanceCase { view: &case.view.in_auto_mode(), ..*case }, facts)
+                .await?
+                .findings;
+        supposed.retain(|it| due.contains(&&it.key) && !it.unread().is_some_and(ReadError::is_transient));
+        Ok(supposed)
     }
 
     pub(super) fn place(&self, region: &Region) -> AccountRegion {

@@ -56,12 +56,12 @@ impl ReadSet {
             return Ok(Some(Self { set: StackSet::of_plain_stacks(set.clone()), operations }));
         }
         let Some(mut set) = engine.aws.set(set).await? else { return Ok(None) };
-        let targets = context
-            .policy()
-            .and_then(|policy| policy.stack_sets.get(&set.set.id))
-            .map(|rules| &rules.targets);
-        // DescribeStackSet shows only the regions that have instances, and a target may have more.
-        let is_as_declared = |(ou, shown): (&OuId, &BTreeSet<Region>)| match targets {
+        let rules = context.policy().and_then(|policy| policy.stack_sets.get(&set.set.id));
+        // DescribeStackSet shows only the regions that have instances, under any OU, and a target may have more.
+        let is_as_declared = |(ou, shown): (&OuId, &BTreeSet<Region>)| match rules
+            .filter(|rules| rules.target_groups.is_empty())
+            .map(|rules| &rules.targets)
+        {
             Some(Targets::Declared { places, regions }) => {
                 places.ous.contains(ou) && regions.is_subset(shown)
             }
@@ -95,7 +95,7 @@ impl ReadSet {
 
 impl Context {
     /// Without the set's record and operations.
-    pub(super) fn view_of(&self, set: StackSet, now: jiff::Timestamp) -> SetView {
+    pub fn view_of(&self, set: StackSet, now: jiff::Timestamp) -> SetView {
         let policy = self.policy.as_ref().map(|current| (current.policy.clone(), current.version));
         let mut view = SetView::new(set, policy, self.management_account.clone(), now);
         view.pause = self.pause.clone();

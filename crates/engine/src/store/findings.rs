@@ -9,7 +9,7 @@ use stackmend_core::{
     model::{Digest, RunId},
 };
 
-use super::{ConflictRetries, Record, Store, Stored};
+use super::{ConflictRetries, HistoryEntry, Record, Store, Stored};
 use crate::{
     Error, UnreadableItem,
     table::{Key, MOST_WRITES},
@@ -24,12 +24,23 @@ pub struct OpenFinding {
     pub policy_version: u64,
     #[serde(rename = "told")]
     pub notified: Option<Notified>,
+    /// The history has what `auto` would have done about it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_history: bool,
+}
+
+/// What a round has to record.
+pub struct Found<'a> {
+    pub findings: &'a [Finding],
+    pub closed: &'a BTreeSet<FindingKey>,
+    /// What `auto` would have done. Each is entered with its finding, unless an earlier run has done that.
+    pub for_history: BTreeMap<FindingKey, Stored<HistoryEntry>>,
 }
 
 impl Record for OpenFinding {
     fn stand_in(item: &UnreadableItem, now: Timestamp) -> Option<Self> {
         let finding = Finding::in_place_of_unreadable(&item.sk, item.read_error())?;
-        Some(Self { finding, since: now, policy_version: 0, notified: None })
+        Some(Self { finding, since: now, policy_version: 0, notified: None, is_in_history: false })
     }
 }
 
@@ -105,15 +116,14 @@ impl Store {
     /// changed since, it is read again.
     pub async fn record_findings(
         &self,
-        found: &[Finding],
-        closed: &BTreeSet<FindingKey>,
+        found: &Found<'_>,
         policy_version: u64,
         mut known: Vec<Stored<OpenFinding>>,
     ) -> Result<Recorded, Error> {
         let mut tries = ConflictRetries::default();
         loop {
             let mut recorded = Recorded { all_told: true, left_open: 0 };
-            let written = self.write_findings(found, closed, policy_version, &known, &mut recorded).await;
+            let written = self.write_findings(found, policy_version, &known, &mut recorded).await;
             if tries.succeeded(self, written).await? {
                 return Ok(recorded);
             }
@@ -124,22 +134,32 @@ impl Store {
 
     async fn write_findings(
         &self,
-        found: &[Finding],
-        closed: &BTreeSet<FindingKey>,
+        found: &Found<'_>,
         policy_version: u64,
         known: &[Stored<OpenFinding>],
         recorded: &mut Recorded,
     ) -> Result<(), Error> {
         let now = self.host.now();
         let known: BTreeMap<_, _> = known.iter().map(|open| (&open.finding.key, open)).collect();
-        let gone = closed.iter().filter_map(|key| known.get(key));
+        let gone = found.closed.iter().filter_map(|key| known.get(key));
         let mut writes: Vec<_> = gone.map(|gone| gone.deletion()).collect();
-        for finding in found {
+        for finding in found.findings {
             let known = known.get(&finding.key);
             let (since, notified) = known.map_or((now, None), |known| (known.since, known.notified.clone()));
             recorded.all_told &=
                 finding.news().is_none_or(|news| notified.as_ref().is_some_and(|told| told.news == news));
-            let value = OpenFinding { finding: finding.as_stored(), since, policy_version, notified };
+            let was_in_history = known.is_some_and(|known| known.is_in_history);
+            let entry = found.for_history.get(&finding.key).filter(|_| !was_in_history);
+            // In one transaction with the finding, so that it is entered once.
+            if let Some(entry) = entry {
+                if writes.len() + 2 > MOST_WRITES {
+                    self.write_all(std::mem::take(&mut writes)).await?;
+                }
+                writes.push(self.put(entry));
+            }
+            let is_in_history = was_in_history || entry.is_some();
+            let value =
+                OpenFinding { finding: finding.as_stored(), since, policy_version, notified, is_in_history };
             recorded.left_open += usize::from(value.is_left_open(now));
             match known {
                 Some(known) if known.value == value => {}

@@ -1,5 +1,6 @@
 //! The lasting record of what was done to each instance, and the ledger of detached stacks and retained resources.
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
@@ -10,6 +11,8 @@ use stackmend_core::{
 
 use super::{Record, Store, Stored};
 use crate::{Error, table::Key};
+
+const QUERIES_AT_ONCE: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct HistoryEntry {
@@ -24,9 +27,24 @@ pub struct HistoryEntry {
     pub resources: Option<Vec<Resource>>,
     /// None while the operation runs.
     pub outcome: Option<Outcome>,
+    /// Nothing was done. The finding is as `auto` would have had it, with the holds that would have stopped it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_report_mode: bool,
 }
 
 impl Record for HistoryEntry {}
+
+impl HistoryEntry {
+    /// False where the request is known to have changed nothing. One that failed may have done part of its work.
+    pub fn may_have_lost_something(&self) -> bool {
+        let was_made = |outcome: &Outcome| {
+            outcome.succeeded() || outcome.failed() && outcome.denied_permission().is_none()
+        };
+        !self.in_report_mode
+            && self.finding.impact.loses_anything()
+            && self.outcome.as_ref().is_none_or(was_made)
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Detached {
@@ -70,7 +88,43 @@ impl Store {
         Ok(self.list(&partition(set, account)).await?.into_iter().map(|stored| stored.value).collect())
     }
 
-    /// For a decision, which needs every entry of the region.
+    /// Of every set and stack, oldest first. It reads the table's index, which may be a second behind.
+    pub async fn history_since(&self, since: Timestamp) -> Result<Vec<HistoryEntry>, Error> {
+        // Stored times differ in their number of decimals, so they sort as text only to the second.
+        let second = &since.strftime("%Y-%m-%dT%H:%M:%S").to_string();
+        let versions = stream::iter(0..self.latest_policy().await?.next_version);
+        let queries = versions.map(|version| self.table.dated_items(version, second));
+        let items: Vec<_> = queries.buffered(QUERIES_AT_ONCE).try_concat().await?;
+        let items = items.into_iter().filter(|item| item.key.pk.starts_with("history#"));
+        let mut entries: Vec<HistoryEntry> =
+            items.filter_map(|item| Some(self.open(item).ok()?.value)).collect();
+        entries.retain(|entry| entry.at >= since);
+        entries.sort_by(|a, b| (a.at, &a.finding.key).cmp(&(b.at, &b.finding.key)));
+        Ok(entries)
+    }
+
+    pub fn entry_of_report_mode(
+        &self,
+        finding: Finding,
+        run: &RunId,
+        policy_version: u64,
+    ) -> Stored<HistoryEntry> {
+        let (at, operation) = (self.host.now(), OperationId::ours(self.host.random()));
+        let entry = HistoryEntry {
+            at,
+            run: run.clone(),
+            operation,
+            policy_version,
+            finding,
+            overrides: None,
+            resources: None,
+            outcome: None,
+            in_report_mode: true,
+        };
+        Stored::new(key(&entry.finding.key, at, &entry.operation), entry)
+    }
+
+    /// For a decision, which needs every attempt in the region.
     pub async fn whole_history(
         &self,
         set: &SetId,
@@ -79,7 +133,11 @@ impl Store {
         let (entries, unreadable) = self.list_all(&partition(set, Some(&place.account))).await?;
         Ok(match unreadable.iter().find(|item| item.sk.split('#').nth(1) == Some(place.region.as_str())) {
             Some(item) => Err(item.read_error()),
-            None => Ok(entries.into_iter().map(|stored| stored.value).collect()),
+            None => Ok(entries
+                .into_iter()
+                .map(|stored| stored.value)
+                .filter(|it: &HistoryEntry| !it.in_report_mode)
+                .collect()),
         })
     }
 

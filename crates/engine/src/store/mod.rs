@@ -23,7 +23,7 @@ use std::{
 pub use accounts::AccountFile;
 pub use announcements::{AnnouncementLog, Announcements};
 pub use blob::{Blob, Packed};
-pub use findings::{Notified, OpenFinding};
+pub use findings::{Found, Notified, OpenFinding};
 pub use history::{Detached, HistoryEntry, Retained};
 use jiff::{SignedDuration, Timestamp};
 pub use mailbox::{EventKind, Mailbox, PendingScope};

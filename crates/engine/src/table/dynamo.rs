@@ -158,6 +158,16 @@ impl Table for DynamoTable {
         Ok(Page { items: reply.items.into_iter().flatten().map(item_from).collect::<Result<_, _>>()?, next })
     }
 
+    async fn dated_items(&self, policy_version: u64, since: &str) -> Result<Vec<Item>, TableError> {
+        let request = (self.client.query().table_name(&self.name).index_name("history"))
+            .key_condition_expression("policy_version = :version AND #at >= :since")
+            .expression_attribute_names("#at", "at")
+            .expression_attribute_values(":version", AttributeValue::N(policy_version.to_string()))
+            .expression_attribute_values(":since", AttributeValue::S(since.into()));
+        let items = request.into_paginator().items().send().try_collect().await;
+        items.map_err(|error| CallError::new("dynamodb:Query", error))?.into_iter().map(item_from).collect()
+    }
+
     async fn transact(&self, writes: Vec<Write>) -> Result<(), TableError> {
         if let [Write::Put(item)] = writes.as_slice() {
             return self.put(item.clone()).await;

@@ -44,6 +44,14 @@ impl Table for MemoryTable {
         Ok(Page { items, next: None })
     }
 
+    async fn dated_items(&self, policy_version: u64, since: &str) -> Result<Vec<Item>, TableError> {
+        let is_wanted = |item: &&Item| {
+            item.body.get("policy_version").is_some_and(|version| *version == policy_version)
+                && item.body.get("at").and_then(|at| at.as_str()).is_some_and(|at| at >= since)
+        };
+        Ok(self.items().values().filter(is_wanted).cloned().collect())
+    }
+
     async fn transact(&self, writes: Vec<Write>) -> Result<(), TableError> {
         let size = |write: &Write| if let Write::Put(item) = write { item.size() } else { 0 };
         let sizes: Vec<_> = writes.iter().map(size).collect();

@@ -85,6 +85,10 @@ pub trait Table: Send + Sync {
     /// In order of sort key, from the one after `after`.
     async fn query(&self, pk: &str, after: Option<&str>) -> Result<Page, TableError>;
 
+    /// From the index `history`: the items with this `policy_version` whose `at` is no less than `since`. Entries of
+    /// the history have had both attributes in every format. It is not strongly consistent.
+    async fn dated_items(&self, policy_version: u64, since: &str) -> Result<Vec<Item>, TableError>;
+
     /// All or nothing. A put raises the revision by one.
     async fn transact(&self, writes: Vec<Write>) -> Result<(), TableError>;
 }

@@ -48,6 +48,14 @@ impl Table for WatchedTable {
         result
     }
 
+    async fn dated_items(&self, policy_version: u64, since: &str) -> Result<Vec<Item>, TableError> {
+        self.0.begin("Query", true).await;
+        let result = self.0.cloud.table.dated_items(policy_version, since).await;
+        let bytes = result.iter().flatten().map(Item::size).sum();
+        self.record("Query", "history".into(), units(bytes, READ_UNIT_BYTES), result.is_ok());
+        result
+    }
+
     async fn transact(&self, writes: Vec<Write>) -> Result<(), TableError> {
         let (action, price) = match writes[..] {
             [Write::Put(_)] => ("PutItem", 1),

@@ -68,6 +68,10 @@ impl Table for Pipes {
         Ok(Page { items: items.into_iter().map(Item::from).collect(), next })
     }
 
+    async fn dated_items(&self, _: u64, _: &str) -> Result<Vec<Item>, TableError> {
+        Err(TableError::Invalid("no function is granted the index".into()))
+    }
+
     async fn transact(&self, writes: Vec<Write>) -> Result<(), TableError> {
         let landed: bool = self.ask(Request::Transact(writes.into_iter().map(Into::into).collect()));
         if landed { Ok(()) } else { Err(TableError::Conflict) }

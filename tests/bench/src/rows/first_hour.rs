@@ -43,8 +43,8 @@ impl<B: Bed> Newcomer<'_, B> {
         2 * self.org.regions.len()
     }
 
-    async fn look(&self, engine: &Engine, context: &Context, scope: Scope) -> Survey {
-        let mut survey = Survey::begin(engine, context, scope, Purpose::LOOK).await.expect("a look");
+    async fn look(&self, engine: &Engine, context: &Context, scope: Scope, purpose: Purpose) -> Survey {
+        let mut survey = Survey::begin(engine, context, scope, purpose).await.expect("a look");
         survey.finish_set_by_set(engine, context, |_, _| {}).await.expect("a look");
         assert_eq!(survey.findings.len(), self.findings(), "the move is found");
         survey
@@ -52,7 +52,7 @@ impl<B: Bed> Newcomer<'_, B> {
 
     async fn look_without_a_hub(&self, engine: &Engine) -> Survey {
         let context = Context::load(engine).await.expect("the organization can be read");
-        self.look(engine, &context, Scope::everything(Depth::Instances)).await
+        self.look(engine, &context, Scope::everything(Depth::Instances), Purpose::LOOK).await
     }
 
     pub async fn plan(&self, rate_share: u32) {
@@ -69,7 +69,9 @@ impl<B: Bed> Newcomer<'_, B> {
     pub async fn push(&self) {
         let engine = &self.command(DEFAULT_SHARE);
         let proposal = Proposal::prepare(engine, &self.policy()).await.expect("the policy is valid");
-        self.look(engine, &proposal.context(engine).await.expect("a context"), proposal.scope()).await;
+        let context = proposal.context(engine).await.expect("a context");
+        let scope = proposal.scope(&context.sets(engine).await.expect("the sets can be listed"));
+        self.look(engine, &context, scope, Purpose::DRY_RUN).await;
         assert!(!proposal.commit(engine, None).await.expect("the policy is stored").incomplete);
         let name = format!("{EXECUTION_PREFIX}-0123456789abcdef");
         engine.aws.start_execution("reconcile", &name, &json!({})).await.expect("the reconcile starts");

@@ -12,7 +12,7 @@ use crate::fixtures::{BASELINE, BASELINE_ON_AUTO, IRELAND, PAYMENTS, SEARCH, VIR
 use crate::operator::Operator;
 
 /// `baseline` on /Workloads, which holds payments, and on /Sandbox, which holds search.
-fn two_ous(template: &str, regions: &[&str]) -> (Sim, [String; 2]) {
+pub fn two_ous(template: &str, regions: &[&str]) -> (Sim, [String; 2]) {
     let mut sim = empty_organization();
     sim.settings.rate_limits = RateLimits::Off;
     let ous = ["Workloads", "Sandbox"].map(|name| sim.add_ou(ROOT, name));
@@ -124,7 +124,7 @@ fn a_held_removal_is_listed_rejected_approved_and_remembered() {
         assert_eq!(operator.json("status")["plans"], json!([]));
 
         let second = plan_of(operator.json("run"));
-        operator.is_refused(&format!("approve {second} --account {PAYMENTS} --yes"), "has no repair in");
+        operator.is_refused(&format!("approve {second} --account {PAYMENTS} --yes"), "has no action in");
         let listing = operator.is_refused(&format!("approve {second}"), "Pass --yes");
         assert!(
             listing.contains("Destroys: Bucket (AWS::S3::Bucket)") && listing.contains("search"),
@@ -215,7 +215,9 @@ fn the_verbs_of_the_hub_take_plain_stacks() {
         );
         let doctor = ann.run("doctor", 1).0;
         assert!(
-            doctor.contains(&format!("plain-stacks: The repair role does not reach baseline in {PAYMENTS}.")),
+            doctor.contains(&format!(
+                "plain-stacks: The repair role does not reach baseline in {PAYMENTS} (payments"
+            )),
             "{doctor}"
         );
         bed.sim().settings.plain_stacks.push("base*".into());

@@ -64,7 +64,7 @@ fn doctor_names_each_silent_failure_and_redrive_replays_the_dead_letters() {
             ("trail", "Create or start one"),
             ("management-forwarding", "Deploy infra/management.yaml"),
             ("member-roles", SEARCH),
-            ("member-forwarding", "222222222222 eu-west-1, 222222222222 us-east-1."),
+            ("member-forwarding", "eu-west-1, 222222222222 (payments, /Workloads) us-east-1."),
             ("dead-letters", "stackmend redrive"),
             ("sweep", "No sweep has finished"),
         ];

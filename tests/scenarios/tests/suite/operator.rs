@@ -32,7 +32,9 @@ pub fn binary() -> PathBuf {
 
 fn person_for(arguments: &str) -> Person {
     let is_among = |verbs: &[&str]| verbs.iter().any(|verb| arguments.starts_with(verb));
-    if is_among(&["policy push", "run", "pause", "resume", "redrive"]) {
+    if arguments.starts_with("approve") && arguments.contains("--dry-run") {
+        Person::Viewer
+    } else if is_among(&["policy push", "policy rollback", "run", "pause", "resume", "redrive"]) {
         Person::Operator
     } else if is_among(&["approve", "reject"]) {
         Person::Approver

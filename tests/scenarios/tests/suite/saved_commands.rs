@@ -10,10 +10,10 @@ use crate::{
     operator::Operator,
 };
 
-fn assert_saved(name: &str, text: &str) {
+pub fn assert_saved(name: &str, text: &str) {
     let filters = vec![
         ("run-[0-9a-f]{16}", "run-ID"),
-        ("(push|run)-[0-9a-f]{16}", "$1-ID"),
+        ("(approve|push|run)-[0-9a-f]{16}", "$1-ID"),
         ("stackmend-[0-9a-f]{32}", "stackmend-OPERATION"),
         (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "TIME"),
     ];
@@ -22,7 +22,7 @@ fn assert_saved(name: &str, text: &str) {
     });
 }
 
-fn transcript(operator: &Operator, commands: &[&str]) -> String {
+pub fn transcript(operator: &Operator, commands: &[&str]) -> String {
     let run = |command: &&str| {
         let (stdout, stderr) = operator.run(command, 0);
         format!("$ stackmend {command}\n{stderr}{stdout}\n")
@@ -84,7 +84,9 @@ fn help() {
         "init",
         "policy",
         "policy check",
+        "policy diff",
         "policy push",
+        "policy rollback",
         "policy show",
         "run",
         "status",

@@ -33,8 +33,7 @@ impl Sim {
             };
         }
         stack.check_updatable(true).map_err(ApiError::validation)?;
-        let definition =
-            definition::read(input, Some(&stack.definition()), Carried::default(), &self.switches)?;
+        let definition = definition::read(input, Some(&stack.definition()), Carried::default(), self)?;
         let reverts_drift = input.text("DeploymentMode") == Some("REVERT_DRIFT");
         let support = if stack.stack_set.is_some() { self.switches.revert_drift } else { RevertDrift::Works };
         require(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::{ApiError, ApiResult, require};
 use crate::wire::Input;
-use crate::{Definition, Pairs, Switches, Template};
+use crate::{Definition, Pairs, Sim, Template};
 
 const MAX_INLINE_TEMPLATE: usize = 51_200;
 
@@ -19,9 +19,9 @@ pub(super) fn read(
     input: Input,
     previous: Option<&Definition>,
     carried: Carried,
-    switches: &Switches,
+    sim: &Sim,
 ) -> ApiResult<Definition> {
-    let template = template(input, previous, switches)?;
+    let template = template(input, previous, sim)?;
     let parameters = match (input.parameters("Parameters")?, previous) {
         (None, Some(previous)) if carried.parameters => {
             previous.parameters.clone().into_iter().filter(|(key, _)| template.declares(key)).collect()
@@ -51,17 +51,22 @@ pub(super) fn read(
     Ok(Definition { template, parameters, tags, capabilities })
 }
 
-fn template(input: Input, previous: Option<&Definition>, switches: &Switches) -> ApiResult<Arc<Template>> {
-    require(!input.has("TemplateURL"), "The simulator cannot fetch a TemplateURL; send TemplateBody")?;
-    match (input.text("TemplateBody"), previous.filter(|_| input.flag("UsePreviousTemplate") == Some(true))) {
-        (Some(body), None) => {
+fn template(input: Input, previous: Option<&Definition>, sim: &Sim) -> ApiResult<Arc<Template>> {
+    let previous = previous.filter(|_| input.flag("UsePreviousTemplate") == Some(true));
+    match (input.text("TemplateBody"), input.text("TemplateURL"), previous) {
+        (None, Some(url), None) => sim.hosted_templates.get(url).cloned().ok_or_else(|| {
+            ApiError::validation(
+                "The simulator cannot fetch a TemplateURL; register it, or send TemplateBody",
+            )
+        }),
+        (Some(body), None, None) => {
             require(
                 body.len() <= MAX_INLINE_TEMPLATE,
                 format!("TemplateBody exceeds {MAX_INLINE_TEMPLATE} bytes"),
             )?;
-            Ok(Arc::new(Template::parse_under(body, switches)?))
+            Ok(Arc::new(Template::parse_under(body, &sim.switches)?))
         }
-        (None, Some(previous)) => Ok(previous.template.clone()),
+        (None, None, Some(previous)) => Ok(previous.template.clone()),
         _ => Err(ApiError::validation(
             "Exactly one of TemplateBody, TemplateURL and UsePreviousTemplate must be specified",
         )),

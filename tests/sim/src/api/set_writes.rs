@@ -45,7 +45,7 @@ impl Sim {
             false => (DEFAULT_ADMINISTRATION_ROLE, DEFAULT_EXECUTION_ROLE),
         };
         let mut set = StackSet {
-            definition: Arc::new(definition::read(input, None, Carried::default(), &self.switches)?),
+            definition: Arc::new(definition::read(input, None, Carried::default(), self)?),
             name: name.into(),
             id: format!("{name}:{}", self.ids.uuid()),
             administration_role_arn: format!("arn:aws:iam::{owner}:role/{administration}"),
@@ -176,7 +176,7 @@ impl Sim {
                 input,
                 Some(set.latest_definition()),
                 carried,
-                &self.switches,
+                self,
             )?)),
             outdates_every_instance: input.has("TemplateBody") || input.has("Parameters"),
             ..work

@@ -33,7 +33,7 @@ impl Sim {
         if self.named_stack(call).is_ok() {
             return Err(ApiError::client("AlreadyExistsException", format!("Stack [{name}] already exists")));
         }
-        let definition = definition::read(call.input, None, Carried::default(), &self.switches)?;
+        let definition = definition::read(call.input, None, Carried::default(), self)?;
         let (id, now, by) =
             (self.new_stack_id(account, call.region, name), self.now, Deployer::direct(call.actor));
         let estate = self.estate_mut(account);
@@ -55,8 +55,7 @@ impl Sim {
         let (account, stack) = (&call.caller.account, self.named_stack(call)?);
         let disable_rollback = call.input.flag("DisableRollback") == Some(true);
         stack.check_updatable(disable_rollback).map_err(ApiError::validation)?;
-        let definition =
-            definition::read(call.input, Some(&stack.definition()), Carried::default(), &self.switches)?;
+        let definition = definition::read(call.input, Some(&stack.definition()), Carried::default(), self)?;
         let (id, by) = (stack.id.clone(), Deployer::direct(call.actor));
         let plan = self.plan(account, &id, &definition, false);
         if plan.as_ref().is_ok_and(|plan| plan.is_no_op()) {

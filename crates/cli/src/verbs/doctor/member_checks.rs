@@ -11,7 +11,7 @@ use stackmend_core::{
 use stackmend_engine::Error;
 
 use super::{Status, Verdict, rollout::Rollout, verdict};
-use crate::hub::Hub;
+use crate::{hub::Hub, view::names::Names};
 
 /// Words from the patterns of the member template's two rules.
 const MEMBER_RULES: [&str; 2] = ["No updates", "DeleteRole"];
@@ -48,12 +48,8 @@ pub async fn management(hub: &Hub, management: &AccountId) -> Result<Verdict> {
 pub async fn members(hub: &Hub, rollout: Option<&Rollout>) -> Result<[Verdict; 2]> {
     let (aws, [iam_region, _]) = (&hub.engine.aws, global_regions(hub)?);
     let forwards_iam = rollout.is_none_or(|rollout| rollout.reaches(&iam_region));
-    let active = aws
-        .account_listing()
-        .await?
-        .accounts
-        .into_values()
-        .filter(|account| account.state == AccountState::Active);
+    let names = Names::from(aws.account_listing().await?);
+    let active = names.accounts.values().filter(|account| account.state == AccountState::Active);
     let visit = async |account: AccountId| {
         let mut regions = match hub.engine.store.account_record(&account).await {
             // The check of the table names it.
@@ -68,8 +64,11 @@ pub async fn members(hub: &Hub, rollout: Option<&Rollout>) -> Result<[Verdict; 2
         }
         anyhow::Ok(found)
     };
-    let found: Vec<_> =
-        stream::iter(active).map(|account| visit(account.id)).buffered(ACCOUNTS_AT_ONCE).try_concat().await?;
+    let found: Vec<_> = stream::iter(active)
+        .map(|account| visit(account.id.clone()))
+        .buffered(ACCOUNTS_AT_ONCE)
+        .try_concat()
+        .await?;
     if found.is_empty() {
         let skipped =
             (Status::Skipped, "No instance has been seen yet. Run `stackmend run` first.".to_owned());
@@ -78,7 +77,8 @@ pub async fn members(hub: &Hub, rollout: Option<&Rollout>) -> Result<[Verdict; 2
 
     let (mut accounts, mut roleless, mut silent) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     for (rules, AccountRegion { account, region }) in &found {
-        accounts.insert(account);
+        let account = names.describe(account);
+        accounts.insert(account.clone());
         match rules {
             Ok(rules)
                 if MEMBER_RULES.iter().all(|words| rules.iter().any(|pattern| pattern.contains(words))) => {}

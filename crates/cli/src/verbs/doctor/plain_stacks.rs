@@ -11,7 +11,7 @@ use stackmend_core::{
 };
 
 use super::{Status, Verdict, member_checks::ACCOUNTS_AT_ONCE, verdict};
-use crate::hub::Hub;
+use crate::{hub::Hub, view::names::Names};
 
 /// None where the policy lists no plain stack.
 pub async fn check(hub: &Hub) -> Result<Option<Verdict>> {
@@ -21,9 +21,10 @@ pub async fn check(hub: &Hub) -> Result<Option<Verdict>> {
         return Ok(None);
     };
     let mut to_repair = Vec::new();
-    for account in engine.aws.account_listing().await?.accounts.into_values() {
+    let known = Names::from(engine.aws.account_listing().await?);
+    for account in known.accounts.values() {
         let rules =
-            policy.stacks.iter().filter(|it| it.mode != Mode::Report && policy.lists_stacks_in(it, &account));
+            policy.stacks.iter().filter(|it| it.mode != Mode::Report && policy.lists_stacks_in(it, account));
         let names: BTreeSet<_> = rules.clone().flat_map(|rule| &rule.names).collect();
         if let Some(region) = rules.flat_map(|rule| &rule.regions).next() {
             to_repair.push((AccountRegion { account: account.id.clone(), region: region.clone() }, names));
@@ -39,12 +40,12 @@ pub async fn check(hub: &Hub) -> Result<Option<Verdict>> {
     let (mut beyond, mut unread) = (BTreeMap::<&NamePattern, Vec<_>>::new(), Vec::new());
     for ((place, names), document) in to_repair.iter().zip(documents) {
         let Ok(document) = document else {
-            unread.push(&place.account);
+            unread.push(known.describe(&place.account));
             continue;
         };
         let granted = stacks_granted_by(&serde_json::from_str(document.as_deref().unwrap_or("{}"))?);
         for name in names.iter().filter(|name| !granted.iter().any(|grant| grant.covers(name))) {
-            beyond.entry(name).or_default().push(&place.account);
+            beyond.entry(name).or_default().push(known.describe(&place.account));
         }
     }
     let mut problems: Vec<_> = (beyond.iter())

@@ -9,11 +9,12 @@ use stackmend_core::{
 };
 
 use super::{Status, Verdict, verdict};
-use crate::hub::Hub;
+use crate::{hub::Hub, view::names::Names};
 
 pub struct Rollout {
     set: StackSet,
     instances: Vec<Instance>,
+    names: Names,
 }
 
 impl Rollout {
@@ -32,7 +33,7 @@ impl Rollout {
             (page, token) = aws.instances_page(&named, None, token.as_deref()).await?;
             instances.extend(page);
         }
-        Ok(Some(Self { set, instances }))
+        Ok(Some(Self { set, instances, names: Names::if_readable(&hub.engine).await }))
     }
 
     pub fn reaches(&self, region: &Region) -> bool {
@@ -61,7 +62,8 @@ impl Rollout {
             instance.region == region
                 && matches!(instance.state, InstanceState::Failed | InstanceState::Cancelled)
         };
-        let failed: BTreeSet<_> = self.instances.iter().filter(has_failed).map(|it| &it.account).collect();
+        let failed: BTreeSet<_> =
+            self.instances.iter().filter(has_failed).map(|it| self.names.describe(&it.account)).collect();
         let ous: Vec<_> = self.set.targets.keys().map(OuId::as_str).collect();
         (!failed.is_empty()).then(|| {
             format!(

@@ -21,6 +21,7 @@ use stackmend_engine::{
 };
 
 use crate::{
+    accounts,
     basis::{Basis, PolicyUsed},
     examination,
     hub::{HubArgs, MemberRole},
@@ -92,10 +93,10 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
             "name a set and an account, as in `stackmend explain baseline 222222222222`, or use --stack NAME"
         );
     };
-    let id = AccountId::from_typed(&id)?;
     let Basis { hub, context, policy, mut notices } = Basis::load(hub, file).await?;
     notices.extend(hub.no_table.iter().map(|why| format!("The history was not read: {why}.")));
     let engine = &hub.reading_members_as(member_role).engine;
+    let id = accounts::resolve_one(engine, id).await?;
     let set = match named {
         Named::Set(set) => set,
         Named::Stack(name) => {
@@ -150,11 +151,11 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
     let history = engine.store.history(view.id(), Some(&id)).await?;
     super::history::note_left_out(engine).await?;
     Ok(Explanation {
-        history: History { history },
+        history: History::named(engine, history).await,
         owner: Owner(view.id().clone()),
         account: id,
         policy,
-        mode: view.rules.mode,
+        mode: view.rules.mode_under(&account.ancestry),
         should_exist: wanted.map(|regions| !regions.is_empty()),
         reason: view.explain_scope(&account, &names.tree),
         depth,

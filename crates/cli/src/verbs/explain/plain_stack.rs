@@ -66,7 +66,7 @@ pub async fn explain(
         depth,
         regions,
         findings: Findings { all, names },
-        history: History { history },
+        history: History::named(engine, history).await,
         notices,
     })
 }

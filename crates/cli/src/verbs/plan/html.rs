@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use stackmend_core::{
     finding::Finding,
-    model::{AccountRegion, Kind, SetId},
+    model::{AccountRegion, Depth, Kind, SetId},
     text::{count, list, plain},
 };
 use stackmend_engine::Engine;
@@ -11,8 +11,21 @@ use stackmend_engine::Engine;
 use super::{
     NotChecked, Plan,
     grid::{Cell, Grid, Row},
+    html_findings::worst_first,
 };
-use crate::view::findings::{Findings, details, verdict};
+use crate::{
+    basis::PolicyUsed,
+    view::findings::{Findings, details, verdict},
+};
+
+const DEPTHS: [(Depth, &str); 3] = [
+    (
+        Depth::Instances,
+        "each account has the stack instances that it should, and StackSets lists them as CURRENT",
+    ),
+    (Depth::Stacks, "each stack is in a healthy status, with its set's template and parameters"),
+    (Depth::Drift, "each stack's resources still exist, and are as the template has them"),
+];
 
 pub fn page(plan: &Plan, grid: &Grid, engine: &Engine) -> Markup {
     let hub = format!("account {}, {}", engine.settings.account, engine.settings.region);
@@ -29,17 +42,27 @@ pub fn page(plan: &Plan, grid: &Grid, engine: &Engine) -> Markup {
             body {
                 h1 { (plan.headline()) }
                 p { "StackSets of " (hub) ", at " (format!("{:.0}", engine.now())) ". " (plain(&plan.extent())) }
+                @if let Some((_, what)) = DEPTHS.iter().find(|(depth, _)| *depth > plan.depth) {
+                    p.notice { "This page does not say whether " (what) "." }
+                }
                 @for notice in plan.notices.iter().map(String::as_str).chain(plan.caveats()) {
                     p.notice { (plain(notice)) }
                 }
-                (table(grid))
+                p { a href="#checked" { "What was checked" } " \u{b7} " a href="#overview" { "Sets by OU" } }
+                @if !matches!(plan.policy, PolicyUsed::Pushed { .. }) && plan.findings.alarms() > 0 {
+                    p.notice { "The commands that repair need a deployed hub, and go by its pushed policy." }
+                }
+                (worst_first(&plan.findings, &engine.settings.cli_options()))
+                (checked(plan.depth))
+                (not_checked(plan))
+                h2 id="overview" { "Sets by OU" }
                 p.legend {
                     span.faulty { "findings: select to open" }
                     span.unknown { "could not be read" }
                     span.ignored { "ignored" }
-                    span.healthy { "\u{2713} instances with no finding" }
+                    span.healthy { "\u{2713} instances with no finding at depth " (plan.depth) }
                 }
-                (not_checked(plan))
+                (table(grid))
                 @for (y, (row, cells)) in grid.rows.iter().enumerate() {
                     @for (x, set) in grid.sets.iter().enumerate() {
                         @if let Some(cell) = cells.get(set).filter(|cell| !cell.findings.is_empty()) {
@@ -52,11 +75,26 @@ pub fn page(plan: &Plan, grid: &Grid, engine: &Engine) -> Markup {
     }
 }
 
+fn checked(reached: Depth) -> Markup {
+    html! {
+        h2 id="checked" { "What was checked" }
+        dl {
+            @for (depth, what) in DEPTHS {
+                @if depth <= reached {
+                    dt { "\u{2713} Checked" } dd { "Whether " (what) "." }
+                } @else {
+                    dt { b { "Not checked" } } dd { "Whether " (what) ". Add " code { "--depth " (depth) } "." }
+                }
+            }
+        }
+    }
+}
+
 fn not_checked(plan: &Plan) -> Markup {
     let place =
         |at: &AccountRegion| format!("{} in {}", plan.findings.names.describe(&at.account), at.region);
     html! {
-        @if !plan.unchecked.is_empty() { h2 { "Not checked" } }
+        @if !plan.unchecked.is_empty() { h2 { "Not checked in single instances" } }
         @for NotChecked { set, part, reason, places } in &plan.unchecked {
             details {
                 summary {

@@ -2,8 +2,10 @@
 
 mod grid;
 mod html;
+mod html_findings;
 mod not_checked;
 pub mod what_if;
+mod what_if_text;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,14 +17,15 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use stackmend_core::{
     finding::HoldCode,
-    model::{AccountId, Depth},
+    model::Depth,
     report::Report,
     text::{count, list},
 };
-use stackmend_engine::observe::Survey;
+use stackmend_engine::observe::{Purpose, Survey};
 
 use self::not_checked::NotChecked;
 use crate::{
+    accounts::AccountArg,
     basis::{Basis, PolicyUsed},
     examination,
     filters::FilterArgs,
@@ -52,19 +55,13 @@ pub struct Args {
     /// Also write the findings as one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Show what moving this account would create and destroy. Nothing is moved
-    #[arg(long = "move", value_name = "ACCOUNT", value_parser = AccountId::from_typed, requires = "to")]
+    /// Show what moving these accounts would create and destroy. Nothing is moved
+    #[arg(long = "move", value_name = "ACCOUNT", num_args = 1.., requires = "to")]
     #[arg(conflicts_with_all = ["depth", "html", "FilterArgs"])]
-    moved: Option<AccountId>,
+    moved: Vec<AccountArg>,
     /// The OU for --move, by path or id
     #[arg(long, value_name = "OU", requires = "moved")]
-    to: Option<String>,
-}
-
-impl Args {
-    pub fn supposed_move(&self) -> Option<(AccountId, String)> {
-        self.moved.clone().zip(self.to.clone())
-    }
+    pub to: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -114,7 +111,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
             Page::aside(|page| part.sets.iter().for_each(|set| findings.write_so_far(page, &set.id)));
         }
     };
-    let (survey, names) = examination::survey_showing(engine, &context, scope, show).await?;
+    let (survey, names) = examination::survey_showing(engine, &context, (scope, Purpose::LOOK), show).await?;
     let all = examination::planned(engine, &context, &survey).await?;
 
     notices.extend(survey.notices.iter().flatten().cloned());
@@ -131,7 +128,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
             notices.push(format!(
                 "StackSets lists {} of {set} as DRIFTED: {}. `stackmend plan --depth drift --set {set}` shows what changed.",
                 count(drifted.len(), "instance"),
-                list(drifted.iter().map(|instance| format!("{} {}", instance.account, instance.region))),
+                list(drifted.iter().map(|instance| format!("{} {}", names.describe(&instance.account), instance.region))),
             ));
         }
     }

@@ -1,4 +1,4 @@
-//! `stackmend plan --move`: diagnoses an account as if it had been moved, and the grace period had passed.
+//! `stackmend plan --move`: diagnoses accounts as if they had been moved, and the grace period had passed.
 
 use std::collections::BTreeMap;
 
@@ -8,26 +8,23 @@ use serde::Serialize;
 use stackmend_core::{
     diagnose::{Facts, InstanceCase, ReadOptions, SetView, StackFate},
     events::filters::find_ou,
-    finding::{AccountRecord, Arrival, Finding},
-    model::{Account, AccountId, AccountRegion, AccountState, Depth, Instance, Region, Scope},
+    finding::{AccountRecord, Arrival, Finding, HoldCode},
+    model::{Account, AccountId, AccountRegion, AccountState, Depth, Instance, Region, Scope, Tree},
+    plan::Planner,
     template::{Effect, ResourceEffect, TypeClass, resource_types::class_of},
-    text::count,
 };
 use stackmend_engine::{
     Engine,
-    observe::{assess, fetch},
+    observe::{Context, Survey, assess, fetch},
 };
 
 use super::Args;
 use crate::{
+    accounts,
     basis::{Basis, PolicyUsed},
     examination,
     hub::HubArgs,
-    view::{
-        findings::{Findings, effects, holds, verdict},
-        output::{Output, Page},
-        terminal::Progress,
-    },
+    view::{findings::Findings, terminal::Progress},
 };
 
 /// Longer than the head start that auto-deployment is given.
@@ -35,39 +32,59 @@ const AFTER_GRACE: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Serialize)]
 pub struct Move {
-    complete: bool,
-    policy: PolicyUsed,
+    pub(super) complete: bool,
+    pub(super) policy: PolicyUsed,
+    /// These two are of the first account.
     account: AccountId,
     from: String,
-    to: String,
+    pub(super) accounts: Vec<Moved>,
+    pub(super) to: String,
     /// Only those that the move would bring about.
-    findings: Findings,
-    stacks: Vec<StackChange>,
-    notices: Vec<String>,
-    api_calls: BTreeMap<&'static str, u64>,
+    pub(super) findings: Findings,
+    pub(super) stacks: Vec<StackChange>,
+    /// None with no policy.
+    pub(super) cap: Option<Cap>,
+    pub(super) notices: Vec<String>,
+    pub(super) api_calls: BTreeMap<&'static str, u64>,
     #[serde(skip)]
-    detailed_exitcode: bool,
+    pub(super) detailed_exitcode: bool,
 }
 
 #[derive(Serialize)]
-struct StackChange {
-    stack_set: String,
-    region: Region,
-    change: StackFate,
+pub(super) struct Moved {
+    pub(super) account: AccountId,
+    account_name: String,
+    from: String,
+}
+
+/// The cap's verdict on all the moves together.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Cap {
+    pub(super) limit: u32,
+    pub(super) accounts: usize,
+    pub(super) holds: bool,
+}
+
+#[derive(Serialize)]
+pub(super) struct StackChange {
+    pub(super) stack_set: String,
+    pub(super) account: AccountId,
+    pub(super) region: Region,
+    pub(super) change: StackFate,
     /// AWS does it by itself, whatever stackmend holds.
-    auto_deployment: bool,
+    pub(super) auto_deployment: bool,
     /// `stack` or `template`.
-    resources_from: &'static str,
-    resources: Vec<Affected>,
+    pub(super) resources_from: &'static str,
+    pub(super) resources: Vec<Affected>,
 }
 
 #[derive(Serialize)]
-struct Affected {
-    logical_id: String,
-    r#type: String,
-    may_hold_data: bool,
+pub(super) struct Affected {
+    pub(super) logical_id: String,
+    pub(super) r#type: String,
+    pub(super) may_hold_data: bool,
     /// None where the stack is kept whole.
-    effect: Option<Effect>,
+    pub(super) effect: Option<Effect>,
 }
 
 /// One set's side of the supposed move.
@@ -80,51 +97,37 @@ struct Supposition<'a> {
     records: &'a (AccountRecord, AccountRecord),
 }
 
-pub async fn run(hub: &HubArgs, args: Args, (id, to): (AccountId, String)) -> Result<Move> {
+pub async fn run(hub: &HubArgs, args: Args, to: String) -> Result<Move> {
     let Basis { hub, context, policy, mut notices } = Basis::load(hub, args.file).await?;
     let engine = &hub.reading_members_as(args.member_role).engine;
-    let scope = Scope { accounts: Some([id.clone()].into()), ..Scope::everything(Depth::Instances) };
+    let ids = accounts::resolve(engine, &args.moved).await?;
+    let scope =
+        Scope { accounts: Some(ids.iter().cloned().collect()), ..Scope::everything(Depth::Instances) };
     let (survey, names) = examination::survey(engine, &context, scope).await?;
-    let before = examination::account(&survey, &id)?;
-    ensure!(
-        before.state == AccountState::Active,
-        "account {id} is not an active member, so a move changes nothing"
-    );
     let ou = find_ou(&to, &names.tree).map_err(|bad| anyhow!("--to: {}", bad.problem))?;
-    let after = Account { ancestry: names.tree.ancestry(&ou), ..before.clone() };
 
-    let file = engine.store.account_file(&id).await?;
-    let arrival = Some(Arrival { at: engine.now(), from: before.ancestry.clone() });
-    let moved = AccountRecord { ancestry: Some(after.ancestry.clone()), arrival, ..file.account.clone() };
-    let records = (file.account.clone(), moved);
-    let grace = context.policy().map(|policy| policy.limits.grace).unwrap_or_default();
-
-    let (mut all, mut stacks) = (Vec::new(), Vec::new());
+    let (mut all, mut stacks, mut moved) = (Vec::new(), Vec::new(), Vec::new());
     let progress = Progress::new(engine, "Supposing the move");
-    for observed in &survey.observed {
-        let mut view = observed.read.view(engine, &context).await?;
-        view.record = view.remembered(&names.tree, false);
-        view.record.live_since = view.record.live_since.map(|since| since - AFTER_GRACE);
-        view.now += grace + AFTER_GRACE;
-        let set = Supposition { engine, view, before: &before, after: &after, records: &records };
-        let instances = observed.listing.instances(|instance| instance.account == id)?;
-        let mut regions = set.view.wanted_regions(&id, &after.ancestry).unwrap_or_default();
-        regions.extend(
-            set.view
-                .auto_deployed_regions(&after)
-                .into_iter()
-                .chain(instances.iter().map(|i| i.region.clone())),
+    for id in &ids {
+        let (before, label) = (examination::account(&survey, id)?, names.describe(id));
+        ensure!(
+            before.state == AccountState::Active,
+            "account {label} is not an active member, so a move changes nothing"
         );
-        for region in regions {
-            let instance = instances.iter().find(|instance| instance.region == region);
-            let (record, place) = (
-                file.record(set.view.id(), &region).map_err(|unread| anyhow!("{unread}"))?,
-                AccountRegion { account: id.clone(), region },
-            );
-            let findings = progress.during(set.new_findings(&place, &instances, record)).await?;
-            stacks.extend(progress.during(set.stack_change(&place, instance, &findings)).await);
-            all.extend(findings);
-        }
+        let after = Account { ancestry: names.tree.ancestry(&ou), ..before.clone() };
+        notices.extend(
+            (before.ancestry == after.ancestry)
+                .then(|| format!("The account {label} is in that OU already.")),
+        );
+        let supposed = suppose(engine, &context, (&survey, &names.tree), &before, &after);
+        let (findings, changes) = progress.during(Box::pin(supposed)).await?;
+        all.extend(findings);
+        stacks.extend(changes);
+        moved.push(Moved {
+            account: id.clone(),
+            account_name: before.name,
+            from: names.ou_path(id).unwrap_or_default(),
+        });
     }
     drop(progress);
 
@@ -132,22 +135,67 @@ pub async fn run(hub: &HubArgs, args: Args, (id, to): (AccountId, String)) -> Re
         survey.findings.iter().filter(|finding| finding.read_error.is_some()).cloned().collect();
     let complete = unread.is_empty() && survey.busy.is_empty() && all.iter().all(|f| f.unread().is_none());
     all.extend(unread);
-    if before.ancestry == after.ancestry {
-        notices.push("The account is in that OU already.".into());
-    }
-    let all = examination::guard(engine, &context, all, &survey.elsewhere()).await?;
+    let elsewhere = survey.elsewhere();
+    let all = examination::guard(engine, &context, all, &elsewhere).await?;
+    let removals = engine.store.guards().await?.0.map(|removals| removals.value).unwrap_or_default();
+    let cap = context.policy().map(|policy| Cap {
+        limit: policy.limits.removal_accounts_per_day,
+        accounts: Planner { policy, elsewhere: &elsewhere, approval: None, now: engine.now() }
+            .accounts_losing(&all, &removals),
+        holds: all.iter().any(|finding| finding.is_held_by(HoldCode::Cap)),
+    });
     Ok(Move {
         complete,
         policy,
-        from: names.ou_path(&id).unwrap_or_default(),
+        account: moved[0].account.clone(),
+        from: moved[0].from.clone(),
+        accounts: moved,
         to: names.tree.label(&ou),
-        account: id,
         findings: Findings { all, names },
         stacks,
+        cap,
         notices,
         api_calls: engine.aws.calls(),
         detailed_exitcode: args.detailed_exitcode,
     })
+}
+
+/// One account's move.
+async fn suppose(
+    engine: &Engine,
+    context: &Context,
+    (survey, tree): (&Survey, &Tree),
+    before: &Account,
+    after: &Account,
+) -> Result<(Vec<Finding>, Vec<StackChange>)> {
+    let id = &before.id;
+    let file = engine.store.account_file(id).await?;
+    let arrival = Some(Arrival { at: engine.now(), from: before.ancestry.clone() });
+    let moved = AccountRecord { ancestry: Some(after.ancestry.clone()), arrival, ..file.account.clone() };
+    let records = (file.account.clone(), moved);
+    let grace = context.policy().map(|policy| policy.limits.grace).unwrap_or_default();
+
+    let (mut all, mut stacks) = (Vec::new(), Vec::new());
+    for observed in &survey.observed {
+        let mut view = observed.read.view(engine, context).await?;
+        view.record = view.remembered(tree, false);
+        view.record.live_since = view.record.live_since.map(|since| since - AFTER_GRACE);
+        view.now += grace + AFTER_GRACE;
+        let set = Supposition { engine, view, before, after, records: &records };
+        let instances = observed.listing.instances(|instance| instance.account == *id)?;
+        let mut regions = set.view.wanted_regions(id, &after.ancestry).unwrap_or_default();
+        regions.extend(set.view.auto_deployed_regions(after));
+        regions.extend(instances.iter().map(|instance| instance.region.clone()));
+        for region in regions {
+            let instance = instances.iter().find(|instance| instance.region == region);
+            let record = file.record(set.view.id(), &region).map_err(|unread| anyhow!("{unread}"))?;
+            let place = AccountRegion { account: id.clone(), region };
+            let findings = set.new_findings(&place, &instances, record).await?;
+            stacks.extend(set.stack_change(&place, instance, &findings).await);
+            all.extend(findings);
+        }
+    }
+    Ok((all, stacks))
 }
 
 impl Supposition<'_> {
@@ -211,104 +259,12 @@ impl Supposition<'_> {
         };
         Some(StackChange {
             stack_set: self.view.id().name().into(),
+            account: place.account.clone(),
             region: place.region.clone(),
             change,
             auto_deployment,
             resources_from,
             resources: resources.into_iter().map(affected).collect(),
         })
-    }
-}
-
-impl StackChange {
-    fn concerns(&self, finding: &Finding) -> bool {
-        finding.key.set.name() == self.stack_set
-            && finding.key.place.as_ref().is_some_and(|at| at.region == self.region)
-    }
-
-    fn write(&self, page: &mut Page) {
-        let fate = match self.change {
-            StackFate::Create => "a stack is created",
-            StackFate::Delete => "the stack is deleted",
-            StackFate::Detach => "the stack is kept, outside the set",
-        };
-        page.heading(format!("{} in {}: {fate}", self.stack_set, self.region));
-        for Affected { logical_id, r#type, may_hold_data, effect } in &self.resources {
-            match self.change {
-                StackFate::Create => page.line(format!("  + {logical_id} ({type})")),
-                StackFate::Delete if *effect == Some(Effect::Keep) => {
-                    page.line(format!("    {logical_id} ({type}) is retained"))
-                }
-                StackFate::Delete if *may_hold_data => {
-                    page.warning(format!("  - {logical_id} ({type}), with any DATA in it"))
-                }
-                StackFate::Delete => page.line(format!("  - {logical_id} ({type})")),
-                StackFate::Detach => page.line(format!("    {logical_id} ({type})")),
-            }
-        }
-        if self.change != StackFate::Create {
-            page.line(match self.resources_from {
-                "stack" => "  Read from the stack.",
-                _ => "  Taken from the set's template: the stack could not be read. --member-role names a role for that.",
-            });
-        }
-        if self.auto_deployment {
-            page.warning("  Auto-deployment is on: AWS does this itself. No hold stops it.");
-        }
-    }
-}
-
-fn write_verdict(page: &mut Page, finding: &Finding) {
-    page.line(format!("  stackmend: {}", verdict(finding)));
-    holds(finding).for_each(|hold| page.line(format!("    {hold}")));
-}
-
-impl Output for Move {
-    fn write(&self, page: &mut Page) {
-        let Self { account, to, policy, findings, stacks, .. } = self;
-        page.line(format!("If {} moves to {to}, under {policy}:", findings.names.describe(account)));
-        for stack in stacks {
-            stack.write(page);
-            findings
-                .all
-                .iter()
-                .filter(|f| stack.concerns(f))
-                .for_each(|finding| write_verdict(page, finding));
-        }
-        for finding in
-            findings.all.iter().filter(|finding| !stacks.iter().any(|stack| stack.concerns(finding)))
-        {
-            let region =
-                finding.key.place.as_ref().map_or(String::new(), |place| format!(" in {}", place.region));
-            page.heading(format!("{}{region}: {}", finding.key.set.name(), finding.key.kind));
-            page.line(format!("  {}", finding.summary));
-            effects(finding).iter().for_each(|(word, resource)| page.line(format!("  {word}: {resource}")));
-            write_verdict(page, finding);
-        }
-        let with = |change| stacks.iter().filter(move |stack| stack.change == change);
-        let deleted = with(StackFate::Delete).flat_map(|stack| &stack.resources);
-        let data = deleted.filter(|it| it.may_hold_data && it.effect != Some(Effect::Keep)).count();
-        let updates = findings.all.iter().filter(|finding| finding.impact.stack.is_none());
-        let lost = updates.flat_map(|finding| finding.impact.lost()).count();
-        let in_updates = if lost == 0 {
-            String::new()
-        } else {
-            format!(" Updates may delete, replace or shrink {}.", count(lost, "resource"))
-        };
-        page.heading(format!(
-            "{} to create, {} to detach and {} to delete, with {} that may hold data.{in_updates} Nothing was moved.",
-            count(with(StackFate::Create).count(), "stack"),
-            with(StackFate::Detach).count(),
-            with(StackFate::Delete).count(),
-            count(data, "resource"),
-        ));
-        self.notices.iter().for_each(|notice| page.warning(notice));
-        if !self.complete {
-            page.warning("Incomplete: not every set could be judged, so there may be more.");
-        }
-    }
-
-    fn exit_code(&self) -> u8 {
-        if self.detailed_exitcode && (self.findings.alarms() > 0 || !self.stacks.is_empty()) { 2 } else { 0 }
     }
 }

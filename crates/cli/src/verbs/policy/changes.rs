@@ -55,6 +55,7 @@ fn keys<'a>(policy: &'a Policy, tree: &Tree) -> Keys<'a> {
     let top = [
         ("protected", items(places(&policy.protected, tree))),
         ("ignore", items(policy.ignore.iter().map(|entry| ignore_entry(entry, tree)))),
+        ("stack_sets patterns", items(&policy.set_patterns)),
         ("stacks", items((1..).zip(&policy.stacks).map(|(number, rule)| stack_entry(number, rule, tree)))),
         ("limits.removal_accounts_per_day", items([removal_accounts_per_day])),
         ("limits.grace", items([format!("{grace:#}")])),
@@ -90,7 +91,9 @@ fn set_keys(rules: &SetPolicy, tree: &Tree) -> Vec<(&'static str, Items)> {
     let SetPolicy {
         set: _,
         mode,
+        modes,
         targets,
+        target_groups,
         region_order,
         exclude,
         on_removal,
@@ -107,6 +110,10 @@ fn set_keys(rules: &SetPolicy, tree: &Tree) -> Vec<(&'static str, Items)> {
         Targets::Declared { places, .. } if places.is_empty() => (items(["none"]), Items::new()),
         Targets::Declared { places: within, regions } => (items(places(within, tree)), items(regions)),
     };
+    let by_place = target_groups.iter().flat_map(|group| {
+        let within = places(&group.places, tree).into_iter();
+        within.flat_map(|place| group.regions.iter().map(move |region| format!("{region} in {place}")))
+    });
     let order: Vec<_> = region_order.iter().map(Region::as_str).collect();
     let overrides = (1..).zip(parameters).flat_map(|(number, rule)| {
         let mut within = places(&rule.places, tree);
@@ -118,8 +125,9 @@ fn set_keys(rules: &SetPolicy, tree: &Tree) -> Vec<(&'static str, Items)> {
     });
     vec![
         ("mode", items([mode])),
+        ("modes", items(modes.iter().map(|(ou, mode)| format!("{mode} in {} ({ou})", tree.label(ou))))),
         ("targets", targets),
-        ("targets.regions", regions),
+        ("targets.regions", if target_groups.is_empty() { regions } else { items(by_place) }),
         ("region_order", items((order.len() > 1).then(|| order.join(" then ")))),
         ("exclude", items(places(exclude, tree))),
         ("on_removal", items([on_removal.map_or("not stated".into(), |stated| stated.to_string())])),
@@ -146,15 +154,26 @@ fn preferences(Preferences { max_concurrent, failure_tolerance, parallel_regions
     items(stated.into_iter().flatten())
 }
 
+impl Change {
+    pub fn owner(&self) -> &str {
+        self.stack_set.as_deref().unwrap_or("Top-level keys")
+    }
+
+    /// What goes and what comes, each with its sign.
+    pub fn lines(&self) -> impl Iterator<Item = (char, String)> {
+        let sides =
+            [('-', &self.removed), ('+', &self.added)].into_iter().filter(|(_, items)| !items.is_empty());
+        sides.map(|(sign, items)| (sign, format!("{}: {}", self.key, items.join(", "))))
+    }
+}
+
 pub fn write(page: &mut Page, changes: &[Change]) {
     for changes in changes.chunk_by(|a, b| a.stack_set == b.stack_set) {
-        page.heading(changes[0].stack_set.as_deref().unwrap_or("Top-level keys"));
-        for Change { key, removed, added, .. } in changes {
-            if !removed.is_empty() {
-                page.warning(format!("  - {key}: {}", removed.join(", ")));
-            }
-            if !added.is_empty() {
-                page.line(format!("  + {key}: {}", added.join(", ")));
+        page.heading(changes[0].owner());
+        for (sign, line) in changes.iter().flat_map(Change::lines) {
+            match sign {
+                '-' => page.warning(format!("  - {line}")),
+                _ => page.line(format!("  + {line}")),
             }
         }
     }

@@ -9,14 +9,11 @@ use stackmend_core::policy::Policy;
 use stackmend_engine::{
     Engine, Error,
     push::{EXECUTION_PREFIX, Proposal},
+    store::LatestPolicy,
 };
 
-use super::{
-    changes::{self, Change},
-    seen::Seen,
-};
+use super::{changes::Change, preview::Preview, seen::Seen};
 use crate::{
-    examination,
     hub::{Hub, HubArgs},
     policy::{
         file::{FileArgs, PolicyFile},
@@ -26,7 +23,6 @@ use crate::{
     terraform::{Sectioned, State},
     view::{
         findings::Findings,
-        names::Names,
         output::{Output, Page, Refused},
         terminal::{Consent, Progress},
     },
@@ -63,65 +59,104 @@ pub struct Push {
 
 pub async fn run(hub: &HubArgs, args: Args) -> Result<Push> {
     let state = args.terraform.as_deref().map(State::read).transpose()?;
-    // A pipeline that has only Terraform's state changes the targets of whatever was pushed.
-    let has_file = state.is_none() || args.file.given().is_some() || args.file.path().exists();
-    let file = has_file.then(|| PolicyFile::read(args.file.path())).transpose()?;
+    let file = file_to_push(&args.file, state.as_ref())?;
     let hub = hub.deployed().await?;
     let engine = &hub.engine;
     let seen = Seen::from(&engine.settings, args.file.path().parent().unwrap_or(Path::new(".")));
 
     let latest = engine.store.latest_policy().await?;
-    let (current, version) = (Pushed::of_latest(&latest), latest.version);
-    ensure!(
-        has_file || version == 0 || latest.last_in_force().is_some(),
-        "policy version {version} cannot be read, so Terraform's targets cannot be added to it. Push a policy file"
-    );
+    let (current, has_file) = (Pushed::of_latest(&latest), file.is_some());
     match (args.expect_version, &current, &file) {
-        (Some(expected), ..) => ensure!(
-            expected == version,
-            "the current policy version is {version}, not {expected}. Look at it with `stackmend policy show`"
-        ),
+        (Some(expected), ..) => require_version(expected, &latest)?,
         (None, Some(current), Some(file)) => refuse_unseen(&hub, current, file, &seen, &args.consent).await?,
         _ => {}
     }
+    let (proposal, notices) =
+        propose(engine, &latest, current.as_ref(), (file, state.as_ref()), args.repin).await?;
+    let is_new = is_new(&proposal, current.as_ref());
+    let preview = Preview::of(engine, &proposal, is_new, notices).await?;
+    Page::aside(|page| preview.write(page));
+    args.consent.ask(&match is_new {
+        true => format!("Push this as version {} and start a reconcile?", latest.next_version),
+        false => format!("This is version {} already. Start a reconcile?", latest.version),
+    })?;
+    let record = |version| {
+        if has_file {
+            seen.record(version);
+        }
+    };
+    carry_out(&hub, is_new.then_some(&proposal), preview, record).await
+}
+
+pub(super) fn require_version(expected: u64, LatestPolicy { version, .. }: &LatestPolicy) -> Result<()> {
+    ensure!(
+        expected == *version,
+        "the current policy version is {version}, not {expected}. Look at it with `stackmend policy show`"
+    );
+    Ok(())
+}
+
+/// None for a pipeline that has only Terraform's state. That changes the targets of whatever was pushed.
+pub(super) fn file_to_push(args: &FileArgs, state: Option<&State>) -> Result<Option<PolicyFile>> {
+    let has_file = state.is_none() || args.given().is_some() || args.path().exists();
+    has_file.then(|| PolicyFile::read(args.path())).transpose()
+}
+
+/// With what to tell the user about it.
+pub(super) async fn propose(
+    engine: &Engine,
+    latest: &LatestPolicy,
+    current: Option<&Pushed>,
+    (file, state): (Option<PolicyFile>, Option<&State>),
+    may_repin: bool,
+) -> Result<(Proposal, Vec<String>)> {
+    let version = latest.version;
+    ensure!(
+        file.is_some() || version == 0 || latest.last_in_force().is_some(),
+        "policy version {version} cannot be read, so Terraform's targets cannot be added to it. Push a policy file"
+    );
     let mut file = file.unwrap_or_else(|| PolicyFile {
         name: "the pushed policy".into(),
-        source: current.as_ref().map_or("version: 1\n".into(), |current| current.source.clone()),
+        source: current.map_or("version: 1\n".into(), |current| current.source.clone()),
     });
-    let mut notices = terraform::overlay(engine, &mut file, current.as_ref(), state.as_ref()).await?;
+    let mut notices = terraform::overlay(engine, &mut file, current, state).await?;
     let mut proposal = file.propose(engine).await?;
     ensure!(
         proposal.replaced_version() == version,
         Error::PolicyChanged { found: proposal.replaced_version() }
     );
-    if args.repin {
+    if may_repin {
         proposal.allow_repins();
     }
     if let Some(problems) = proposal.refusal() {
         return Err(Refused { name: file.name, problems: problems.clone() }.into());
     }
     notices.extend(file.locate(&file.warnings(&proposal)));
-    let changes = changes::between(proposal.replaces.as_ref().map(|old| &*old.policy), &proposal.policy);
+    Ok((proposal, notices))
+}
 
-    let stored = latest.lost.is_some() || !current.is_some_and(|current| is_same(&proposal, &current));
-    let findings = if stored {
-        preview(engine, &proposal, &changes).await?
-    } else {
-        Findings { all: Vec::new(), names: Names::default() }
+pub(super) fn is_new(proposal: &Proposal, current: Option<&Pushed>) -> bool {
+    proposal.latest.lost.is_some() || !current.is_some_and(|current| is_same(proposal, current))
+}
+
+/// Stores the proposal, if there is one, and starts a reconcile.
+pub(super) async fn carry_out(
+    hub: &Hub,
+    proposal: Option<&Proposal>,
+    preview: Preview,
+    once_stored: impl FnOnce(u64),
+) -> Result<Push> {
+    let Preview { replaces_version, changes, mut findings, already_open, mut notices, .. } = preview;
+    let version = match proposal {
+        Some(proposal) => commit(hub, proposal, &mut notices).await?,
+        None => replaces_version,
     };
-    Page::aside(|page| notices.iter().for_each(|notice| page.warning(notice)));
-    args.consent.ask(&match stored {
-        true => format!("Push this as version {} and start a reconcile?", latest.next_version),
-        false => format!("This is version {version} already. Start a reconcile?"),
-    })?;
-
-    let version = if stored { commit(&hub, &proposal, &mut notices).await? } else { version };
-    if has_file {
-        seen.record(version);
-    }
+    once_stored(version);
     let execution = (hub.start("reconcile", EXECUTION_PREFIX, &json!({})).await)
         .with_context(|| format!("version {version} is stored, but no reconcile was started"))?;
-    Ok(Push { version, stored, changes, findings, notices, execution })
+    findings.all.extend(already_open.all);
+    findings.all.sort_by(|a, b| a.key.cmp(&b.key));
+    Ok(Push { version, stored: proposal.is_some(), changes, findings, notices, execution })
 }
 
 /// Refuses where the push would drop work that its author may not know of.
@@ -181,23 +216,6 @@ fn is_same(proposal: &Proposal, current: &Pushed) -> bool {
             && proposal.repins().next().is_none()
             && Sectioned::of(&proposal.source).entries == Sectioned::of(&current.source).entries
     })
-}
-
-async fn preview(engine: &Engine, proposal: &Proposal, changes: &[Change]) -> Result<Findings> {
-    let context = proposal.context(engine).await?;
-    let (survey, names) = examination::survey(engine, &context, proposal.scope()).await?;
-    let findings = Findings { all: examination::planned(engine, &context, &survey).await?, names };
-    Page::aside(|page| {
-        page.heading(match proposal.replaced_version() {
-            0 => "THE FIRST POLICY".into(),
-            version => format!("CHANGES FROM VERSION {version}"),
-        });
-        changes::write(page, changes);
-        page.heading("WHAT IT WOULD DO TO ITS SETS");
-        findings.write_grouped(page);
-        page.heading(format!("{}.", findings.headline()));
-    });
-    Ok(findings)
 }
 
 async fn commit(hub: &Hub, proposal: &Proposal, notices: &mut Vec<String>) -> Result<u64> {

@@ -96,9 +96,10 @@ async fn all_owned(engine: &Engine, filters: FilterArgs, all_stacks: bool) -> Re
     let context = Context::load(engine).await?;
     let scope = match all_stacks {
         // Whether the filters select a stack shows only once the stacks are listed.
-        true => {
-            context.scope_of(engine, filters.into(), Depth::Instances).await.map_err(in_terms_of_options)?
-        }
+        true => context
+            .scope_of(engine, filters.resolve(engine).await?, Depth::Instances)
+            .await
+            .map_err(in_terms_of_options)?,
         false => filters.scope(engine, &context, Depth::Instances).await?,
     };
     let mut of_sets = Scope { stacks: None, ..scope.clone() };
@@ -143,7 +144,9 @@ async fn all_owned(engine: &Engine, filters: FilterArgs, all_stacks: bool) -> Re
             Err(error) if stack.may_be_out_of_reach && is_shut_out(&error) => {
                 _ = out_of_reach.insert(account)
             }
-            read => resources.extend(read.with_context(|| format!("{account} in {region} cannot be read"))?),
+            read => resources.extend(
+                read.with_context(|| format!("{} in {region} cannot be read", names.describe(account)))?,
+            ),
         }
     }
     drop(progress);
@@ -158,7 +161,7 @@ async fn all_owned(engine: &Engine, filters: FilterArgs, all_stacks: bool) -> Re
         note(format!(
             "note: keep the janitor out of these accounts. They are closed, suspended or no longer in the \
              organization, and are not listed: {}",
-            Vec::from_iter(out_of_reach.iter().map(|id| id.as_str())).join(", ")
+            Vec::from_iter(out_of_reach.iter().map(|id| names.describe(id))).join(", ")
         ));
     }
     if !survey.busy.is_empty() {

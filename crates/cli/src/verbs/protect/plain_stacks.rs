@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 use futures::{StreamExt, TryStreamExt, stream};
-use stackmend_core::model::{AccountId, AccountRegion, AccountState, NamePattern, Region, SetId, passes};
+use stackmend_core::{
+    finding::account_label,
+    model::{AccountId, AccountRegion, AccountState, NamePattern, Region, SetId, passes},
+};
 use stackmend_engine::{Engine, observe::Survey};
 
 use super::{STACKS_AT_ONCE, stacks::OwningStack};
@@ -25,7 +28,7 @@ pub async fn to_cover(
             continue;
         }
         if scope.accounts.is_none() && (account.state != AccountState::Active || id == management) {
-            left_out.push(id.as_str());
+            left_out.push(account_label(id, Some(&account.name)));
             continue;
         }
         places.extend(

@@ -62,6 +62,34 @@ pub fn find_ou(typed: &str, tree: &Tree) -> Result<OuId, BadInput> {
     }
 }
 
+/// By id, or by name. Letter case counts only where it tells two accounts apart.
+pub fn find_account(typed: &str, members: &[Account]) -> Result<AccountId, BadInput> {
+    if let Ok(id) = AccountId::from_typed(typed) {
+        return Ok(id);
+    }
+    let typed = typed.trim();
+    let mut found: Vec<_> =
+        members.iter().filter(|it| it.name.to_lowercase() == typed.to_lowercase()).collect();
+    if found.iter().any(|account| account.name == typed) {
+        found.retain(|account| account.name == typed);
+    }
+    let problem = match found[..] {
+        [account] => return Ok(account.id.clone()),
+        [] => {
+            let names: Vec<_> = members.iter().map(|account| &account.name).collect();
+            format!(
+                "{typed:?} is not an account id, and no account has that name.{}",
+                suggestion(typed, &names)
+            )
+        }
+        _ => format!(
+            "several accounts are named {typed:?}: {}. Give the id",
+            crate::text::list(found.iter().map(|it| &it.id))
+        ),
+    };
+    Err(BadInput::new("accounts", problem))
+}
+
 pub fn unknown_account<'a>(id: &AccountId, known: impl IntoIterator<Item = &'a Account>) -> BadInput {
     let hint = match nearest(id.as_str(), known, |account| account.id.as_str()) {
         Some(account) if account.name.is_empty() => format!("Did you mean {}?", account.id),

@@ -51,10 +51,11 @@ impl<'a> Search<'a> {
     pub fn see_declared(&mut self, rules: &SetPolicy) {
         let Targets::Declared { places, regions } = &rules.targets else { return };
         self.unknown_accounts.retain(|id| !places.accounts.contains(id));
-        self.see_targets(regions, |account| {
-            places.selects(&account.id, &account.ancestry)
-                && !rules.exclude.selects(&account.id, &account.ancestry)
-        });
+        for region in regions {
+            self.see_targets(&[region.clone()].into(), |account| {
+                rules.declared_regions(&account.id, &account.ancestry).contains(region)
+            });
+        }
         places.ous.iter().for_each(|ou| self.see_target_ou(ou));
     }
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     Limits, Preferences, disposable,
     draft::{
-        At, Draft, IgnoreDraft, OverrideDraft, Places, SetDraft, TargetsDraft, TerraformDraft, values,
-        without_repeats,
+        At, Draft, IgnoreDraft, OverrideDraft, Places, SetDraft, TerraformDraft, values, without_repeats,
     },
+    other_tools,
     problem::{Problems, quote},
     regions::{self, Regions},
     scalars,
@@ -15,7 +15,7 @@ use super::{
     text,
     yaml::{self, MAX_EXPANDED_BYTES, Value},
 };
-use crate::model::{Region, is_mask};
+use crate::model::{Mode, Region, is_mask};
 
 // CloudFormation's limits.
 const LONGEST_PARAMETER_VALUE: usize = 4096;
@@ -24,7 +24,12 @@ const LONGEST_TAG_VALUE: usize = 256;
 
 /// Checks everything that can be checked without AWS.
 pub fn read(text: &str) -> Result<Draft, Problems> {
-    let root = yaml::parse(&text::normalize(text)?)?;
+    let text = text::normalize(text)?;
+    read_normalized(&text).map_err(|problems| other_tools::recognise(&text).map_or(problems, Problems::from))
+}
+
+fn read_normalized(text: &str) -> Result<Draft, Problems> {
+    let root = yaml::parse(text)?;
     if !matches!(*root.value, Value::Map(_)) {
         return Err(root
             .at
@@ -72,9 +77,13 @@ impl Reader {
             ignore: ignore.map(|field| self.each(field, Self::ignore_entry)).unwrap_or_default(),
             limits: limits.map(|field| self.limits(field)).unwrap_or_default(),
             defaults: defaults.map(|field| self.set(field)).unwrap_or_default(),
-            stack_sets: stack_sets.map(|field| self.stack_sets(field)).unwrap_or_default(),
+            stack_sets: Vec::new(),
+            set_patterns: Vec::new(),
             stacks: stacks.map(|field| self.each(field, Self::stack_entry)).unwrap_or_default(),
         };
+        if let Some(field) = stack_sets {
+            self.stack_sets(field, &mut draft);
+        }
         if let Some(field) = terraform {
             self.terraform(field, &mut draft);
         }
@@ -161,16 +170,27 @@ impl Reader {
         }
     }
 
-    fn stack_sets(&mut self, field: Field) -> Vec<(At<String>, SetDraft)> {
-        let mut sets = Vec::new();
+    fn stack_sets(&mut self, field: Field, draft: &mut Draft) {
         for Entry { key, at, node } in field.entries(Keys::Theirs, &mut self.problems) {
             let body = if node.is_null() { SetDraft::default() } else { self.set(Field { node, ..field }) };
-            match scalars::set_reference(key) {
-                Ok(value) => sets.push((At { at, value }, body)),
-                Err(message) => self.problems.add(at, message),
-            }
+            let added =
+                match key.contains('*') {
+                    true => scalars::name_pattern(key)
+                        .map(|value| draft.set_patterns.push((At { at, value }, body))),
+                    false => scalars::set_reference(key)
+                        .map(|value| draft.stack_sets.push((At { at, value }, body))),
+                };
+            added.unwrap_or_else(|message| self.problems.add(at, message));
         }
-        sets
+    }
+
+    fn modes(&mut self, field: Field) -> Vec<(At<String>, Mode)> {
+        let entries = field.entries(Keys::Theirs, &mut self.problems).into_iter();
+        let read = |Entry { key, at, node }| {
+            let mode = Field { node, ..field }.one(scalars::word, &mut self.problems)?;
+            Some((At { at, value: key.to_owned() }, mode.value))
+        };
+        entries.filter_map(read).collect()
     }
 
     fn terraform(&mut self, field: Field, draft: &mut Draft) {
@@ -194,6 +214,7 @@ impl Reader {
     fn set(&mut self, body: Field) -> SetDraft {
         let names = [
             "mode",
+            "modes",
             "targets",
             "exclude",
             "on_removal",
@@ -206,6 +227,7 @@ impl Reader {
         ];
         let [
             mode,
+            modes,
             targets,
             exclude,
             on_removal,
@@ -218,6 +240,7 @@ impl Reader {
         ] = body.fields(names, &mut self.problems);
         SetDraft {
             mode: mode.and_then(|field| field.one(scalars::word, &mut self.problems)),
+            modes: modes.map(|field| self.modes(field)),
             targets: targets.and_then(|field| self.targets(field)),
             exclude: exclude.map(|field| self.selector(field)),
             on_removal: on_removal.and_then(|field| field.one(scalars::word, &mut self.problems)),
@@ -229,38 +252,6 @@ impl Reader {
             depends_on: depends_on.map(|_| list(depends_on, scalars::set_reference, &mut self.problems)),
             operation: operation.map(|field| self.preferences(field)),
         }
-    }
-
-    fn targets(&mut self, field: Field) -> Option<At<TargetsDraft>> {
-        const FORMS: &str = "Write `targets: {ous: [...], regions: [...]}`, `targets: live`, or, to remove \
-            every instance, `targets: none`.";
-        let at = field.at();
-        match &*field.node.value {
-            Value::Map(_) => {}
-            Value::Text(text) if text.trim().eq_ignore_ascii_case("live") => {
-                return Some(At { at, value: TargetsDraft::Live });
-            }
-            Value::Text(text) if text.trim().eq_ignore_ascii_case("none") => {
-                return Some(At { at, value: TargetsDraft::TearDown });
-            }
-            other => {
-                let found = match other {
-                    Value::Text(text) => format!("cannot be {}", quote(text)),
-                    Value::Null => "has no value".to_owned(),
-                    _ => "cannot be a list".to_owned(),
-                };
-                self.problems.add(at, format!("`targets` {found}. {FORMS}"));
-                return None;
-            }
-        }
-        let before = self.problems.raised();
-        let [ous, accounts, regions] = field.fields(["ous", "accounts", "regions"], &mut self.problems);
-        let (places, regions) = (self.places(accounts, ous), self.regions(regions));
-        if self.problems.raised() == before && (places.is_empty() || regions.is_empty()) {
-            let lacking = if places.is_empty() { "OUs or accounts" } else { "regions" };
-            self.problems.add(at, format!("`targets` names no {lacking}. {FORMS}"));
-        }
-        Some(At { at, value: TargetsDraft::Declared { places, regions } })
     }
 
     fn override_rule(&mut self, entry: Field) -> OverrideDraft {

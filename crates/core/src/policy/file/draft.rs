@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{Limits, Preferences, problem::Position};
-use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Region, SetId};
+use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Region, SetId, SetName};
 
 /// What [`read`](super::read) returns. [`Draft::pin`] makes a policy of it.
 #[derive(Debug, Clone)]
@@ -15,6 +15,7 @@ pub struct Draft {
     pub(super) limits: Limits,
     pub(super) defaults: SetDraft,
     pub(super) stack_sets: Vec<(At<String>, SetDraft)>,
+    pub(super) set_patterns: Vec<(At<NamePattern>, SetDraft)>,
     pub(super) stacks: Vec<StackDraft>,
 }
 
@@ -31,7 +32,8 @@ impl Draft {
     }
 
     fn bodies(&self) -> impl Iterator<Item = &SetDraft> {
-        self.stack_sets.iter().map(|(_, body)| body).chain([&self.defaults])
+        let of_patterns = self.set_patterns.iter().map(|(_, body)| body);
+        self.stack_sets.iter().map(|(_, body)| body).chain(of_patterns).chain([&self.defaults])
     }
 
     /// Whether the file says anywhere what becomes of this set's stacks.
@@ -49,7 +51,9 @@ impl Draft {
         let TerraformDraft { mut targets, region_order, exclude, on_removal } = entry;
         let same = |listed: &str| listed == name.value || name_of(listed) == name.value;
         let index = self.stack_sets.iter().position(|(listed, _)| same(&listed.value)).unwrap_or_else(|| {
-            self.stack_sets.push((name.clone(), SetDraft::default()));
+            let id = name_of(&name.value).parse::<SetName>().map(|name| name.as_any_id());
+            let of_pattern = id.ok().and_then(|id| self.pattern_for(&id)).map(|(_, body)| body.clone());
+            self.stack_sets.push((name.clone(), of_pattern.unwrap_or_default()));
             self.stack_sets.len() - 1
         });
         let body = &mut self.stack_sets[index].1;
@@ -131,6 +135,8 @@ pub(super) struct StackDraft {
 #[derive(Debug, Clone, Default)]
 pub(super) struct SetDraft {
     pub mode: Option<At<Mode>>,
+    /// By OU.
+    pub modes: Option<Vec<(At<String>, Mode)>>,
     pub targets: Option<At<TargetsDraft>>,
     pub exclude: Option<Places>,
     pub on_removal: Option<At<OnRemoval>>,
@@ -162,6 +168,8 @@ pub(super) enum TargetsDraft {
         places: Places,
         /// In the order of the file, once each.
         regions: Vec<Region>,
+        /// The entries of a list, whose sum the other two are. Empty if there was only one.
+        groups: Vec<(Places, Vec<Region>)>,
     },
 }
 

@@ -4,14 +4,17 @@ mod directory;
 mod disposable;
 mod document;
 mod draft;
+mod other_tools;
 mod pin;
 mod problem;
 mod regions;
 mod repin;
 mod scalars;
 mod schema;
+mod set_patterns;
 mod shape;
 mod stacks;
+mod targets;
 mod text;
 mod yaml;
 
@@ -26,5 +29,6 @@ pub use self::{
     text::{MAX_BYTES, decode},
 };
 use super::{
-    Amount, Ignore, Limits, OverrideRule, Policy, Preferences, Selector, SetPolicy, StackRule, Targets,
+    Amount, Ignore, Limits, OverrideRule, Policy, Preferences, Selector, SetPolicy, StackRule, TargetGroup,
+    Targets,
 };

@@ -4,14 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Ignore, OverrideRule, Policy, Selector, SetPolicy, StackRule, Targets,
+    Ignore, OverrideRule, Policy, Selector, SetPolicy, StackRule, TargetGroup, Targets,
     directory::{Directory, OuPaths, SetFacts},
     disposable,
     draft::{At, Draft, IgnoreDraft, OverrideDraft, Places, SetDraft, StackDraft, TargetsDraft},
     problem::{Position, Problem, Problems, closest, did_you_mean, quote},
 };
 use crate::{
-    model::{Mode, OnRemoval, SetId},
+    model::{Mode, OnRemoval, OuId, SetId},
     template::{Parameter, Template, constraints::Objection},
 };
 
@@ -28,16 +28,22 @@ type Dependencies = BTreeMap<SetId, BTreeMap<SetId, Position>>;
 impl Draft {
     /// Checks the draft against what exists, and replaces every OU path and set name with an id.
     pub fn pin(&self, directory: &Directory) -> Result<Pinned, Problems> {
+        let (expanded, warnings) = self.with_patterns_expanded(directory);
+        expanded.pin_expanded(directory, warnings)
+    }
+
+    fn pin_expanded(&self, directory: &Directory, warnings: Vec<Problem>) -> Result<Pinned, Problems> {
         let mut pinner = Pinner {
             directory,
             ous: OuPaths::new(&directory.tree),
             dependencies: Dependencies::new(),
             problems: Problems::default(),
-            warnings: BTreeSet::new(),
+            warnings: warnings.into_iter().collect(),
         };
         let protected = pinner.selector(&self.protected);
         let ignore = self.ignore.iter().map(|entry| pinner.ignore_entry(entry)).collect();
         pinner.check_names(&self.defaults);
+        self.set_patterns.iter().for_each(|(_, body)| pinner.check_names(body));
         let mut stack_sets = BTreeMap::new();
         for (name, own) in &self.stack_sets {
             let Some(facts) = pinner.find_set(name) else {
@@ -60,6 +66,7 @@ impl Draft {
             limits: self.limits.clone(),
             stack_sets,
             stacks,
+            set_patterns: self.set_patterns.iter().map(|(pattern, _)| pattern.value.clone()).collect(),
         };
         pinner.problems.or(Pinned { policy, warnings: pinner.warnings.into_iter().collect() })
     }
@@ -139,24 +146,46 @@ impl<'d> Pinner<'d> {
             self.selector(places);
         }
         self.find_sets(body.depends_on.as_deref().unwrap_or_default());
+        self.modes(body.modes.as_deref().unwrap_or_default());
+    }
+
+    fn modes(&mut self, modes: &[(At<String>, Mode)]) -> BTreeMap<OuId, Mode> {
+        let mut by_ou = BTreeMap::new();
+        for (ou, mode) in modes {
+            if let Some(id) = self.look_up(ou.at, |pinner| pinner.ous.find(&ou.value))
+                && by_ou.insert(id, *mode).is_some()
+            {
+                self.problems.add(ou.at, format!("`modes` has the OU {} twice. Keep one.", quote(&ou.value)));
+            }
+        }
+        by_ou
     }
 
     fn set(&mut self, facts: &SetFacts, own: &SetDraft, defaults: &SetDraft) -> SetPolicy {
         let mut rules = SetPolicy::unmanaged(facts.set.clone());
         if facts.set.id.belongs_to_control_tower() {
-            if let Some(mode) = own.mode.as_ref().filter(|mode| mode.value != Mode::Report) {
+            let of_ous = own.modes.iter().flatten().map(|(ou, mode)| At { at: ou.at, value: *mode });
+            if let Some(mode) = own.mode.clone().into_iter().chain(of_ous).find(|it| it.value != Mode::Report)
+            {
                 let name = name_of(facts);
                 let message =
                     format!("{name} belongs to Control Tower and is never written to. Use `mode: report`.");
                 self.problems.add(mode.at, message);
             }
-        } else if let Some(mode) = either(&own.mode, &defaults.mode) {
-            rules.mode = mode.value;
+        } else {
+            rules.mode = either(&own.mode, &defaults.mode).map_or(Mode::Report, |mode| mode.value);
+            // A set's own `mode: report` must not be undone by an OU's mode from `defaults`.
+            let inherited = defaults.modes.as_ref().filter(|_| own.mode.is_none());
+            rules.modes = self.modes(own.modes.as_ref().or(inherited).map_or(&[], Vec::as_slice));
         }
         if let Some(targets) = either(&own.targets, &defaults.targets) {
             rules.targets = self.targets(facts, targets, own.targets.is_none());
-            if let TargetsDraft::Declared { regions, .. } = &targets.value {
+            if let TargetsDraft::Declared { regions, groups, .. } = &targets.value {
                 rules.region_order = regions.clone();
+                for (places, regions) in groups {
+                    let (places, regions) = (self.selector(places), regions.iter().cloned().collect());
+                    rules.target_groups.push(TargetGroup { places, regions });
+                }
             }
         }
         if let Some(exclude) = either(&own.exclude, &defaults.exclude) {
@@ -227,7 +256,7 @@ impl<'d> Pinner<'d> {
                 }
                 Targets::Declared { places: Selector::default(), regions: BTreeSet::new() }
             }
-            TargetsDraft::Declared { places, regions } => {
+            TargetsDraft::Declared { places, regions, .. } => {
                 if let Some(first) = places.accounts.first().filter(|_| facts.service_managed) {
                     let message = format!(
                         "{name} is service-managed, so its targets cannot be `accounts`. Target their OUs with \

@@ -9,7 +9,7 @@ use super::{
     draft::{At, Draft, TargetsDraft},
     problem::{Problems, quote},
 };
-use crate::model::{Digest, Kind, OuId, SetId};
+use crate::model::{Digest, Kind, Mode, OuId, SetId};
 
 impl Draft {
     /// Refuses each name that would change its meaning unseen, under whichever key it stands or stood.
@@ -21,7 +21,7 @@ impl Draft {
     ) -> Result<(), Problems> {
         let mut problems = Problems::default();
         self.compare_ous(directory, pushed, read(pushed_source).ok().as_ref(), &mut problems);
-        self.compare_sets(directory, pushed, &mut problems);
+        self.with_patterns_expanded(directory).0.compare_sets(directory, pushed, &mut problems);
         problems.or(())
     }
 
@@ -105,6 +105,7 @@ enum Role<'d> {
     /// These have the set's name, or None for `defaults`.
     Targets(Option<&'d str>),
     Exclude(Option<&'d str>),
+    Mode(Option<&'d str>, Mode),
     Parameters(Option<&'d str>, Digest),
     /// These have the entry's names.
     Stacks(BTreeSet<&'d str>),
@@ -112,8 +113,8 @@ enum Role<'d> {
 }
 
 fn ou_mentions(draft: &Draft) -> Vec<(Role<'_>, &At<String>)> {
-    let Draft { protected, ignore, limits: _, defaults, stack_sets, stacks } = draft;
-    let mut lists = vec![(Role::Protected, protected)];
+    let Draft { protected, ignore, limits: _, defaults, stack_sets, set_patterns, stacks } = draft;
+    let (mut lists, mut with_modes) = (vec![(Role::Protected, protected)], Vec::new());
     for entry in stacks {
         let names = || entry.names.iter().map(|name| name.value.as_str()).collect();
         lists
@@ -124,9 +125,10 @@ fn ou_mentions(draft: &Draft) -> Vec<(Role<'_>, &At<String>)> {
         let sets = sets.chain(entry.stacks.iter().map(|name| name.as_str())).collect();
         lists.push((Role::Ignore(sets, &entry.kinds), &entry.places));
     }
-    for (set, body) in
-        stack_sets.iter().map(|(name, body)| (Some(&*name.value), body)).chain([(None, defaults)])
-    {
+    let named = stack_sets.iter().map(|(name, body)| (Some(&*name.value), body));
+    let of_patterns = set_patterns.iter().map(|(pattern, body)| (Some(pattern.value.as_str()), body));
+    for (set, body) in named.chain(of_patterns).chain([(None, defaults)]) {
+        with_modes.extend(body.modes.iter().flatten().map(|(ou, mode)| (Role::Mode(set, *mode), ou)));
         if let Some(At { value: TargetsDraft::Declared { places, .. }, .. }) = &body.targets {
             lists.push((Role::Targets(set), places));
         }
@@ -136,7 +138,9 @@ fn ou_mentions(draft: &Draft) -> Vec<(Role<'_>, &At<String>)> {
             lists.push((Role::Parameters(set, Digest::of(&(values, &rule.regions))), &rule.places));
         }
     }
-    lists.into_iter().flat_map(|(role, places)| places.ous.iter().map(move |ou| (role.clone(), ou))).collect()
+    let in_lists =
+        lists.into_iter().flat_map(|(role, places)| places.ous.iter().map(move |ou| (role.clone(), ou)));
+    in_lists.chain(with_modes).collect()
 }
 
 fn pinned_ous(policy: &Policy) -> impl Iterator<Item = &OuId> {
@@ -152,7 +156,9 @@ fn pinned_ous(policy: &Policy) -> impl Iterator<Item = &OuId> {
         .chain(of_stacks)
         .chain(policy.ignore.iter().map(|entry| &entry.places))
         .chain([&policy.protected]);
-    selectors.flat_map(|selector| &selector.ous)
+    selectors
+        .flat_map(|selector| &selector.ous)
+        .chain(policy.stack_sets.values().flat_map(|rules| rules.modes.keys()))
 }
 
 fn pinned_sets(policy: &Policy) -> impl Iterator<Item = &SetId> {

@@ -18,7 +18,7 @@ pub fn json_schema() -> Value {
         "limits": limits(),
         "defaults": about("Keys for every listed set. A set's own key replaces the default whole.", set()),
         "stack_sets": {
-            "description": "The managed sets, by name. Other sets are only reported on.",
+            "description": "The managed sets, by name or by a pattern with *. Other sets are only reported on.",
             "type": "object",
             "additionalProperties": {"anyOf": [set(), {"type": "null"}]},
         },
@@ -76,9 +76,14 @@ fn set() -> Value {
     overrides["required"] = json!(["values"]);
     object(json!({
         "mode": about("Whether repairs are only reported, wait for approval, or run.", words::<Mode>()),
+        "modes": {
+            "description": "A mode for each OU, by path or id, in place of `mode`. The nearest OU above an account counts.",
+            "type": "object",
+            "additionalProperties": words::<Mode>(),
+        },
         "targets": {
             "description": "Where the set belongs. `live` follows the set's own OUs; `none` removes every instance.",
-            "anyOf": [declared, {"enum": ["live", "none"]}],
+            "anyOf": [declared, {"type": "array", "items": declared, "minItems": 1}, {"enum": ["live", "none"]}],
         },
         "exclude": about("Places inside the targets that get no instance.", selector()),
         "on_removal": about(

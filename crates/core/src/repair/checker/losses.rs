@@ -7,7 +7,6 @@ use super::{Checker, Refusal, require};
 use crate::{
     finding::Finding,
     model::{AccountState, Allowance, Instance, OuId, Overrides, Resource, SetId, StackId, Values},
-    policy::Targets,
     template::{
         Deployment, Effect, ResourceEffect, Template, TemplateOutline, TypeClass, effects_of_deletion,
         effects_of_revert, effects_of_rollback, effects_of_update,
@@ -96,12 +95,9 @@ impl Checker<'_> {
             let unused = matches!(users, Some(Ok(users)) if users.iter().all(|user| user.through_stackmend && !is_other_managed(&user.set)));
             require(unused, "it would delete a role that may still be in use")?;
         }
-        let Targets::Declared { places, regions } = &self.rules.targets else { return Ok(()) };
-        let drops_region = change == Change::Delete
-            && places.selects(&instance.account, ancestry)
-            && !self.rules.exclude.selects(&instance.account, ancestry)
-            && !regions.is_empty()
-            && !regions.contains(&instance.region);
+        let regions = self.rules.declared_regions(&instance.account, ancestry);
+        let drops_region =
+            change == Change::Delete && !regions.is_empty() && !regions.contains(&instance.region);
         let staying = self
             .instances
             .iter()

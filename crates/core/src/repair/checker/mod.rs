@@ -51,7 +51,7 @@ impl Checker<'_> {
     }
 
     fn check_request(&self, request: &Request, batch: &[&Finding]) -> Result<(), Refusal> {
-        require(self.rules.mode != Mode::Report, "the set is in report mode")?;
+        batch.iter().try_for_each(|finding| self.check_mode(finding))?;
         require(!self.set.set.id.belongs_to_control_tower(), "Control Tower owns the set")?;
         let asks_for_it =
             |finding: &&Finding| finding.action.as_ref().is_some_and(|action| carries_out(request, action));
@@ -93,6 +93,21 @@ impl Checker<'_> {
             Request::ChangeSets => batch.iter().try_for_each(|finding| self.check_change_set(finding)),
             Request::ContinueRollbacks => batch.iter().try_for_each(|finding| self.check_rollback(finding)),
         }
+    }
+
+    fn check_mode(&self, finding: &Finding) -> Result<(), Refusal> {
+        let mode = match finding.key.place.as_ref().filter(|_| !self.rules.modes.is_empty()) {
+            Some(place) => {
+                let coverage = self.records.get(place).and_then(|record| record.coverage.as_ref());
+                let ancestry = &self.account(&place.account)?.ancestry;
+                self.rules.mode_of_instance(ancestry, coverage.map(|coverage| &coverage.ancestry[..]))
+            }
+            None => self.rules.strictest_mode(),
+        };
+        require(mode != Mode::Report, "the set is in report mode")?;
+        let is_asked_for =
+            finding.approver.is_some() || finding.creation().is_some_and(|it| it.completes_rebuild);
+        require(mode == Mode::Auto || is_asked_for, "the set is in approve mode, and nobody has approved it")
     }
 
     fn account(&self, id: &AccountId) -> Result<&Account, Refusal> {
@@ -190,7 +205,7 @@ impl Checker<'_> {
         match (verb, instance) {
             (Verb::Create(overrides), None) => {
                 let declared = |ou: &OuId| match &self.rules.targets {
-                    Targets::Declared { places, .. } => places.ous.contains(ou),
+                    Targets::Declared { .. } => self.rules.declares_target(ou, &place.region),
                     Targets::Live => {
                         let rebuild = self.records.get(place).and_then(|record| record.rebuild.as_ref());
                         self.set.targets.contains_key(ou)
@@ -256,8 +271,8 @@ impl Checker<'_> {
             return !finding.deletes_stack();
         }
         let policy_drops = |ancestry: &[OuId]| {
-            let undeclared = matches!(&self.rules.targets, Targets::Declared { places, regions }
-                if !places.selects(&account.id, ancestry) || !regions.contains(&place.region));
+            let undeclared = matches!(self.rules.targets, Targets::Declared { .. })
+                && !self.rules.declared_regions(&account.id, ancestry).contains(&place.region);
             undeclared || self.rules.exclude.selects(&account.id, ancestry)
         };
         let set_reaches =

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use stackmend_core::{
-    finding::Finding,
+    finding::{Finding, account_label},
     model::{AccountId, RunId},
     report::{Announced, FindingView, Message, Report, RunSummary, Selection, chat},
 };
@@ -125,6 +125,11 @@ impl Publisher<'_> {
     ) -> Result<bool, Error> {
         let (engine, settings, id) =
             (self.engine, &self.engine.settings, RunId::of_execution(self.execution));
+        let mut unannounced = Vec::new();
+        for id in missed_events {
+            let name = engine.store.account_record(id).await.ok().and_then(|record| record.value.name);
+            unannounced.push(account_label(id, name.as_deref()));
+        }
         let summary = RunSummary {
             run: &id,
             trigger: run.map_or("an execution that failed at its first step", |run| &run.trigger),
@@ -133,14 +138,16 @@ impl Publisher<'_> {
             cli_options: &settings.cli_options(),
             selection,
             plan,
-            missed_events,
+            missed_events: &unannounced,
             breakdown,
         };
         let Some(message) = summary.message() else { return Ok(false) };
-        let Message { subject, body, status, needs_approval, kinds, stack_sets, stacks } = &message;
+        let Message { subject, body, status, needs_approval, destroyed, kinds, stack_sets, stacks } =
+            &message;
         let mut attributes = vec![
             ("status", reply(status)),
             ("needs_approval", needs_approval.to_string().into()),
+            ("destroyed", destroyed.to_string().into()),
             ("trigger", run.map_or("unknown", |run| &run.trigger_kind).into()),
             ("kinds", reply(kinds)),
             ("stack_sets", reply(stack_sets.iter().take(100).collect::<Vec<_>>())),

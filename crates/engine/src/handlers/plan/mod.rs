@@ -15,7 +15,7 @@ use stackmend_core::{
     diagnose::PreflightReads,
     finding::{Finding, Settled},
     model::{RunId, SetRef},
-    plan::{Round, retry_denied},
+    plan::{Planner, Round, retry_denied},
     repair::account_of_failed_deletion,
     report::{PendingNews, Report},
 };
@@ -25,7 +25,7 @@ use super::{Next, missed_events};
 use crate::{
     Engine, Error,
     observe::{Context, Purpose, Survey},
-    store::{Job, JobId, Run, Stored, Wave},
+    store::{Found, Job, JobId, Run, Stored, Wave},
 };
 
 /// Leaves room, within Lambda's fifteen minutes, for the accounts under way and for storing the survey.
@@ -148,8 +148,18 @@ async fn plan_round(
     let mut findings = survey.findings;
     findings.sort_unstable_by(|a, b| a.key.cmp(&b.key));
     if !run.dry_run {
-        let recorded =
-            store.record_findings(&findings, &survey.closed, context.policy_version(), guarded.known).await?;
+        let planner = context.policy().map(|policy| Planner {
+            policy,
+            elsewhere: &[],
+            approval: None,
+            now: engine.now(),
+        });
+        let supposed = planner.map(|planner| planner.plan_as_auto(survey.in_auto_mode, &findings));
+        let for_history = supposed.into_iter().flatten().map(|finding| {
+            (finding.key.clone(), store.entry_of_report_mode(finding, &run.id, context.policy_version()))
+        });
+        let found = Found { findings: &findings, closed: &survey.closed, for_history: for_history.collect() };
+        let recorded = store.record_findings(&found, context.policy_version(), guarded.known).await?;
         run.all_findings_told &= recorded.all_told;
         run.left_open = Some(recorded.left_open + guarded.left_open_elsewhere);
         let news = PendingNews::of_findings(&findings, engine.now());

@@ -34,7 +34,8 @@ pub async fn drop_closed_findings(
     still_open.filter(|key| !survey.closed.contains(key)).for_each(|key| _ = gone.remove(key));
     for finding in report.open.iter().filter(|it| it.action.is_some() && gone.contains(&it.key)) {
         let history = engine.store.history(&finding.key.set, finding.key.account()).await?;
-        let last = history.into_iter().rfind(|entry| entry.finding.key == finding.key);
+        let last =
+            history.into_iter().rfind(|entry| entry.finding.key == finding.key && !entry.in_report_mode);
         let winner = last.filter(|entry| {
             entry.run != run.id
                 && !run.took_over.contains(&entry.run)

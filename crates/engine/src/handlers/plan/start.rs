@@ -1,14 +1,13 @@
 //! Makes a run from an execution's input.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 use stackmend_core::{
     events::input::{ApproveInput, BadInput, ReconcileInput},
     finding::Finding,
-    model::{Depth, RunId, Scope, TriggerId, passes},
+    model::{Depth, RunId, Scope, TriggerId},
     plan::Approval,
     report::Report,
+    text::clip,
 };
 
 use super::take_over;
@@ -149,7 +148,8 @@ async fn approved(
     run.trigger_kind = "approval".into();
     run.trigger = format!("the approval of plan {id} by {approver}");
     if input.reject {
-        plan.rejected_by.get_or_insert(approver);
+        let why = input.reason.map_or(String::new(), |reason| format!(": {}", clip(&reason, 200)));
+        plan.rejected_by.get_or_insert(approver + &why);
         engine.store.save(&mut plan).await?;
         return Ok(None);
     }
@@ -161,14 +161,10 @@ async fn approved(
     }
 
     let mut findings: Vec<Finding> = engine.store.unpack(&plan.findings).await?;
-    let named: BTreeSet<_> = findings.iter().filter_map(|finding| finding.key.account()).collect();
-    if let Some(stranger) = input.accounts.iter().flatten().find(|account| !named.contains(account)) {
-        return Err(BadInput::new("accounts", format!("plan {id} has no action in {stranger}")).into());
-    }
-    findings.retain(|finding| {
-        finding.key.account().map_or(input.accounts.is_none(), |account| passes(&input.accounts, account))
-    });
-    run.approval = Some(engine.store.pack_for_run(&Approval::new(approver, &findings)).await?);
+    input.filters.narrow(id, &mut findings)?;
+    let mut approval = Approval::new(approver, &findings);
+    approval.reason = input.reason;
+    run.approval = Some(engine.store.pack_for_run(&approval).await?);
 
     let at_least = |depth| findings.iter().filter(move |finding| finding.depth >= depth);
     Ok(Some(Scope {

@@ -196,6 +196,7 @@ impl Worker<'_> {
                     .and_then(|(place, stack)| recheck.facts.resources(place, stack).ok())
                     .map(<[_]>::to_vec),
                 outcome: None,
+                in_report_mode: false,
             }
         };
         store.begin_history(batch.iter().map(entry).collect()).await?;

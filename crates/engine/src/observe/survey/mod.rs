@@ -67,6 +67,9 @@ pub struct Survey {
     tree_is_stored: bool,
     pub accounts: BTreeMap<AccountId, Read<Account>>,
     pub findings: Vec<Finding>,
+    /// The findings in `report` mode that the history lacks, as `auto` would have them.
+    #[serde(default)]
+    pub in_auto_mode: Vec<Finding>,
     /// Open findings that are shown to be gone.
     pub closed: BTreeSet<FindingKey>,
     /// As the table had them when this invocation first needed them, in the order of their accounts.
@@ -114,6 +117,7 @@ impl Survey {
             tree_is_stored: false,
             accounts: BTreeMap::new(),
             findings: Vec::new(),
+            in_auto_mode: Vec::new(),
             closed: BTreeSet::new(),
             open: None,
             remarks: Vec::new(),

@@ -1,6 +1,9 @@
 //! The survey's second part: the accounts, a slice at a time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::atomic::AtomicUsize,
+};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
@@ -19,6 +22,8 @@ use crate::{
 /// How many accounts' instances are unpacked at a time.
 const SLICE: usize = 500;
 const ACCOUNTS_AT_ONCE: usize = 16;
+/// Bounds the memory and the member calls of a first day in `report` mode.
+const MOST_IN_AUTO_MODE: usize = 1_000;
 
 impl Survey {
     pub(super) async fn visit_accounts(
@@ -51,6 +56,9 @@ impl Survey {
         // Without the listing, a lasting failure would only repeat itself for every account.
         let hopeless =
             self.account_listing_error.clone().filter(|read_error| !read_error.is_transient()).map(Err);
+        let is_a_run = self.purpose.remembers && self.purpose.preflight && context.policy.is_some();
+        let room = if is_a_run { MOST_IN_AUTO_MODE.saturating_sub(self.in_auto_mode.len()) } else { 0 };
+        let room_for_auto_mode = &AtomicUsize::new(room);
         while !unvisited.is_empty() && engine.now() < deadline {
             let slice: Vec<_> = unvisited.iter().rev().take(SLICE).cloned().collect();
             let accounts = BTreeSet::from_iter(slice.iter().cloned());
@@ -76,6 +84,7 @@ impl Survey {
                     .collect(),
                 open: open.get(&Some(id.clone())).copied().unwrap_or_default(),
                 last_detection,
+                room_for_auto_mode,
             };
             let (mut waiting, mut running, mut visited) =
                 (slice.iter(), FuturesUnordered::new(), BTreeMap::new());
@@ -95,6 +104,7 @@ impl Survey {
                 unvisited.pop();
                 self.accounts.insert(id.clone(), visited.account);
                 self.findings.extend(visited.findings);
+                self.in_auto_mode.extend(visited.in_auto_mode);
                 self.closed.extend(visited.closed);
                 self.remarks.extend(visited.remarks);
                 // A sweep has no use for them.

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Parser)]
 enum Command {
-    /// Break a simulated organization in three ways and watch the pipeline mend it
+    /// Break a simulated organization in four ways and watch the pipeline mend it
     Demo,
     /// Deploy what `sam build` made, and repair one fault with it
     ReleaseCheck,
@@ -19,6 +19,9 @@ enum Command {
         /// Use this server for Organizations and CloudFormation in place of the simulator
         #[arg(long, value_name = "URL")]
         org_endpoint: Option<String>,
+        /// Start with the tutorial's organization in place of an empty one
+        #[arg(long, conflicts_with = "org_endpoint")]
+        example: bool,
     },
 }
 
@@ -41,8 +44,8 @@ async fn main() -> Result<()> {
             result = release_check::run() => result,
             () = stop => bail!("the check was interrupted"),
         },
-        Command::Up { org_endpoint } => tokio::select! {
-            result = up::run(org_endpoint) => result,
+        Command::Up { org_endpoint, example } => tokio::select! {
+            result = up::run(org_endpoint, example) => result,
             () = stop => Ok(()),
         },
     }

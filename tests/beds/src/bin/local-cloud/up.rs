@@ -10,20 +10,26 @@ use stackmend_beds::deployed::{DeployedBed, LocalCloud, Variables, target_dir};
 use stackmend_beds::{Bed, Hub, Options};
 use stackmend_sim::Sim;
 
-pub async fn run(org_endpoint: Option<String>) -> Result<()> {
-    let sim = Sim::new(fastrand::u64(..), Timestamp::now());
+pub async fn run(org_endpoint: Option<String>, has_example: bool) -> Result<()> {
+    // Building the example takes simulated time, which must not pass the real time.
+    let mut sim = Sim::new(fastrand::u64(..), Timestamp::now() - Duration::from_hours(has_example.into()));
+    if has_example {
+        stackmend_beds::example::fill(&mut sim);
+    }
     match org_endpoint {
         Some(url) => with_other_server(&sim, url).await,
-        None => with_simulator(sim).await,
+        None => with_simulator(sim, has_example).await,
     }
 }
 
-async fn with_simulator(sim: Sim) -> Result<()> {
+async fn with_simulator(sim: Sim, has_example: bool) -> Result<()> {
     let bed = DeployedBed::start(sim, &Options::default()).await?;
     let _variables = announce(&bed.cloud)?;
     let simulator = &bed.cloud.variables()["AWS_ENDPOINT_URL_ORGANIZATIONS"];
-    println!("The organization is empty. Fill it with any AWS client, or generate one:");
-    println!("    curl -d '{{\"accounts\": 20}}' {simulator}/_sim/generate");
+    if !has_example {
+        println!("The organization is empty. Fill it with any AWS client, or generate one:");
+        println!("    curl -d '{{\"accounts\": 20}}' {simulator}/_sim/generate");
+    }
     loop {
         bed.pass_time(Duration::from_hours(1)).await;
     }

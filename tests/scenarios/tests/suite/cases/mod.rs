@@ -39,6 +39,7 @@ mod reused_reads;
 mod saved_messages;
 pub mod scene;
 mod stale_stacks;
+mod step_by_step;
 mod stopped_executions;
 mod stored_items;
 mod stored_text;

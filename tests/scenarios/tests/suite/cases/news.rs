@@ -72,9 +72,9 @@ async fn the_first_deletion_is_told_while_the_others_are_made(kind: BedKind) {
         scene.pass_time(Duration::from_secs(1)).await;
     }
     scene.pass_time(Duration::from_secs(40)).await;
-    assert_says(&scene.only_message().await, &["REPAIRED (1)", PROD]);
+    assert_says(&scene.only_message().await, &["DELETED (1)", PROD]);
     scene.settle().await;
-    assert_says(&scene.last_message().await, &["REPAIRED (1)", DEV]);
+    assert_says(&scene.last_message().await, &["DELETED (1)", DEV]);
     assert_eq!(scene.executions().await[0].outcome.clone().unwrap().unwrap()["repairs"], 2);
 }
 

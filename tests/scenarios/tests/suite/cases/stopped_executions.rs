@@ -132,7 +132,7 @@ async fn an_aborted_manual_run_has_its_operation_verified_and_goes_no_further(ki
     scene.pass_time(Duration::from_mins(2)).await;
 
     let message = scene.only_message().await;
-    assert_says(&message, &["REPAIRED (1)", "a manual execution", "was aborted or died"]);
+    assert_says(&message, &["DELETED (1)", "a manual execution", "was aborted or died"]);
     assert_eq!(message.attributes["trigger"], "manual");
     scene.settle().await;
     assert_eq!((scene.writes().len(), scene.accounts_of("baseline").len()), (1, 1));

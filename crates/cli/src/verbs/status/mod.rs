@@ -1,19 +1,22 @@
 //! `stackmend status`: what the hub has on record. It looks at no StackSet.
 
+mod report_mode;
+
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 use stackmend_core::{
-    finding::Finding,
-    model::{AccountId, OperationId, Region, RunId, SetId, StackId},
+    finding::{Finding, account_label},
+    model::{AccountId, AccountRegion, OperationId, Region, RunId, SetId, StackId},
 };
 use stackmend_engine::{
     Engine, Error, UnreadableItem,
     store::{Detached, LastSweep, Retained},
 };
 
+use self::report_mode::ReportMode;
 use crate::{
     hub::HubArgs,
     policy::pushed::Pushed,
@@ -21,7 +24,7 @@ use crate::{
     view::{
         findings::Findings,
         names::{Names, Owner},
-        output::{Output, Page},
+        output::{Output, Page, note},
         terminal::Progress,
     },
 };
@@ -37,6 +40,8 @@ pub struct Status {
     pauses: Pauses,
     last_sweep: Option<Timestamp>,
     findings: Findings,
+    /// None if the history could not be read.
+    report_mode: Option<ReportMode>,
     plans: Vec<Approvable>,
     operations: Vec<InFlight>,
     detached: Vec<DetachedStack>,
@@ -71,6 +76,7 @@ struct InFlight {
 struct DetachedStack {
     stack_set: String,
     account: AccountId,
+    account_name: Option<String>,
     region: Region,
     stack: StackId,
     at: Timestamp,
@@ -82,6 +88,7 @@ struct RetainedResource {
     #[serde(flatten)]
     owner: Owner,
     account: AccountId,
+    account_name: Option<String>,
     region: Region,
     logical_id: String,
     r#type: String,
@@ -97,31 +104,34 @@ pub async fn run(hub: &HubArgs) -> Result<Status> {
 async fn read(engine: &Engine) -> Result<Status> {
     let store = &engine.store;
     let all: Vec<_> = store.open_findings().await?.into_iter().map(|open| open.value.finding).collect();
-    let names = if all.is_empty() { Names::default() } else { Names::if_readable(engine).await };
+    let (ledger, retained) = (store.ledger().await?, store.retained().await?);
+    let has_accounts = !(all.is_empty() && ledger.is_empty() && retained.is_empty());
+    let names = if has_accounts { Names::if_readable(engine).await } else { Names::default() };
+    let name = |place: &AccountRegion| names.name(&place.account).map(String::from);
     let operations = store.leases().await?.into_iter().filter_map(|lease| {
         let intent = lease.value.intent?;
         let owner = Owner(lease.key.sk.parse::<SetId>().ok()?);
         Some(InFlight { owner, operation_id: intent.operation, run_id: intent.job.run, since: intent.at })
     });
-    let detached =
-        store.ledger().await?.into_iter().map(|Detached { at, set, place, stack, reason }| DetachedStack {
-            stack_set: set.name().into(),
-            account: place.account,
-            region: place.region,
-            stack,
-            at,
-            reason,
-        });
-    let retained =
-        store.retained().await?.into_iter().map(|Retained { at, set, place, resource }| RetainedResource {
-            owner: Owner(set),
-            account: place.account,
-            region: place.region,
-            logical_id: resource.logical_id,
-            r#type: resource.type_name,
-            physical_id: resource.physical_id,
-            at,
-        });
+    let detached = ledger.into_iter().map(|Detached { at, set, place, stack, reason }| DetachedStack {
+        account_name: name(&place),
+        stack_set: set.name().into(),
+        account: place.account,
+        region: place.region,
+        stack,
+        at,
+        reason,
+    });
+    let retained = retained.into_iter().map(|Retained { at, set, place, resource }| RetainedResource {
+        account_name: name(&place),
+        owner: Owner(set),
+        account: place.account,
+        region: place.region,
+        logical_id: resource.logical_id,
+        r#type: resource.type_name,
+        physical_id: resource.physical_id,
+        at,
+    });
     let (policy, policy_is_lost) = match store.latest_policy().await {
         Ok(latest) if latest.lost.is_none() => (latest.readable.map(Pushed::from), false),
         Ok(_) | Err(Error::UnreadableItem(_)) => (None, true),
@@ -139,10 +149,15 @@ async fn read(engine: &Engine) -> Result<Status> {
         pauses: Pauses::read(engine).await?,
         last_sweep: store.load::<LastSweep>(LastSweep::key()).await?.finished,
         plans: approvable(engine, &all).await?,
-        findings: Findings { all, names },
         operations: operations.collect(),
         detached: detached.collect(),
         retained: retained.collect(),
+        findings: Findings { all, names },
+        report_mode: (ReportMode::read(engine).await)
+            .inspect_err(|error| {
+                note(format!("note: what auto mode would have done cannot be read: {error}."))
+            })
+            .ok(),
         // Last, so that it has what the reads above have met.
         unreadable_items: store.unreadable_items().await?.all().map(unreadable).collect(),
     })
@@ -181,6 +196,7 @@ impl Output for Status {
             pauses,
             last_sweep,
             findings,
+            report_mode,
             plans,
             operations,
             detached,
@@ -199,6 +215,7 @@ impl Output for Status {
         unreadable_items.iter().for_each(|item| page.warning(&item.detail));
         findings.write_grouped(page);
         page.heading(format!("{}.", findings.headline()));
+        report_mode.iter().for_each(|sums| sums.write(page));
         if !plans.is_empty() {
             page.heading("Waiting for `stackmend approve PLAN`");
             let row = |plan: &Approvable| {
@@ -215,10 +232,10 @@ impl Output for Status {
         }
         if !detached.is_empty() {
             page.heading("Detached stacks, which no set manages any more");
-            let row = |DetachedStack { stack_set, account, region, stack, at, reason }: &_| {
+            let row = |DetachedStack { stack_set, account, account_name, region, stack, at, reason }: &_| {
                 [
                     stack_set.clone(),
-                    format!("{account} {region}"),
+                    format!("{} {region}", account_label(account, account_name.as_deref())),
                     stack.stack_name().into(),
                     format!("{at:.0}"),
                     reason.clone(),
@@ -229,8 +246,10 @@ impl Output for Status {
         if !retained.is_empty() {
             page.heading("Retained resources, which no stack manages any more");
             let row = |it: &RetainedResource| {
-                let (place, resource) =
-                    (format!("{} {}", it.account, it.region), format!("{} ({})", it.logical_id, it.r#type));
+                let (place, resource) = (
+                    format!("{} {}", account_label(&it.account, it.account_name.as_deref()), it.region),
+                    format!("{} ({})", it.logical_id, it.r#type),
+                );
                 [
                     it.owner.0.label(),
                     place,

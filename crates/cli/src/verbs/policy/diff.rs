@@ -1,0 +1,87 @@
+//! `stackmend policy diff`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use stackmend_core::model::Depth;
+
+use super::{markdown, preview::Preview, push};
+use crate::{
+    hub::{HubArgs, MemberRole},
+    policy::{file::FileArgs, pushed::Pushed},
+    terraform::State,
+    view::output::{Output, Page},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    file: FileArgs,
+    /// Take sets' targets from this output of `terraform show -json`, of a state or a plan; - is standard input
+    #[arg(long, value_name = "JSON")]
+    terraform: Option<PathBuf>,
+    /// Exit with 2 for changes, and with 3 if anything would be deleted, replaced, shrunk or released
+    #[arg(long)]
+    detailed_exitcode: bool,
+    /// Let a path or name of the pushed policy stand for the other OU or set that has it now
+    #[arg(long)]
+    repin: bool,
+    #[command(flatten)]
+    member_role: MemberRole,
+}
+
+#[derive(Serialize)]
+pub struct Diff {
+    #[serde(flatten)]
+    preview: Preview,
+    /// The push could do things that this does not show.
+    #[serde(skip)]
+    has_blind_spot: bool,
+    #[serde(skip)]
+    detailed_exitcode: bool,
+}
+
+pub async fn run(hub: &HubArgs, args: Args) -> Result<Diff> {
+    let state = args.terraform.as_deref().map(State::read_state_or_plan).transpose()?;
+    let file = push::file_to_push(&args.file, state.as_ref())?;
+    let engine = &hub.deployed_or_not().await?.reading_members_as(args.member_role).engine;
+    let latest = engine.store.latest_policy().await?;
+    let current = Pushed::of_latest(&latest);
+    let (proposal, mut notices) =
+        push::propose(engine, &latest, current.as_ref(), (file, state.as_ref()), args.repin).await?;
+    let undecided = state.and_then(|state| state.undecided);
+    notices.extend(undecided.iter().map(|address| {
+        format!("The targets of {address} are known only after the apply, so this may lack what follows from them.")
+    }));
+    let mut preview =
+        Preview::of(engine, &proposal, push::is_new(&proposal, current.as_ref()), notices).await?;
+    preview.complete &= undecided.is_none();
+    let mut all = preview.findings.all.iter().chain(&preview.already_open.all).filter(|it| !it.is_ignored());
+    let lacks_instances = all.any(|it| it.read_error.is_some() && it.depth == Depth::Instances);
+    Ok(Diff {
+        has_blind_spot: lacks_instances || undecided.is_some(),
+        preview,
+        detailed_exitcode: args.detailed_exitcode,
+    })
+}
+
+impl Diff {
+    pub fn markdown(&self) -> String {
+        markdown::comment(&self.preview)
+    }
+}
+
+impl Output for Diff {
+    fn write(&self, page: &mut Page) {
+        self.preview.write(page);
+    }
+
+    /// A 0 or a 2 would say that nothing is deleted, which a diff with a blind spot cannot know.
+    fn exit_code(&self) -> u8 {
+        let Preview { summary, changes, .. } = &self.preview;
+        let has_changes = summary.create + summary.update + changes.len() > 0;
+        let codes = [(summary.destroy > 0, 3), (self.has_blind_spot, 1), (has_changes, 2)];
+        codes.into_iter().find(|(applies, _)| *applies && self.detailed_exitcode).map_or(0, |(_, code)| code)
+    }
+}

@@ -1,0 +1,79 @@
+//! A preview as the comment of a pull request. All text from elsewhere stands in code, where it can neither
+//! format the page nor mention anyone.
+
+use stackmend_core::{
+    finding::Finding,
+    text::{clip, count, list},
+};
+
+use super::preview::Preview;
+use crate::view::findings::holds;
+
+/// With these, it stays under GitHub's 65,536 characters for a comment.
+const MOST_ROWS: usize = 50;
+const LONGEST_CELL: usize = 200;
+const MOST_LINES: usize = 40;
+const LONGEST_LINE: usize = 300;
+
+fn in_code(text: &str, longest: usize) -> String {
+    clip(text, longest).replace('`', "'")
+}
+
+fn cell(text: &str) -> String {
+    // A backslash before it would take away the escape of a bar.
+    let text = in_code(text, LONGEST_CELL).replace('\\', "\u{2216}").replace('|', "\\|");
+    if text.is_empty() { text } else { format!("`{text}`") }
+}
+
+fn block(language: &str, lines: Vec<String>) -> String {
+    let shown: String =
+        lines.iter().take(MOST_LINES).map(|line| in_code(line, LONGEST_LINE) + "\n").collect();
+    match lines.len() {
+        0 => String::new(),
+        ..=MOST_LINES => format!("\n```{language}\n{shown}```\n"),
+        all => {
+            format!("\n```{language}\n{shown}```\n\nNot shown: {}.\n", count(all - MOST_LINES, "more line"))
+        }
+    }
+}
+
+fn row(preview: &Preview, finding: &Finding) -> String {
+    let stack = finding.impact.stack.map(|effect| format!("{effect:?} the stack").to_lowercase());
+    let resources = finding.impact.groups().filter(|(_, effect, _)| effect.is_loss());
+    let losses = stack
+        .into_iter()
+        .chain(resources.map(|(_, effect, resources)| format!("{effect} {}", list(resources))));
+    let cells = [
+        finding.key.set.label(),
+        preview.findings.place_of(finding),
+        finding.key.kind.to_string(),
+        finding.repair().map(|repair| repair.to_string()).unwrap_or_default(),
+        losses.collect::<Vec<_>>().join("; "),
+        list(holds(finding).map(|hold| hold.code())),
+    ];
+    format!("| {} |\n", cells.map(|text| cell(&text)).join(" | "))
+}
+
+pub fn comment(preview: &Preview) -> String {
+    let mut text =
+        format!("### stackmend policy diff\n\n**{}**\n\n{}.\n", preview.headline(), preview.title());
+    let changes = preview
+        .changes
+        .iter()
+        .flat_map(|it| it.lines().map(|(sign, line)| format!("{sign} {}: {line}", it.owner())));
+    text += &block("diff", changes.collect());
+
+    let mut findings = Vec::from_iter(&preview.findings.all);
+    findings.sort_by_key(|finding| (finding.is_ignored(), !finding.impact.loses_anything()));
+    if !findings.is_empty() {
+        text += "\n| Set | Where | Finding | Repair | Loses | Held |\n|---|---|---|---|---|---|\n";
+        text.extend(findings.iter().take(MOST_ROWS).map(|finding| row(preview, finding)));
+    }
+    if findings.len() > MOST_ROWS {
+        let rest = count(findings.len() - MOST_ROWS, "more finding");
+        text +=
+            &format!("\nNot shown: {rest}. Losses come first, and `stackmend policy diff` has them all.\n");
+    }
+    text.extend(preview.caveats().iter().map(|caveat| format!("\n{caveat}\n")));
+    text + &block("text", preview.notices.clone())
+}
