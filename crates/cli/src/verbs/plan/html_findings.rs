@@ -12,7 +12,7 @@ use stackmend_core::{
 use crate::view::findings::{Findings, Group, details, holds, verdict};
 
 /// The rest are one click away, so that what follows them stays within reach.
-const MOST_SHOWN: usize = 20;
+const MOST_SHOWN: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Gravity {

@@ -30,7 +30,7 @@ fn block(language: &str, lines: Vec<String>) -> String {
         lines.iter().take(MOST_LINES).map(|line| in_code(line, LONGEST_LINE) + "\n").collect();
     match lines.len() {
         0 => String::new(),
-        ..=MOST_LINES => format!("\n```{language}\n{shown}```\n"),
+        1..=MOST_LINES => format!("\n```{language}\n{shown}```\n"),
         all => {
             format!("\n```{language}\n{shown}```\n\nNot shown: {}.\n", count(all - MOST_LINES, "more line"))
         }
