@@ -120,6 +120,8 @@ Globals:
         STACKMEND_PARTITION: !Ref AWS::Partition
         STACKMEND_RATE_SHARE: !Ref RateSharePercent
         STACKMEND_CHAT: !Ref ChatNotifications
+        # Left to itself glibc raises this, and then copies long lists as they grow.
+        MALLOC_MMAP_THRESHOLD_: "131072"
 
 Resources:
   # State and messages

@@ -104,7 +104,9 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(key: FindingKey, summary: String, evidence: &impl Serialize) -> Self {
+    pub fn new(key: FindingKey, mut summary: String, evidence: &impl Serialize) -> Self {
+        // A run can hold tens of thousands, and formatting leaves up to half of each unused.
+        summary.shrink_to_fit();
         Self {
             depth: key.kind.depth(),
             key,

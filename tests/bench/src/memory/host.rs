@@ -17,6 +17,9 @@ use tokio::time::Instant;
 
 use super::protocol::{Invocation, PlainItem, Request, receive, send};
 
+/// The allocator's setting, which the functions get from the template.
+const MMAP_THRESHOLD: &str = "MALLOC_MMAP_THRESHOLD_";
+
 #[derive(Default, Clone, Copy)]
 pub struct Peaks {
     pub bytes: usize,
@@ -71,6 +74,9 @@ impl Host {
 
 fn spawn() -> (Child, BufReader<ChildStdout>) {
     let mut command = Command::new(std::env::current_exe().expect("this program's path"));
+    let hub = stackmend_beds::infra::Template::hub();
+    let threshold = &hub.0["Globals"]["Function"]["Environment"]["Variables"][MMAP_THRESHOLD];
+    command.env(MMAP_THRESHOLD, threshold.as_str().expect("the template sets it"));
     command.arg("--as-function").stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.spawn().expect("this program starts again");
     let output = BufReader::new(child.stdout.take().expect("a pipe"));
