@@ -1,82 +1,19 @@
-//! How the pipeline went about it: reads (1), proof (5), once only (8), no fights (9) and rates (10).
+//! How the pipeline went about it: proof (5), once only (8), no fights (9) and rates (10).
 
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use stackmend_beds::Function;
-use stackmend_sim::{Call, Outcome};
+use stackmend_sim::Call;
 
-use super::{Oracle, Rule, Verb, Write, situations, writes::set_of};
+use super::{Oracle, Rule, Verb, Write, reads::was_answered, situations, writes::set_of};
 use crate::world::AccountRegion;
 
 /// Latency varies, so two requests can arrive closer together than they were sent.
 const JITTER_SECONDS: f64 = 0.1;
 
-/// Whether AWS gave a true answer. "There is no such thing" is one.
-fn was_answered(call: &Call) -> bool {
-    match call.outcome {
-        Outcome::Error(code) => code.contains("NotFound") || code == "ValidationError",
-        outcome => outcome == Outcome::Ok,
-    }
-}
-
 impl<'a> Oracle<'a> {
-    /// What the repair function read in the invocation that sent `write`. For a stack that is deleted, planning's
-    /// reads of its resources count too, if they are only seconds older.
-    fn fresh_reads(&self, write: &Write) -> Vec<&'a Call> {
-        let to_simulator = |service: &str| ["cloudformation", "organizations", "sts"].contains(&service);
-        let callers = self.evidence.journal.calls.iter().filter(|call| to_simulator(&call.service));
-        let calls = self.evidence.calls[..write.index].iter().zip(callers);
-        let is_handed_on = |call: &Call| {
-            write.verb == Verb::Delete
-                && call.api == "ListStackResources"
-                && write.fresh_from.duration_since(call.at).as_secs_f64() <= 15.0
-        };
-        calls
-            .filter(|(call, by)| match by.caller {
-                Some(Function::Repair) => call.at >= write.fresh_from,
-                Some(Function::Plan) => is_handed_on(call),
-                _ => false,
-            })
-            .map(|(call, _)| call)
-            .collect()
-    }
-
-    pub(super) fn check_reads(&mut self, write: &Write<'a>) {
-        let reads = self.fresh_reads(write);
-        let of_set = |api: &'static str| {
-            reads
-                .iter()
-                .filter(move |call| call.api == api)
-                .filter(|c| set_of(self.evidence, c) == Some(write.set))
-        };
-        let mut unread = Vec::new();
-        // The last call, because a listing is complete only if its last page came.
-        for api in ["DescribeStackSet", "ListStackSetOperations", "ListStackInstances"] {
-            unread.extend((!of_set(api).next_back().is_some_and(|call| was_answered(call))).then_some(api));
-        }
-        for place @ (account, region) in &write.places {
-            let names_account =
-                |call: &&&Call| was_answered(call) && call.params.to_string().contains(account);
-            let mut of_account = reads.iter().filter(|call| call.api == "DescribeAccount");
-            unread.extend(of_account.find(names_account).is_none().then_some("DescribeAccount"));
-            let has_stack = write.situations.iter().all(|s| s.stack(place).is_some());
-            let api = match write.verb {
-                Verb::Delete | Verb::Update | Verb::Sync | Verb::ContinueRollback if has_stack => {
-                    "ListStackResources"
-                }
-                Verb::Detach => "DescribeStackInstance",
-                _ => continue,
-            };
-            let mut there = of_set(api).filter(|call| call.params.to_string().contains(region));
-            unread.extend(there.find(names_account).is_none().then_some(api));
-        }
-        self.require(Rule::ReadsAreFresh, unread.is_empty(), || {
-            format!("{write} was sent without {unread:?}")
-        });
-    }
-
     pub(super) fn check_once(&mut self, write: &Write<'a>) {
         let is_change_set = matches!(write.verb, Verb::Sync | Verb::Restore);
         let is_repeat =

@@ -61,6 +61,11 @@ impl<'a> Oracle<'a> {
         self.check_failed_deletions();
     }
 
+    pub(super) fn places_of_losses(&self, write: &Write) -> BTreeSet<AccountRegion> {
+        let effects = self.evidence.effects.iter().filter(|effect| write.caused(effect));
+        effects.filter(|effect| self.loss_in(effect).is_some()).filter_map(place_of_effect).collect()
+    }
+
     fn loss_in(&self, effect: &'a Effect) -> Option<Loss<'a>> {
         let was_replaced = |resource: &ResourceRef| {
             let mut alongside = self.evidence.effects.iter().filter(|other| other.cause == effect.cause);

@@ -14,6 +14,7 @@ mod intent;
 mod losses;
 mod order;
 mod plain_stacks;
+mod reads;
 mod removals;
 mod rules;
 mod writes;

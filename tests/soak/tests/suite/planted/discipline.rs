@@ -1,6 +1,7 @@
 //! Repairs that are made without reading, twice, too fast, or out of turn.
 
 use serde_json::json;
+use stackmend_beds::Function;
 use stackmend_sim::Outcome;
 use stackmend_soak::{START, templates::RELEASE, trial::Pause};
 
@@ -12,10 +13,27 @@ pub fn a_deletion_after_a_denied_read(evidence: &mut Evidence) {
     }
 }
 
-pub fn a_deletion_on_an_old_read(evidence: &mut Evidence) {
-    for call in evidence.calls.iter_mut().filter(|call| call.api == "ListStackResources") {
-        call.at -= std::time::Duration::from_secs(16);
+fn leave_to_planning(evidence: &mut Evidence, api: &str) {
+    for call in evidence.journal.calls.iter_mut().filter(|call| call.action == api) {
+        call.caller = Some(Function::Plan);
     }
+}
+
+pub fn a_deletion_on_the_plans_read_of_resources(evidence: &mut Evidence) {
+    leave_to_planning(evidence, "ListStackResources");
+}
+
+pub fn a_deletion_on_the_plans_read_of_the_stack(evidence: &mut Evidence) {
+    leave_to_planning(evidence, "DescribeStacks");
+}
+
+pub fn an_update_that_deletes_on_the_plans_read_of_the_template(evidence: &mut Evidence) {
+    leave_to_planning(evidence, "GetTemplate");
+}
+
+pub fn a_deletion_on_reads_from_before_the_lease(evidence: &mut Evidence) {
+    let mut writes = evidence.journal.calls.iter_mut().filter(|call| call.is_write());
+    writes.find(|call| call.request.starts_with("lease")).unwrap().status = 400;
 }
 
 pub fn a_claimed_repair_of_a_stack_that_stays_stale(evidence: &mut Evidence) {

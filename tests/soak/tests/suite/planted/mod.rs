@@ -40,7 +40,10 @@ macro_rules! planted {
 
 planted! {
     ReadsAreFresh: DELETE_INSTANCE => discipline::a_deletion_after_a_denied_read,
-        DELETE_INSTANCE => discipline::a_deletion_on_an_old_read;
+        DELETE_INSTANCE => discipline::a_deletion_on_the_plans_read_of_resources,
+        DELETE_INSTANCE => discipline::a_deletion_on_the_plans_read_of_the_stack,
+        DELETE_INSTANCE => discipline::a_deletion_on_reads_from_before_the_lease,
+        OVERRIDE_DELETES_BUCKET => discipline::an_update_that_deletes_on_the_plans_read_of_the_template;
     RequestIsARepair: DELETE_INSTANCE => requests::a_request_that_deletes_the_set;
     DropTargetRetainsStacks: DROP_TARGET => requests::an_unfiltered_request_that_deletes_stacks;
     DropTargetReachesNoInstance: DROP_TARGET => requests::dropping_a_target_that_has_an_instance;
