@@ -8,7 +8,7 @@ use std::{
 use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
 use stackmend_core::{
-    diagnose::{Assessment, ChangedValue, Facts, InstanceCase, PreflightReads, ReadOptions, SetView},
+    diagnose::{Assessment, ChangedValue, Facts, InstanceCase, ReadOptions, SetView},
     finding::{AccountRecord, Finding, FindingKey, Unchecked},
     model::{
         Account, AccountId, AccountRegion, AccountState, Depth, Instance, Read, ReadError, Region, Scope,
@@ -25,8 +25,6 @@ use crate::{
 
 /// In one account and region. With more, their polls would only queue for the rate budget.
 const DETECTIONS_AT_ONCE: usize = 5;
-/// With more accounts in the scope, the pre-flight reads are too old by the time of the repair.
-const MOST_ACCOUNTS_HANDED_ON: usize = 5;
 
 /// Notes where the account stands. `earlier` is a read from before `record` was loaded, which another run
 /// may have overtaken: it is believed only if it shows no move.
@@ -80,12 +78,10 @@ pub struct Visited {
     pub findings: Vec<Finding>,
     pub closed: Vec<FindingKey>,
     pub remarks: Vec<Remarks>,
-    pub preflight_reads: Vec<PreflightReads>,
     /// The findings in `report` mode that the history lacks, as `auto` would have them.
     pub in_auto_mode: Vec<Finding>,
     /// Those that were examined.
     pub plain_stacks: Vec<(SetId, Instance)>,
-    began: Timestamp,
 }
 
 /// Every stack of the regions that were searched for plain ones.
@@ -104,19 +100,18 @@ impl Visit<'_> {
     pub async fn run(&self) -> Result<Visited, Error> {
         let (store, mut tries, mut facts) =
             (&self.engine.store, ConflictRetries::default(), Facts::default());
-        let began = self.engine.now();
         loop {
             let mut file = store.account_file(self.id).await?;
             let account = match self.earlier {
                 // Nothing is recorded from it, so it does no harm if another run has overtaken it.
                 Some(Ok(account)) if !self.purpose.remembers => {
-                    Ok(self.context.note(account, &mut file.account, began))
+                    Ok(self.context.note(account, &mut file.account, self.engine.now()))
                 }
                 earlier => {
                     place_account(self.engine, self.context, self.id, earlier, &mut file.account).await
                 }
             };
-            let mut visited = self.examine(account, &mut file, &mut facts, began).await?;
+            let mut visited = self.examine(account, &mut file, &mut facts).await?;
             let all = visited.findings.iter_mut().chain(&mut visited.in_auto_mode);
             all.for_each(|finding| finding.account_name.clone_from(&file.account.name));
             if !self.purpose.remembers || tries.succeeded(store, store.save_account_file(file).await).await? {
@@ -130,7 +125,6 @@ impl Visit<'_> {
         account: Read<Account>,
         file: &mut AccountFile,
         facts: &mut Facts,
-        began: Timestamp,
     ) -> Result<Visited, Error> {
         let ancestry = account
             .as_ref()
@@ -143,10 +137,8 @@ impl Visit<'_> {
             findings: Vec::new(),
             closed: Vec::new(),
             remarks: Vec::new(),
-            preflight_reads: Vec::new(),
             in_auto_mode: Vec::new(),
             plain_stacks: Vec::new(),
-            began,
         };
         if !self.scope.reaches(&ancestry) {
             return Ok(visited);
@@ -220,12 +212,6 @@ impl Visit<'_> {
             .closed
             .extend(open.filter(|known| assessment.shows_gone(known)).map(|known| known.key.clone()));
         let Assessment { findings, record, unchecked, changed_values, .. } = assessment;
-        if self.scope.accounts.as_ref().is_some_and(|all| all.len() <= MOST_ACCOUNTS_HANDED_ON) {
-            let began = visited.began;
-            visited
-                .preflight_reads
-                .extend(findings.iter().filter_map(|it| PreflightReads::of(it, facts, began)));
-        }
         visited.findings.extend(findings);
         if !(self.purpose.remembers || unchecked.is_empty() && changed_values.is_empty()) {
             let (set, place) = (view.id().clone(), place.clone());

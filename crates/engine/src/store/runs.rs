@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    diagnose::PreflightReads,
     finding::{Finding, Settled},
     model::{AccountId, Digest, RunId, Scope, SetRef, TriggerId},
     plan::Approval,
@@ -110,9 +109,6 @@ pub struct Job {
     /// Where an earlier round of the run failed to delete this set's stack.
     #[serde(default)]
     pub failed_deletion: Option<AccountId>,
-    /// For the job's first step only.
-    #[serde(default)]
-    pub preflight_reads: Option<Blob<Vec<PreflightReads>>>,
     pub gives_way: bool,
     pub steps: u32,
     pub most_steps: u32,

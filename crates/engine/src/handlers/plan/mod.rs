@@ -12,7 +12,6 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 use stackmend_core::{
-    diagnose::PreflightReads,
     finding::{Finding, Settled},
     model::{RunId, SetRef},
     plan::{Planner, Round, retry_denied},
@@ -182,7 +181,7 @@ async fn plan_round(
     };
     if !run.dry_run {
         wave.jobs =
-            make_jobs(engine, run, &wave, &report.settled, &survey.preflight_reads, context.policy_version())
+            make_jobs(engine, run, &wave, &report.settled, context.policy_version())
                 .await?;
     }
     if wave.jobs.is_empty() {
@@ -202,7 +201,6 @@ async fn make_jobs(
     run: &Run,
     wave: &Wave,
     earlier: &[Settled],
-    preflight_reads: &[PreflightReads],
     policy_version: u64,
 ) -> Result<Vec<(JobId, SetRef)>, Error> {
     let store = &engine.store;
@@ -236,7 +234,6 @@ async fn make_jobs(
     let siblings_news = (count > 1).then(|| PendingNews::since(engine.now()));
     for ((set, mut pending), id) in work.into_iter().zip(ids.iter().cloned()) {
         pending.truncate(MOST_ACTIONS_IN_A_JOB);
-        let reads = Vec::from_iter(preflight_reads.iter().filter(|reads| reads.set == set.id).cloned());
         let job = Job {
             id: id.clone(),
             set: set.clone(),
@@ -245,10 +242,6 @@ async fn make_jobs(
             proven: Default::default(),
             policy_version,
             failed_deletion: account_of_failed_deletion(earlier, &set.id),
-            preflight_reads: match reads.is_empty() {
-                true => None,
-                false => Some(store.pack(&reads, Some(SignedDuration::from_hours(1))).await?),
-            },
             gives_way: run.is_sweep,
             steps: 0,
             most_steps: MOST_STEPS.saturating_sub(run.steps) / count as u32,

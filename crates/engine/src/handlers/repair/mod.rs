@@ -98,8 +98,6 @@ pub(crate) async fn step(engine: &Engine, Step { job: id, can_announce }: &Step)
         }
         progress => progress?,
     };
-    // Whatever comes next has waited, or follows a write.
-    worker.job.preflight_reads = None;
     let next = worker.pace(progress);
     worker.save(Vec::new()).await?;
     if worker.job.done {

@@ -35,7 +35,7 @@ impl Worker<'_> {
         let amend = |planned: &Finding, instance: Option<&Instance>, record: &mut InstanceRecord| {
             record.note_operation(planned, operation, instance)
         };
-        let mut recheck = Box::pin(Recheck::read(engine, &context, &set, batch, None, amend)).await?;
+        let mut recheck = Box::pin(Recheck::read(engine, &context, &set, batch, false, amend)).await?;
         let mut verdicts = Vec::new();
         for planned in batch {
             if !recheck.reached(planned) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
-    diagnose::{Facts, InstanceCase, PreflightReads, Probe, ReadOptions, SetCase, SetView, Stop},
+    diagnose::{Facts, InstanceCase, Probe, ReadOptions, SetCase, SetView, Stop},
     finding::{AccountRecord, Finding, InstanceRecord, Unchecked},
     model::{Account, AccountId, AccountRegion, Instance, Operation, Read, ReadError, Stack},
     repair::ReadBack,
@@ -30,13 +30,13 @@ pub struct Recheck {
 }
 
 impl Recheck {
-    /// `amend` brings an instance's record up to date before the diagnosis. `preflight` is None after a write.
+    /// `amend` brings an instance's record up to date before the diagnosis. `preflight` is false after a write.
     pub async fn read(
         engine: &Engine,
         context: &Context,
         set: &ReadSet,
         planned: &[Finding],
-        preflight: Option<Vec<PreflightReads>>,
+        preflight: bool,
         amend: impl Fn(&Finding, Option<&Instance>, &mut InstanceRecord),
     ) -> Result<Self, Error> {
         let mut by_account: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -54,13 +54,12 @@ impl Recheck {
         if !is_plain_stack {
             listing.read(engine, &set.set.set, Timestamp::MAX).await?;
         }
-        let (preflight, handed_on) = (preflight.is_some(), preflight.unwrap_or_default());
         let mut recheck = Self {
             view: set.view(engine, context).await?,
             instances: listing.instances(|instance| whole || by_account.contains_key(&instance.account))?,
             accounts: BTreeMap::new(),
             records: BTreeMap::new(),
-            facts: PreflightReads::as_facts(handed_on, engine.now()),
+            facts: Facts::default(),
             found: BTreeMap::new(),
             unchecked: BTreeMap::new(),
         };

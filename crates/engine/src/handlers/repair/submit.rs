@@ -60,12 +60,8 @@ impl Worker<'_> {
 
         let region_order = set.view(engine, &context).await?.region_order();
         let mut candidates = self.batch_of(&self.pending, &region_order);
-        let handed_on = match self.job.preflight_reads.take() {
-            Some(reads) => engine.store.unpack_if_kept(&reads).await?.unwrap_or_default(),
-            None => Vec::new(),
-        };
         let mut recheck =
-            Box::pin(Recheck::read(engine, &context, &set, &candidates, Some(handed_on), |_, _, _| {}))
+            Box::pin(Recheck::read(engine, &context, &set, &candidates, true, |_, _, _| {}))
                 .await?;
         let (mut lapsed, mut doubtful) = (BTreeMap::new(), BTreeSet::new());
         let deadline = engine.now() + TIME_TO_CHECK;

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    diagnose::{PreflightReads, notices, placement_matters},
+    diagnose::{notices, placement_matters},
     events::input::BadInput,
     finding::{Finding, FindingKey},
     model::{Account, AccountId, Depth, Instance, Read, ReadError, Scope, SetId, SetRef, Tree},
@@ -78,8 +78,6 @@ pub struct Survey {
     /// Gathered only for a look that remembers nothing, and never stored.
     #[serde(skip)]
     pub remarks: Vec<Remarks>,
-    #[serde(skip)]
-    pub preflight_reads: Vec<PreflightReads>,
     /// The sets whose instances come from the command line's cache.
     #[serde(skip)]
     pub listed_from_disk: BTreeSet<SetId>,
@@ -121,7 +119,6 @@ impl Survey {
             closed: BTreeSet::new(),
             open: None,
             remarks: Vec::new(),
-            preflight_reads: Vec::new(),
             listed_from_disk: BTreeSet::new(),
             busy: Vec::new(),
             notices: None,

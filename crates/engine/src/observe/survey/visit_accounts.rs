@@ -111,7 +111,6 @@ impl Survey {
                 if !self.purpose.remembers || self.scope.stacks.is_some() {
                     self.plain_stacks.extend(visited.plain_stacks);
                 }
-                self.preflight_reads.extend(visited.preflight_reads);
             }
         }
         Ok(self.unvisited.insert(unvisited).is_empty())

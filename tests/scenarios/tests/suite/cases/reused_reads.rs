@@ -1,16 +1,11 @@
 //! What a run does not read again, and what makes it read after all.
 
-use std::time::Duration;
-
-use stackmend_beds::Machine;
-
 use super::scene::*;
 
 scenarios! {
     fast: an_hourly_sweep_reads_a_definition_again_only_after_an_operation,
         a_new_ou_is_seen_at_once_and_a_renamed_one_by_the_daily_sweep,
-        a_deletion_that_has_waited_reads_its_stack_again,
-        a_deletion_reads_its_stack_again_if_planning_was_slow,
+        a_deletion_never_rests_on_the_reads_of_its_plan,
 }
 
 async fn sweep(scene: &Scene, what: &str) -> Value {
@@ -60,29 +55,14 @@ async fn a_new_ou_is_seen_at_once_and_a_renamed_one_by_the_daily_sweep(kind: Bed
     assert_eq!(scene.messages().await.len(), told);
 }
 
-async fn is_held_for_termination_protection(scene: Scene) {
+async fn a_deletion_never_rests_on_the_reads_of_its_plan(kind: BedKind) {
+    let scene = baseline(kind, templates::STATELESS, "").await;
+    scene.sim().after_calls("GetTemplate", 1, |sim| sim.set_termination_protection(IN_DEV, true));
+    scene.move_to(DEV, "Sandbox");
     scene.settle().await;
     assert_eq!(scene.requests("DeleteStackInstances"), Vec::<Value>::new());
     assert_eq!(scene.open().await, [format!("orphaned {DEV} blocked")]);
-}
-
-async fn a_deletion_that_has_waited_reads_its_stack_again(kind: BedKind) {
-    let scene = baseline(kind, templates::STATELESS, "").await;
-    // Planning and the first try of the repair each make one call.
-    scene.sim().inject(Fault::throttle("ListStackSetOperations").skip(1).times(5));
-    scene.sim().after_calls("GetTemplate", 1, |sim| sim.set_termination_protection(IN_DEV, true));
-    scene.move_to(DEV, "Sandbox");
-    is_held_for_termination_protection(scene).await;
-}
-
-async fn a_deletion_reads_its_stack_again_if_planning_was_slow(kind: BedKind) {
-    let scene = baseline(kind, templates::STATELESS, "").await;
-    scene.sim().silently(|sim| sim.move_account(DEV, &ou(sim, "Sandbox")));
-    scene.sim().after_calls("ListStackResources", 1, |sim| sim.set_termination_protection(IN_DEV, true));
-    for api in ["AssumeRole", "DescribeStacks", "ListStackResources", "GetTemplate"] {
-        scene.sim().inject(Fault::throttle(api).times(4));
+    for api in ["GetTemplate", "ListStackResources"] {
+        assert!(scene.requests(api).len() >= 2, "{api} was not called again");
     }
-    scene.start(Machine::Reconcile, json!({"accounts": [DEV]})).await;
-    scene.pass_time(Duration::from_secs(1)).await;
-    is_held_for_termination_protection(scene).await;
 }
