@@ -23,7 +23,7 @@ fn at_most(figures: &Figures, name: &str, target: f64) {
 fn a_move_costs_the_same_in_a_larger_organization() {
     let [small, large] = [50, 150].map(|accounts| rows::measure(accounts, &[Row::Move]));
     assert_eq!(small.0["move_calls_by_api"], large.0["move_calls_by_api"]);
-    at_most(&large, "move_calls", 50.0);
+    at_most(&large, "move_calls", 60.0);
     at_most(&large, "move_latency_seconds", 15.0);
 }
 

@@ -26,15 +26,6 @@ impl SetView {
 }
 
 impl Examination<'_> {
-    /// Protection follows an account out of a protected OU, until what the move calls for has been done.
-    pub(super) fn is_protected(&self) -> bool {
-        let covered_at = self.record.coverage.iter().map(|coverage| &coverage.ancestry);
-        covered_at
-            .chain(&self.record.moved_from_protected)
-            .chain([&self.account.ancestry])
-            .any(|ancestry| self.view.protects(&self.place.account, ancestry))
-    }
-
     pub(super) fn guard_data(&self, action: &Action, finding: &mut Finding) -> Result<(), Stop> {
         let changed = self.custom_resources_changed_by(action)?;
         let is_there =

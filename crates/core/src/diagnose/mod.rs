@@ -12,6 +12,7 @@ mod guards;
 mod impact;
 mod missing;
 mod notices;
+mod origins;
 mod overrides;
 mod placement;
 mod plain_stack;
@@ -31,6 +32,7 @@ pub use account_move::StackFate;
 pub use explain::ParameterSource;
 pub use facts::{Facts, Probe, Stop};
 pub use notices::notices;
+pub use origins::Whereabouts;
 pub use placement::placement_matters;
 pub(crate) use preflight::reverting;
 pub use resource_check::ChangedValue;
@@ -187,6 +189,7 @@ impl InstanceCase<'_> {
             !attempts.list.is_empty()
         });
         assessment.record.attempts = attempts;
+        assessment.forget_settled_origins(&self.record.origins, view.policy_version);
         Ok(assessment)
     }
 }
@@ -197,6 +200,9 @@ impl<'a> Examination<'a> {
     /// Returns the depth that was examined in full.
     fn run(&mut self, instance: Option<&Instance>) -> Result<Option<Depth>, Probe> {
         let is_plain_stack = self.view.id().is_plain_stack();
+        if instance.is_some() {
+            self.note_origins();
+        }
         let in_scope = match if is_plain_stack { Ok(true) } else { self.examine_placement(instance) } {
             Ok(in_scope) => in_scope,
             Err(stop) => return self.stopped(stop, Depth::Instances).map(|()| None),

@@ -101,7 +101,6 @@ impl Examination<'_> {
         if nothing_to_keep
             || !self.options.fresh && checked.is_some() && checked == self.record.overrides_checked
         {
-            self.record.moved_from_protected = None;
             return Ok(());
         }
 
@@ -130,7 +129,7 @@ impl Examination<'_> {
             if !self.view.busy {
                 right.retain(|key, value| self.record.owns(key, value));
                 (self.record.owned, self.record.sent) = (Self::ownership(&right), Ownership::new());
-                (self.record.overrides_checked, self.record.moved_from_protected) = (checked, None);
+                self.record.overrides_checked = checked;
             }
             return Ok(());
         }

@@ -7,8 +7,8 @@ use crate::{
         Action, Coverage, Finding, Hold, InstanceRecord, InstanceRecords, Removal, digest_of_override,
     },
     model::{
-        Account, AccountState, Ancestry, AuditedChange, Digest, Instance, InstanceState, Kind, OnRemoval,
-        OuId, has_left,
+        Account, AccountState, AuditedChange, Digest, Instance, InstanceState, Kind, OnRemoval, OuId,
+        has_left,
     },
     policy::{SetPolicy, Targets},
 };
@@ -75,18 +75,8 @@ impl Examination<'_> {
         let outlasted_move = arrival.filter(|_| outlasts).map(|arrival| arrival.at);
         let never_current = instance.state != InstanceState::Current
             && self.coverage_of(instance).is_none_or(|coverage| coverage.never_current);
-        let earlier = self.record.coverage.replace(Coverage {
-            ancestry,
-            policy_version,
-            stack,
-            outlasted_move,
-            never_current,
-        });
-        let was_protected =
-            |from: &Ancestry| *from != self.account.ancestry && self.view.protects(&self.place.account, from);
-        if let Some(from) = earlier.map(|coverage| coverage.ancestry).filter(was_protected) {
-            self.record.moved_from_protected = Some(from);
-        }
+        self.record.coverage =
+            Some(Coverage { ancestry, policy_version, stack, outlasted_move, never_current });
     }
 
     pub(super) fn coverage_of(&self, instance: &Instance) -> Option<&Coverage> {

@@ -69,11 +69,8 @@ impl Examination<'_> {
         }
 
         finding.impact.stack = action.stack_effect();
-        finding.in_protected_account = self.is_protected();
-        if finding.in_protected_account && finding.impact.loses_anything() {
-            finding.hold(Hold::Protected);
-        }
         finding.action = Some(action);
+        self.guard_by_origins(&mut finding)?;
         Ok(finding)
     }
 

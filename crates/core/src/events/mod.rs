@@ -15,7 +15,7 @@ use std::str::FromStr;
 pub use deletions::{Deletion, deletion_calls};
 use serde_json::Value;
 
-use crate::model::{AccountId, Region, SetId, SetName};
+use crate::model::{AccountId, OuId, Region, SetId, SetName};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Envelope<'a> {
@@ -33,6 +33,8 @@ pub enum Event {
         account: Option<AccountId>,
         /// The event's name, such as `MoveAccount`.
         call: String,
+        /// Where a move began and ended.
+        ous: Vec<OuId>,
         actor: Option<String>,
     },
     /// An update changed nothing in some stack there. The event does not say which.

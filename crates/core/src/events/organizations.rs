@@ -25,7 +25,9 @@ pub(super) fn call(event: Envelope, name: &str) -> Result<Option<Event>, Malform
         | "UpdateOrganizationalUnit" => None,
         _ => return Ok(None),
     };
-    Ok(Some(Event::Organization { account, call: name.to_owned(), actor: caller::actor(event) }))
+    let ends = ["requestParameters.sourceParentId", "requestParameters.destinationParentId"];
+    let ous = ends.into_iter().filter_map(|path| event.id(path).ok()).collect();
+    Ok(Some(Event::Organization { account, call: name.to_owned(), ous, actor: caller::actor(event) }))
 }
 
 /// None if the invitation went to an email address.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{EnumDiscriminants, EnumIter};
 
-use crate::model::{AccountId, Allowance, ReadError};
+use crate::model::{AccountId, Allowance, Mode, ReadError};
 
 /// A finding shows the earliest of its holds in this order.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, EnumDiscriminants)]
@@ -23,6 +23,7 @@ pub enum Hold {
     Blocked(String),
     Inert,
     Unread(ReadError),
+    Rejected(String),
     Protected,
     DataLoss(Vec<String>),
     AccountWide(Vec<String>),
@@ -44,6 +45,8 @@ pub enum Hold {
     CauseRemains,
     Unasked,
     NeedsApproval(Allowance),
+    WaitingChangeSet(Vec<String>),
+    EarlierMode(Mode),
     ApproveMode,
     DetachedStack(DetachedStack),
     ExportInUse { export: String, importers: Vec<String> },
@@ -100,7 +103,7 @@ impl Hold {
             Protected | DataLoss | Uncovered | TargetRemoved | Cap | Fight | Exhausted | Canary
             | SideEffects | ComesBackEmpty | Leftovers | Rollout | CauseRemains | Unasked | NeedsApproval
             | ApproveMode | AccountWide | RoleInUse | RemovedByOther | SecretOverride | QuestionMarks
-            | NotTried => Lift::Approval,
+            | NotTried | Rejected | WaitingChangeSet | EarlierMode => Lift::Approval,
             Paused | DetachedStack | ExportInUse | NameCollision | InstancesRecorded | Dependency
             | Queued | NotInPlan => Lift::OtherWork,
             Unread | Grace | Backoff | Busy => Lift::Time,
@@ -117,7 +120,7 @@ impl Hold {
             | SideEffects | ComesBackEmpty | Leftovers | Rollout | CauseRemains | Unasked | NeedsApproval
             | ApproveMode | DetachedStack | ExportInUse | NameCollision | InstancesRecorded | Dependency
             | Backoff | AccountWide | RoleInUse | RemovedByOther | SecretOverride | QuestionMarks
-            | NotTried => false,
+            | NotTried | Rejected | WaitingChangeSet | EarlierMode => false,
         }
     }
 
@@ -131,7 +134,7 @@ impl Hold {
             | Protected | DataLoss | Uncovered | TargetRemoved | Cap | Fight | Exhausted | SideEffects
             | ComesBackEmpty | Leftovers | Rollout | CauseRemains | Unasked | NeedsApproval | ApproveMode
             | DetachedStack | Grace | Backoff | Busy | NotInPlan | RemovedByOther | SecretOverride
-            | QuestionMarks | NotTried => false,
+            | QuestionMarks | NotTried | Rejected | WaitingChangeSet | EarlierMode => false,
         }
     }
 

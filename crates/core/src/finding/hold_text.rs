@@ -122,6 +122,20 @@ impl Hold {
                 format!("the policy does not list {allowance} under `allow`, so it needs approval")
             }
             Self::ApproveMode => "the policy has it in approve mode, so every repair needs approval".into(),
+            Self::EarlierMode(mode) => format!(
+                "something would be lost, and it was in {mode} mode before the account's move or the change of \
+                 the policy. Approve only if that loss was meant"
+            ),
+            Self::Rejected(who) => {
+                format!(
+                    "this repair was rejected by {who}. It runs only if a plan made since then is approved"
+                )
+            }
+            Self::WaitingChangeSet(names) => format!(
+                "the stack has the change set {} waiting, which CloudFormation deletes when another is executed. \
+                 Have its owner execute or delete it, or approve",
+                list(names)
+            ),
             Self::DetachedStack(stack) => stack.to_string(),
             Self::ExportInUse { export, importers } => {
                 format!(

@@ -5,6 +5,7 @@ mod failure;
 mod hold;
 mod hold_text;
 mod impact;
+mod origins;
 mod outcome;
 mod records;
 mod stored;
@@ -16,7 +17,7 @@ use std::{collections::BTreeSet, fmt};
 use serde::{Deserialize, Serialize};
 
 use self::stored::{StoredAction, StoredFinding};
-pub use self::{action::*, failure::*, hold::*, impact::*, outcome::*, records::*, unchecked::*};
+pub use self::{action::*, failure::*, hold::*, impact::*, origins::*, outcome::*, records::*, unchecked::*};
 use crate::model::{
     AccountId, AccountRegion, Depth, Digest, Kind, OperationId, OuId, ReadError, Repair, SetId, StackId,
 };

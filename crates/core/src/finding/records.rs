@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::Ownership;
+use super::{Origins, Ownership};
 use crate::{
     finding::{Finding, Outcome},
     model::{
@@ -22,7 +22,7 @@ fn is_member_stack_name(name: &str) -> bool {
     name.starts_with("StackSet-")
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -35,6 +35,9 @@ pub struct AccountRecord {
     #[serde(skip_serializing_if = "is_default")]
     pub name: Option<String>,
     pub arrival: Option<Arrival>,
+    /// The moves of the day before the last one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_arrivals: Vec<Arrival>,
     /// Where it has had instances: an IAM deletion may concern any of these regions.
     pub regions: BTreeSet<Region>,
     /// Member stacks that cannot be told by their names.
@@ -91,8 +94,17 @@ impl AccountRecord {
         }
         let from = self.ancestry.replace(account.ancestry.clone());
         if from.as_ref().map_or(accounts_are_recorded, |from| *from != account.ancestry) {
-            self.arrival = Some(Arrival { at: now, from: from.unwrap_or_default() });
+            let from = from.unwrap_or_default();
+            self.earlier_arrivals.extend(self.arrival.take());
+            self.earlier_arrivals.retain(|it| it.from != from && now.duration_since(it.at) < DAY);
+            self.arrival = Some(Arrival { at: now, from });
         }
+    }
+
+    /// The places that the account has been seen to leave since then.
+    pub fn places_left_since(&self, since: Timestamp) -> impl Iterator<Item = &Ancestry> {
+        let moves = self.earlier_arrivals.iter().chain(&self.arrival);
+        moves.filter(move |it| it.at > since && !it.from.is_empty()).map(|it| &it.from)
     }
 }
 
@@ -116,9 +128,9 @@ pub struct InstanceRecord {
     /// Someone else's deletion left it INOPERABLE, so a detach only finishes their removal.
     #[serde(skip_serializing_if = "is_default")]
     pub deleted_by_other: bool,
-    /// The protected placement that the account has left, until its overrides are those of the new one.
+    #[serde(alias = "moved_from_protected", deserialize_with = "Origins::migrating")]
     #[serde(skip_serializing_if = "is_default")]
-    pub moved_from_protected: Option<Ancestry>,
+    pub origins: Origins,
     /// The overrides of a request that has not been verified yet.
     #[serde(skip_serializing_if = "is_default")]
     pub sent: Ownership,

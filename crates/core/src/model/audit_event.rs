@@ -1,9 +1,9 @@
-//! Who did what, according to events. They name people in messages. They never justify a repair.
+//! Who did what, according to events. They name people in messages. They can hold a repair, and never justify one.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AccountId, Region, StackId};
+use crate::model::{AccountId, OuId, Region, StackId};
 
 pub const AUDIT_EVENTS_KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Of those that concern a StackSet, and as many again of those that may not, and of moves.
@@ -23,6 +23,9 @@ pub struct AuditEvent {
     pub call: String,
     #[serde(rename = "deed")]
     pub change: AuditedChange,
+    /// Where a move began and ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ous: Vec<OuId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +45,10 @@ pub enum AuditedChange {
 }
 
 impl AuditEvent {
+    pub fn new(at: Timestamp, actor: Option<String>, call: String, change: AuditedChange) -> Self {
+        Self { at, actor, call, change, ous: Vec::new() }
+    }
+
     pub fn describe(&self) -> String {
         let actor = self.actor.as_deref().unwrap_or("an unknown caller");
         format!("{actor} called {} at {:.0}", self.call, self.at)

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    diagnose::{Facts, Probe, SetView, Stop},
+    diagnose::{Facts, Probe, SetView, Stop, Whereabouts},
     finding::{Finding, Impact, Outcome},
-    model::{Account, AccountId, Instance},
+    model::{AccountId, Instance},
     text::list,
 };
 
@@ -46,7 +46,7 @@ impl TagGuard {
         &mut self,
         view: &SetView,
         instance: &Instance,
-        account: Option<&Account>,
+        whereabouts: Option<Whereabouts>,
         facts: &Facts,
     ) -> Result<(), Probe> {
         let place = instance.place();
@@ -57,11 +57,14 @@ impl TagGuard {
         let is_safe = match effects {
             Ok(resources) => {
                 let impact = Impact { stack: None, resources };
-                let is_protected =
-                    account.is_none_or(|account| view.protects(&account.id, &account.ancestry));
+                let is_guarded = match whereabouts.map(|it| it.origins_for_a_loss(facts)) {
+                    Some(Ok(origins)) => origins.is_or_was_protected() || !origins.earlier.is_empty(),
+                    Some(Err(Stop::Need(probe))) => return Err(probe),
+                    Some(Err(Stop::Unknown(_))) | None => true,
+                };
                 // One request reaches every account, so it can take no share of the cap, and spare no role.
                 let replaces_role = impact.lost().any(|resource| resource.role_name().is_some());
-                !(impact.deletes_or_releases() || replaces_role || is_protected && impact.loses_anything())
+                !(impact.deletes_or_releases() || replaces_role || is_guarded && impact.loses_anything())
                     && view.data_at_stake(&impact).is_empty()
             }
             Err(Stop::Unknown(_)) => false,

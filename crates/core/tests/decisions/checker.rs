@@ -142,8 +142,10 @@ const REFUSED: &[(&str, Mistake)] = &[
     ("it would destroy data", |c| c.updates(None).deploy(BUCKET).set.template_body = TEMPLATE.into()),
     ("it would destroy data", |c| _ = c.updates(Some(&[("Days", Some("7"))])).deploy(LOGS)),
     ("it would destroy data", |c| _ = c.syncs("one").deploy(LOGS).set_override("Days", "365")),
-    ("it would lose something in a protected account", |c| c.world.protected = in_the_ou()),
-    ("it would lose something in a protected account", |c| {
+    ("it would lose something in an account that is or was protected, or had a stricter mode", |c| {
+        c.world.protected = in_the_ou()
+    }),
+    ("it would lose something in an account that is or was protected, or had a stricter mode", |c| {
         c.does(Action::detach(address(OU, "stack"))).protected = in_the_ou()
     }),
     ("the removal cap was not reserved for it", |c| c.cap_is_reserved = false),

@@ -163,7 +163,7 @@ fn nested_stacks_are_followed_and_no_change_set_is_aimed_at_them() {
 fn a_deletion_that_only_cloudtrail_shows_is_suspected_and_not_repaired() {
     fn reported(world: &mut World, name: &str) {
         let change = AuditedChange::DeletedResource { name: name.into(), stack: Some(id("stack")) };
-        world.audit_events.push(AuditEvent { at: now(), actor: None, call: "iam:DeleteRole".into(), change });
+        world.audit_events.push(AuditEvent::new(now(), None, "iam:DeleteRole".into(), change));
     }
     assert_diagnoses(&[
         ("", |w| reported(w, "shared")),

@@ -112,6 +112,7 @@ fn organization_events_name_the_account_where_they_can() {
         let event = Event::Organization {
             account: names_account.then(account),
             call: name.into(),
+            ous: Vec::new(),
             actor: Some(JANITOR.into()),
         };
         assert_eq!(read_call("organizations", name, fields), Ok(Some(event)));

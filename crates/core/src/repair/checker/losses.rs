@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::{Checker, Refusal, require};
 use crate::{
-    finding::Finding,
+    finding::{Finding, Origin},
     model::{AccountState, Allowance, Instance, OuId, Overrides, Resource, SetId, StackId, Values},
     template::{
         Deployment, Effect, ResourceEffect, Template, TemplateOutline, TypeClass, effects_of_deletion,
@@ -58,14 +58,13 @@ impl Checker<'_> {
 
         let stack_goes = matches!(change, Change::Delete | Change::Release);
         let record = self.records.get(&instance.place());
-        let earlier = record.into_iter().flat_map(|it| {
-            it.coverage.iter().map(|coverage| &coverage.ancestry).chain(&it.moved_from_protected)
-        });
-        let mut placements = earlier.chain([&account.ancestry]);
-        let protected = placements.any(|ancestry| self.policy.protected.selects(&account.id, ancestry));
+        let covered_at = record.into_iter().flat_map(|it| &it.coverage).map(|coverage| &coverage.ancestry);
+        let mut places = covered_at.chain([&account.ancestry]);
+        let is_guarded = places.any(|ancestry| self.policy.protected.selects(&account.id, ancestry))
+            || record.is_some_and(|it| it.origins.earlier.iter().any(Origin::guards_losses));
         require(
-            !protected || !stack_goes && lost.is_empty(),
-            "it would lose something in a protected account",
+            !is_guarded || !stack_goes && lost.is_empty(),
+            "it would lose something in an account that is or was protected, or had a stricter mode",
         )?;
 
         let deletes =

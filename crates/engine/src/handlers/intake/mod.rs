@@ -166,12 +166,12 @@ impl Batch<'_> {
             Event::Organization { account: None, .. } => {
                 self.pending(EventKind::Move, message).all_accounts = true
             }
-            Event::Organization { account: Some(account), call, actor } => {
+            Event::Organization { account: Some(account), call, ous, actor } => {
                 self.pending(EventKind::Move, message).accounts.insert(account.clone(), 0);
                 self.note(
                     Subject::Account(account),
                     message,
-                    AuditEvent { at, actor, call, change: AuditedChange::ChangedMembership },
+                    AuditEvent { at, actor, call, change: AuditedChange::ChangedMembership, ous },
                 );
             }
             Event::ExecutionStopped { execution } => executions::after_stop(self.engine, &execution).await?,
@@ -182,18 +182,14 @@ impl Batch<'_> {
                 self.pending(EventKind::Operation, message).sets.insert(set);
             }
             Event::SetUpdated { set, actor } => {
-                let audit_event = AuditEvent {
-                    at,
-                    actor,
-                    call: "UpdateStackSet".into(),
-                    change: AuditedChange::UpdatedSet,
-                };
+                let audit_event =
+                    AuditEvent::new(at, actor, "UpdateStackSet".into(), AuditedChange::UpdatedSet);
                 self.note(Subject::Set(set.to_string()), message, audit_event);
             }
             Event::InstancesRemoved { set, regions, actor } => {
                 let (call, change) =
                     ("DeleteStackInstances".into(), AuditedChange::RemovedInstances(regions));
-                self.note(Subject::Set(set.to_string()), message, AuditEvent { at, actor, call, change });
+                self.note(Subject::Set(set.to_string()), message, AuditEvent::new(at, actor, call, change));
             }
             Event::StackDeleted { account, region, stack, actor } => {
                 let record = self.record(&account).await?;
@@ -218,7 +214,7 @@ impl Batch<'_> {
                     self.note(
                         Subject::Account(place.account.clone()),
                         message,
-                        AuditEvent { at, actor, call, change },
+                        AuditEvent::new(at, actor, call, change),
                     );
                     self.look_at(EventKind::Deletion, message, place);
                 }
@@ -248,8 +244,7 @@ impl Batch<'_> {
                     for stack in stacks.into_iter().map(Some).chain(unowned) {
                         let change =
                             AuditedChange::DeletedResource { name: clip(&deletion.name, 300), stack };
-                        let event =
-                            AuditEvent { at, actor: actor.clone(), call: deletion.call.clone(), change };
+                        let event = AuditEvent::new(at, actor.clone(), deletion.call.clone(), change);
                         self.note(Subject::Account(account.clone()), message, event);
                     }
                 }

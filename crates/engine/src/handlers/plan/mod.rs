@@ -180,9 +180,7 @@ async fn plan_round(
         findings: in_wave,
     };
     if !run.dry_run {
-        wave.jobs =
-            make_jobs(engine, run, &wave, &report.settled, context.policy_version())
-                .await?;
+        wave.jobs = make_jobs(engine, run, &wave, &report.settled, context.policy_version()).await?;
     }
     if wave.jobs.is_empty() {
         return end_round(engine, run, report, &wave, &[]).await;

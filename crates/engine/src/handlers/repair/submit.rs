@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use stackmend_core::{
-    diagnose::{Facts, Probe},
+    diagnose::{Facts, Probe, Whereabouts},
     finding::{Finding, Outcome},
     model::{OperationId, Region, Repair},
     plan::losing_account,
@@ -61,8 +61,7 @@ impl Worker<'_> {
         let region_order = set.view(engine, &context).await?.region_order();
         let mut candidates = self.batch_of(&self.pending, &region_order);
         let mut recheck =
-            Box::pin(Recheck::read(engine, &context, &set, &candidates, true, |_, _, _| {}))
-                .await?;
+            Box::pin(Recheck::read(engine, &context, &set, &candidates, true, |_, _, _| {})).await?;
         let (mut lapsed, mut doubtful) = (BTreeMap::new(), BTreeSet::new());
         let deadline = engine.now() + TIME_TO_CHECK;
         for planned in &candidates {
@@ -145,10 +144,18 @@ impl Worker<'_> {
     async fn guard_tagging(&self, recheck: &Recheck, planned: &Finding) -> Result<Option<Outcome>, Error> {
         let (mut guard, deadline) = (TagGuard::default(), self.engine.now() + TIME_TO_CHECK);
         for instance in recheck.instances.iter().take_while(|_| self.engine.now() < deadline) {
-            let mut facts = Facts::default();
-            while let Err(probe) =
-                guard.check(&recheck.view, instance, recheck.account(&instance.account), &facts)
-            {
+            let (view, place, mut facts) = (&recheck.view, &instance.place(), Facts::default());
+            let file = self.engine.store.account_file(&place.account).await?;
+            let record = file.record(view.id(), &place.region).ok();
+            let whereabouts =
+                recheck.account(&place.account).zip(record.as_ref()).map(|(account, record)| Whereabouts {
+                    view,
+                    place,
+                    account,
+                    account_record: &file.account,
+                    record,
+                });
+            while let Err(probe) = guard.check(view, instance, whereabouts, &facts) {
                 fetch(self.engine, probe, &mut facts).await?;
             }
         }

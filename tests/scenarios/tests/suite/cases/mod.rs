@@ -28,6 +28,7 @@ mod losses;
 mod many_findings;
 mod moves;
 mod news;
+mod origins;
 mod other_people;
 mod overrides;
 mod permissions;
