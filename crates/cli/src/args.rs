@@ -79,8 +79,12 @@ pub enum Verb {
         "stackmend pause --account 222222222222",
     ]))]
     Pause(pause::PauseArgs),
-    /// Lift every pause, or those of some accounts
-    #[command(after_help = examples(&["stackmend resume", "stackmend resume --account 222222222222"]))]
+    /// Lift the general pause, or those of some accounts
+    #[command(after_help = examples(&[
+        "stackmend resume",
+        "stackmend resume --account 222222222222",
+        "stackmend resume --all",
+    ]))]
     Resume(pause::ResumeArgs),
     /// List the resources that StackSets own, or all stacks, for a janitor to leave alone
     #[command(after_help = examples(&[

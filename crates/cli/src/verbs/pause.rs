@@ -8,7 +8,7 @@ use serde_json::Value;
 use stackmend_core::{
     finding::account_label,
     model::{AccountId, AccountState},
-    text::list,
+    text::{clip, list},
 };
 use stackmend_engine::{
     Engine, Error,
@@ -25,6 +25,8 @@ use crate::{
 
 /// How long a pause waits for Organizations to say whether its accounts exist.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// An account id with a slip in it still has this many.
+const DIGITS_OF_A_MISTYPED_ID: usize = 10;
 
 #[derive(clap::Args)]
 pub struct PauseArgs {
@@ -44,6 +46,9 @@ pub struct ResumeArgs {
     /// Lift only this account's pause. Can be repeated
     #[arg(long = "account", value_name = "ACCOUNT")]
     accounts: Vec<AccountArg>,
+    /// Lift every pause, those of single accounts too
+    #[arg(long, conflicts_with = "accounts")]
+    all: bool,
 }
 
 #[derive(Serialize)]
@@ -54,6 +59,9 @@ pub struct Pause {
     stop: bool,
     reason: Option<String>,
     by: Option<String>,
+    /// The sort key of an item that was put by hand, and is neither `all` nor an account id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item: Option<String>,
 }
 
 /// The pauses that hold now.
@@ -62,25 +70,58 @@ pub struct Pauses {
     pub pauses: Vec<Pause>,
 }
 
-impl Pauses {
-    pub async fn read(engine: &Engine) -> Result<Self> {
+#[derive(Serialize)]
+pub struct Resumed {
+    lifted: Vec<Pause>,
+    /// Those that stay.
+    pauses: Vec<Pause>,
+}
+
+impl Pause {
+    async fn of(engine: &Engine, order: &Stored<PauseOrder>) -> Self {
         let text =
             |value: &Option<Value>| value.as_ref().map(|v| v.as_str().map_or(v.to_string(), String::from));
+        let account = order.account();
+        // From the table, since a pause must not wait for Organizations.
+        let account_name = match &account {
+            Some(id) => engine.store.account_record(id).await.ok().and_then(|record| record.value.name),
+            None => None,
+        };
+        let item = has_odd_key(order).then(|| order.key.sk.clone());
+        Self {
+            account,
+            account_name,
+            stop: order.stops(),
+            reason: text(&order.reason),
+            by: text(&order.by),
+            item,
+        }
+    }
+
+    fn account_label(&self) -> Option<String> {
+        self.account.as_ref().map(|id| account_label(id, self.account_name.as_deref()))
+    }
+
+    /// `state` is what follows the subject, such as `is paused`.
+    fn sentence(&self, state: &str) -> String {
+        let by = self.by.as_ref().map_or(String::new(), |by| format!(" by {by}"));
+        let item = self.item.as_ref().map(|item| format!(" through the table's item {:?}", clip(item, 100)));
+        let stop = if self.stop { ", and running operations are stopped" } else { "" };
+        let reason = self.reason.as_ref().map_or(".".into(), |reason| format!(": {reason}"));
+        let what = self.account_label().map_or("Everything".into(), |account| format!("Account {account}"));
+        format!("{what} {state}{by}{}{stop}{reason}", item.unwrap_or_default())
+    }
+}
+
+fn has_odd_key(order: &Stored<PauseOrder>) -> bool {
+    order.account().is_none() && order.key != PauseOrder::key(None)
+}
+
+impl Pauses {
+    pub async fn read(engine: &Engine) -> Result<Self> {
         let mut pauses = Vec::new();
         for order in engine.store.pause_orders().await? {
-            let account = order.account();
-            // From the table, since a pause must not wait for Organizations.
-            let account_name = match &account {
-                Some(id) => engine.store.account_record(id).await.ok().and_then(|record| record.value.name),
-                None => None,
-            };
-            pauses.push(Pause {
-                account,
-                account_name,
-                stop: order.stops(),
-                reason: text(&order.reason),
-                by: text(&order.by),
-            });
+            pauses.push(Pause::of(engine, &order).await);
         }
         Ok(Self { pauses })
     }
@@ -154,17 +195,40 @@ async fn refuse_mistyped(engine: &Engine, accounts: &[AccountId], paused: &[Acco
     Ok(())
 }
 
-pub async fn resume(hub: &HubArgs, ResumeArgs { accounts }: ResumeArgs) -> Result<Pauses> {
+/// An item with an odd key pauses everything, but whoever put it may have meant one account. The end of a
+/// general pause must not lift that.
+async fn is_meant_for_everything(engine: &Engine, order: &Stored<PauseOrder>) -> bool {
+    let key = order.key.sk.trim().to_lowercase();
+    if key == PauseOrder::key(None).sk {
+        return true;
+    }
+    if key.matches(|c: char| c.is_ascii_digit()).count() >= DIGITS_OF_A_MISTYPED_ID {
+        return false;
+    }
+    let members = tokio::time::timeout(PATIENCE, engine.aws.members()).await;
+    matches!(members, Ok(Ok(members)) if members.iter().all(|it| !key.contains(&it.name.to_lowercase())))
+}
+
+pub async fn resume(hub: &HubArgs, ResumeArgs { accounts, all }: ResumeArgs) -> Result<Resumed> {
     let engine = &hub.deployed().await?.engine;
     let accounts = accounts::resolve(engine, &accounts).await?;
     let orders = engine.store.pause_orders().await?;
     let paused: Vec<_> = orders.iter().filter_map(|order| order.account()).collect();
     refuse_mistyped(engine, &accounts, &paused).await?;
-    let is_lifted = |order: &&Stored<PauseOrder>| {
-        accounts.is_empty() || order.account().is_some_and(|id| accounts.contains(&id))
-    };
-    engine.store.write_all(orders.iter().filter(is_lifted).map(Stored::deletion)).await?;
-    Pauses::read(engine).await
+    let (mut lifted, mut deletions) = (Vec::new(), Vec::new());
+    for order in &orders {
+        let is_named = match order.account() {
+            _ if all => true,
+            Some(id) => accounts.contains(&id),
+            None => accounts.is_empty() && is_meant_for_everything(engine, order).await,
+        };
+        if is_named {
+            lifted.push(Pause::of(engine, order).await);
+            deletions.push(order.deletion());
+        }
+    }
+    engine.store.write_all(deletions).await?;
+    Ok(Resumed { lifted, pauses: Pauses::read(engine).await?.pauses })
 }
 
 impl Output for Pauses {
@@ -172,14 +236,29 @@ impl Output for Pauses {
         if self.pauses.is_empty() {
             page.line("Nothing is paused.");
         }
-        for Pause { account, account_name, stop, reason, by } in &self.pauses {
-            let what = account.as_ref().map_or("Everything".into(), |id| {
-                format!("Account {}", account_label(id, account_name.as_deref()))
+        self.pauses.iter().for_each(|pause| page.warning(pause.sentence("is paused")));
+    }
+}
+
+impl Output for Resumed {
+    fn write(&self, page: &mut Page) {
+        for pause in &self.lifted {
+            page.line(pause.account_label().map_or("Lifted the general pause.".into(), |account| {
+                format!("Lifted the pause of account {account}.")
+            }));
+        }
+        if self.pauses.is_empty() {
+            page.line("Nothing is paused.");
+        }
+        for pause in &self.pauses {
+            page.warning(pause.sentence("stays paused"));
+            page.line(match (&pause.account, &pause.item) {
+                (Some(id), _) => format!("  To lift that: stackmend resume --account {id}"),
+                (None, None) => "  To lift that: stackmend resume".into(),
+                (None, Some(_)) => "  That item may be meant for one account. Pause that account with `stackmend \
+                                    pause --account` and delete the item, or lift every pause with `stackmend resume --all`."
+                    .into(),
             });
-            let by = by.as_ref().map_or(String::new(), |by| format!(" by {by}"));
-            let stop = if *stop { ", and running operations are stopped" } else { "" };
-            let reason = reason.as_ref().map_or(".".into(), |reason| format!(": {reason}"));
-            page.warning(format!("{what} is paused{by}{stop}{reason}"));
         }
     }
 }

@@ -21,7 +21,8 @@ pub fn passed_over(planned: &Finding, account: Option<&Account>, what: &str) -> 
             reason: format!(
                 "the account has left {ou}, under which its instance is recorded, and under the root too {what}. Run \
                  `stackmend pause --account {account}`, move the account back to that OU, update or delete the \
-                 instance there with AccountFilterType INTERSECTION, move it out again, and resume",
+                 instance there with AccountFilterType INTERSECTION, move it out again, and run \
+                 `stackmend resume --account {account}`",
                 account = account?.id
             ),
             class: FailureClass::OutOfReach,

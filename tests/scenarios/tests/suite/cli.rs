@@ -171,8 +171,23 @@ fn a_pause_holds_repairs_and_resume_clears_hand_put_ones_too() {
         let mistyped = &mut Stored::new(Key::new("pause", "ALL!"), PauseOrder::default());
         bed.engine().store.save(mistyped).await.unwrap();
         let (left, _) = operator.run(&format!("resume --account {SEARCH}"), 0);
-        assert_eq!(left, "Everything is paused.\n");
+        assert!(left.contains("Everything stays paused"), "{left}");
         assert_eq!(operator.json("resume")["pauses"], json!([]));
+
+        // The last two pause everything, and were meant for one account.
+        for key in ["all", SEARCH, "33333333333", "Search"] {
+            let item = &mut Stored::new(Key::new("pause", key), PauseOrder::default());
+            bed.engine().store.save(item).await.unwrap();
+        }
+        let resumed = operator.json("resume");
+        let count = |field: &str| resumed[field].as_array().unwrap().len();
+        assert_eq!((count("lifted"), count("pauses")), (1, 3), "{resumed:#}");
+        let (left, _) = operator.run("resume", 0);
+        assert!(
+            left.contains(&format!("resume --account {SEARCH}")) && left.contains("\"Search\""),
+            "{left}"
+        );
+        assert_eq!(operator.json("resume --all")["pauses"], json!([]));
 
         assert_eq!(operator.json(&format!("run --account {SEARCH}"))["status"], "repaired");
         assert_eq!(operator.json("status")["detached"][0]["account"], SEARCH);
