@@ -94,6 +94,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action:
+                  - account:ListRegions
                   - cloudformation:BatchDescribeTypeConfigurations
                   - cloudformation:DescribeStackDriftDetectionStatus
                   - cloudformation:DescribeStackResourceDrifts
@@ -118,6 +119,7 @@ Resources:
               - Sid: AllElseOnlyThroughCloudFormation
                 Effect: Deny
                 NotAction:
+                  - account:ListRegions
                   - cloudformation:BatchDescribeTypeConfigurations
                   - cloudformation:DescribeStackDriftDetectionStatus
                   - cloudformation:DescribeStackResourceDrifts

@@ -86,10 +86,10 @@ pub enum Verb {
         "stackmend resume --all",
     ]))]
     Resume(pause::ResumeArgs),
-    /// List the resources that StackSets own, or all stacks, for a janitor to leave alone
+    /// List what stacks own and what removals kept, for a janitor to leave alone
     #[command(after_help = examples(&[
         "stackmend protect-list --ou /Sandbox > filters.yaml",
-        "stackmend protect-list --all-stacks --in-region eu-west-1,us-east-1",
+        "stackmend protect-list --in-region eu-west-1,us-east-1",
         "stackmend protect-list --format custodian > owned.json",
     ]))]
     ProtectList(protect::Args),

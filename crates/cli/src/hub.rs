@@ -88,6 +88,21 @@ impl HubArgs {
         Ok(hub)
     }
 
+    /// For what needs no hub, and must not take a table that cannot be read for an absent one.
+    pub async fn deployed_or_absent(&self) -> Result<Hub> {
+        let mut hub = self.connect().await?;
+        match self.probe_table(&hub.sdk).await {
+            Err(error) if is_absent(&error) => {
+                let why = hub.not_deployed();
+                note(format!("note: {why}; going on without a ledger of what removals kept."));
+                hub.no_table = Some(why);
+                hub.engine = hub.engine.without_table();
+            }
+            probed => probed?,
+        }
+        Ok(hub)
+    }
+
     pub async fn deployed(&self) -> Result<Hub> {
         let hub = self.connect().await?;
         match self.probe_table(&hub.sdk).await {

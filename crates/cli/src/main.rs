@@ -78,7 +78,7 @@ async fn dispatch(Cli { verb, hub, output }: Cli) -> Result<ExitCode> {
         Verb::Reject(args) => output.show(&approve::reject(hub, args).await?),
         Verb::Pause(args) => output.show(&pause::pause(hub, args).await?),
         Verb::Resume(args) => output.show(&pause::resume(hub, args).await?),
-        Verb::ProtectList(args) => output.show(&protect::run(hub, args).await?),
+        Verb::ProtectList(args) => output.show(&protect::run(hub, args, output).await?),
         Verb::Doctor(args) => output.show(&doctor::run(hub, args).await?),
         Verb::Redrive => output.show(&redrive::run(hub).await?),
         Verb::Completions { shell } => {

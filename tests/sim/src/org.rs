@@ -48,6 +48,8 @@ pub struct Account {
     /// The roles that a stack made and that have been deleted since. Nobody can assume them.
     pub deleted_roles: BTreeSet<String>,
     pub disabled_regions: BTreeSet<String>,
+    /// A service control policy denies the account's own callers these.
+    pub denied_regions: BTreeSet<String>,
     /// Every deployment in the account fails with this reason.
     pub deployment_failure: Option<String>,
     /// Before this time the account's services answer `OptInRequired`.
@@ -127,6 +129,7 @@ impl Org {
             missing_roles: BTreeSet::new(),
             deleted_roles: BTreeSet::new(),
             disabled_regions: BTreeSet::new(),
+            denied_regions: BTreeSet::new(),
             deployment_failure: None,
             subscribed_from: None,
             estate: LazyEstate::new(id),

@@ -60,6 +60,7 @@ fn an_account_that_is_shown_to_be_no_delegate_works_on_its_own_sets() {
         disowned(request).or_else(|| request.contains(LOOK_UP).then(|| (200, others.into())))
     });
     let owners = column(&workstation.json("protect-list")["resources"], &["stack_set"]);
-    assert_eq!(owners, ["own"; 3]);
+    // The stacks of the sets that it cannot see count as plain ones.
+    assert_eq!(owners, ["-", "-", "-", "own", "own", "own"]);
     assert_eq!(workstation.json("plan --detailed-exitcode")["stack_sets"], 1);
 }

@@ -39,13 +39,13 @@ fn plan_needs_no_policy_and_no_stack_set() {
 #[test]
 fn the_protect_list_has_them_or_says_that_it_lacks_them() {
     let workstation = with_toolkits(healthy().sim);
-    let without = workstation.run("protect-list");
+    let without = workstation.run("protect-list --set baseline");
     assert!(
-        !without.stdout.contains("CDKToolkit") && without.stderr.contains("--all-stacks"),
+        !without.stdout.contains("CDKToolkit") && without.stderr.contains("leave all other stacks out"),
         "{without:#?}"
     );
 
-    let all = workstation.json("protect-list --all-stacks");
+    let all = workstation.json("protect-list");
     let mut owners = column(&all["resources"], &["account", "stack_set", "stack"]);
     owners.dedup();
     let expected = [
@@ -59,8 +59,11 @@ fn the_protect_list_has_them_or_says_that_it_lacks_them() {
         &workstation.text("protect-list --all-stacks --ou /Sandbox --in-region eu-west-1"),
         &["CDKToolkit"],
     );
-    assert_has(&workstation.error("protect-list --all-stacks --in-region eu-west-2"), &["no stack passes"]);
+    assert_has(
+        &workstation.error("protect-list --all-stacks --in-region eu-west-2"),
+        &["no list is given", "eu-west-2"],
+    );
 
     workstation.sim().remove_role(PLAYGROUND, MemberRole::Read);
-    assert_has(&workstation.error("protect-list --all-stacks"), &["no list is given", PLAYGROUND]);
+    assert_has(&workstation.error("protect-list --output json"), &["no list is given", PLAYGROUND]);
 }

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use stackmend_sim::{Fault, MemberRole, SetSpec, templates};
+use stackmend_sim::{Fault, MemberRole, SetSpec, Sim, templates};
 
 use crate::{stand_in::refusal, workstation::*};
 
@@ -28,11 +28,111 @@ fn it_names_each_resource_as_the_janitors_do() {
     assert_eq!(workstation.json("protect-list")["resources"].as_array().unwrap().len(), 8);
 }
 
+fn custodian(workstation: &Workstation, filters: &str) -> Value {
+    serde_json::from_str(&workstation.text(&format!("protect-list --format custodian {filters}"))).unwrap()
+}
+
+fn nuke_regions(text: &str) -> Vec<&str> {
+    text.lines().skip(1).map_while(|line| line.strip_prefix("  - ")).collect()
+}
+
 #[test]
-fn a_list_with_a_hole_in_it_is_never_given() {
+fn every_enabled_region_is_read() {
     let mut org = healthy();
-    org.sim.remove_role(SEARCH, MemberRole::Read);
-    assert_has(&Workstation::new(org.sim).error("protect-list"), &[SEARCH, "Deploy the member template"]);
+    org.sim.add_stack(PLAYGROUND, "ap-east-1", "far-away", templates::WORKER);
+    org.sim.settings.page_limit = Some(10);
+    let workstation = Workstation::new(org.sim);
+    let text = workstation.text("protect-list --ou /Sandbox");
+    assert_has(&text, &["\"far-away\"", "  - global\n", "  - ap-east-1\n"]);
+    assert!(!text.contains("me-south-1"), "{text}");
+
+    // The other regions' stacks can own roles.
+    assert_eq!(nuke_regions(&workstation.text("protect-list --in-region eu-west-1")), [IRELAND]);
+}
+
+#[test]
+fn an_account_that_cannot_be_read_is_left_out_only_where_the_janitor_then_spares_it() {
+    let spoilers: [fn(&mut Sim); 3] = [
+        |sim| sim.remove_role(SEARCH, MemberRole::Read),
+        |sim| sim.inject(Fault::deny("ListRegions").in_account(SEARCH)),
+        |sim| sim.inject(Fault::deny("ListStackResources").in_account(SEARCH)),
+    ];
+    for spoil in spoilers {
+        let mut org = healthy();
+        spoil(&mut org.sim);
+        let workstation = Workstation::new(org.sim);
+        let ran = workstation.run("protect-list --ou /Workloads");
+        assert!(ran.code == 0 && ran.stdout.contains(PAYMENTS) && !ran.stdout.contains(SEARCH), "{ran:#?}");
+        assert_has(&ran.stderr, &[&format!("keep the janitor out of {SEARCH}")]);
+        let entry = &custodian(&workstation, "--ou /Workloads")[SEARCH];
+        assert_eq!((&entry["regions"], &entry["sqs"]), (&json!([]), &json!(true)));
+        for arguments in ["--ou /Workloads --output json", &format!("--account {SEARCH}")] {
+            assert_has(
+                &workstation.error(&format!("protect-list {arguments}")),
+                &["no list is given", SEARCH],
+            );
+        }
+    }
+}
+
+#[test]
+fn a_region_that_is_denied_is_named_and_kept_from_the_janitor_with_all_that_is_global() {
+    let mut org = healthy();
+    org.sim.deny_region(SEARCH, "sa-east-1");
+    let workstation = Workstation::new(org.sim);
+    let ran = workstation.run("protect-list --ou /Workloads");
+    assert_has(&ran.stderr, &["sa-east-1 is left out", "service control policy", SEARCH]);
+    let regions = nuke_regions(&ran.stdout);
+    assert_eq!([IRELAND, "sa-east-1", "global"].map(|it| regions.contains(&it)), [true, false, false]);
+
+    let lists = custodian(&workstation, "--ou /Workloads");
+    let has =
+        |account: &str, key: &str, item: &str| lists[account][key].as_array().unwrap().contains(&json!(item));
+    assert_eq!([PAYMENTS, SEARCH].map(|it| has(it, "regions", "sa-east-1")), [true, false]);
+    assert_eq!([PAYMENTS, SEARCH].map(|it| has(it, "partial", "iam-role")), [false, true]);
+    assert_eq!(lists[SEARCH]["kinesis"], json!([]));
+}
+
+/// A hub whose table answers each query of the partition `retained` so.
+fn with_retained(reply: (u16, String)) -> Workstation {
+    Workstation::new(healthy().sim).answering(move |request| {
+        request.contains("DynamoDB_").then(|| match request.contains("\"retained\"") {
+            true => reply.clone(),
+            false => (200, "{}".into()),
+        })
+    })
+}
+
+#[test]
+fn what_the_ledger_says_was_kept_is_listed_or_no_list_is_given() {
+    let text = |text: &str| json!({"S": text});
+    let mut item = json!({
+        "pk": text("retained"),
+        "sk": text(&format!("arn:aws:cloudformation:{IRELAND}:{PLAYGROUND}:stack/gone/1#0")),
+        "format": {"N": "1"}, "revision": {"N": "1"}, "at": text("2025-01-01T00:00:00Z"), "set": text("old:1"),
+        "place": {"M": {"account": text(PLAYGROUND), "region": text(IRELAND)}},
+        "resource": {"M": {
+            "logical_id": text("Logs"), "type_name": text("AWS::Logs::LogGroup"), "physical_id": text("evidence"),
+        }},
+    });
+    let only = format!("--account {PLAYGROUND}");
+    let workstation = with_retained((200, json!({"Items": [item]}).to_string()));
+    assert_has(&workstation.text(&format!("protect-list {only}")), &["\"evidence\"", "\"gone\""]);
+    assert_eq!(custodian(&workstation, &only)[PLAYGROUND]["log-group"], json!(["evidence"]));
+    let resources = &workstation.json(&format!("protect-list {only}"))["resources"];
+    assert_eq!(column(resources, &["physical_id", "retained_from"]), ["evidence gone"]);
+
+    item["resource"] = text("spoiled");
+    let denied = json!({"__type": "AccessDeniedException", "message": "no"});
+    for reply in [(200, json!({"Items": [item]}).to_string()), (400, denied.to_string())] {
+        assert_has(
+            &with_retained(reply).error("protect-list"),
+            &["no list is given", "ledger cannot be read"],
+        );
+    }
+    let mut org = healthy();
+    org.sim.inject(Fault::deny("DynamoDB_20120810.GetItem"));
+    assert_has(&Workstation::new(org.sim).error("protect-list"), &["no list is given", "dynamodb:GetItem"]);
 }
 
 #[test]
@@ -98,7 +198,7 @@ fn a_suspended_account_is_left_out_aloud_unless_it_is_asked_for() {
     assert!(ran.code == 0 && ran.stdout.contains(PAYMENTS) && !ran.stdout.contains(SEARCH), "{ran:#?}");
     assert_has(&ran.stderr, &["keep the janitor out", SEARCH]);
     let error = workstation.error(&format!("protect-list --account {PAYMENTS},{SEARCH}"));
-    assert_has(&error, &["333333333333 (search, /Workloads) in eu-west-1 cannot be read"]);
+    assert_has(&error, &["333333333333 (search, /Workloads) cannot be read"]);
 }
 
 /// The stack of payments holds `child`, which holds `grandchild`, for which `innermost` answers.

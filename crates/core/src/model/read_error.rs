@@ -65,6 +65,10 @@ impl fmt::Display for ReadError {
                 f,
                 "Set the hub's MemberPlainStacks, which gives the member read role this permission, and check that no SCP denies it"
             ),
+            ErrorKind::Denied if call == "account:ListRegions" => write!(
+                f,
+                "Deploy this release's member template, which gives the read role this permission, and check that no SCP denies it"
+            ),
             ErrorKind::Denied => write!(f, "Grant the permission {call}, and check that no SCP denies it"),
             ErrorKind::Unauthenticated => {
                 write!(f, "Renew the credentials, or enable the region if it is an opt-in one")

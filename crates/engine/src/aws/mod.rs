@@ -11,6 +11,7 @@ mod operations;
 mod organizations;
 mod policies;
 mod region_order;
+mod regions;
 mod role_users;
 mod set_listing;
 mod stack_sets;

@@ -14,7 +14,7 @@ const NOT_THERE: [&str; 4] =
     ["NoSuchEntity", "QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue", "NotFound"];
 
 impl Aws {
-    async fn member_config(&self, place: &AccountRegion) -> Result<SdkConfig, CallError> {
+    pub(super) async fn member_config(&self, place: &AccountRegion) -> Result<SdkConfig, CallError> {
         let credentials = self.session(place, &self.read_role_name()).await?;
         let config = self.sdk.to_builder().region(Region::new(place.region.to_string()));
         let config = config.credentials_provider(SharedCredentialsProvider::new(credentials));

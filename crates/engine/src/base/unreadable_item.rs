@@ -89,9 +89,14 @@ impl UnreadableItem {
             ),
             ("plan", _) => ("It cannot be approved", "Delete it, and make a new plan with `stackmend run`"),
             ("run", _) => ("That run cannot go on", "Delete it. The next sweep takes up the run's work"),
-            ("history" | "ledger" | "retained", _) => (
+            ("history", _) => (
                 "It is left out of `stackmend history` and `stackmend status`",
                 "Restore it from a backup of the table, or delete it",
+            ),
+            ("ledger" | "retained", _) => (
+                "It is left out of `stackmend status`, and `stackmend protect-list` gives no list",
+                "Restore it from a backup of the table, or delete it, and janitors are no longer told to keep what \
+                 it names",
             ),
             _ => ("The runs go on without it", "Delete it"),
         }

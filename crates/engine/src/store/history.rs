@@ -9,7 +9,7 @@ use stackmend_core::{
     template::Effect,
 };
 
-use super::{Record, Store, Stored};
+use super::{Record, Store, Stored, decoding::malformed};
 use crate::{Error, table::Key};
 
 const QUERIES_AT_ONCE: usize = 16;
@@ -67,6 +67,13 @@ pub struct Retained {
 }
 
 impl Record for Retained {}
+
+/// All that repairs have left behind.
+pub struct Ledger {
+    pub detached: Vec<Detached>,
+    /// Each with the stack that it has left.
+    pub retained: Vec<(StackId, Retained)>,
+}
 
 /// By the set's name, so that it can be found after the set is gone. A plain stack may have the same name.
 fn partition(set: &SetId, account: Option<&AccountId>) -> String {
@@ -171,6 +178,23 @@ impl Store {
 
     pub async fn retained(&self) -> Result<Vec<Retained>, Error> {
         Ok(self.list("retained").await?.into_iter().map(|stored| stored.value).collect())
+    }
+
+    /// For a decision, which needs every entry.
+    pub async fn whole_ledger(&self) -> Result<Ledger, Error> {
+        let (detached, unreadable) = self.list_all::<Detached>("ledger").await?;
+        let (retained, more_unreadable) = self.list_all::<Retained>("retained").await?;
+        if let Some(item) = unreadable.into_iter().chain(more_unreadable).next() {
+            return Err(item.into());
+        }
+        let with_stack = |Stored { key, value, .. }| match key.sk.split('#').next().map(str::parse) {
+            Some(Ok(stack)) => Ok((stack, value)),
+            _ => Err(malformed(&key, "its key names no stack")),
+        };
+        Ok(Ledger {
+            detached: detached.into_iter().map(|stored| stored.value).collect(),
+            retained: retained.into_iter().map(with_stack).collect::<Result<_, _>>()?,
+        })
     }
 
     /// What the `repaired` finding's action has left behind.

@@ -13,7 +13,7 @@ import ministack.app
 
 # Clients have one endpoint for each of these services, and member accounts are in the simulator.
 # It issued the keys that start like this, so their requests go on to it.
-MEMBER_REQUEST = re.compile(rb"Credential=ASIASIM\w+/\d+/[\w-]+/(iam|sqs|sns)/")
+MEMBER_REQUEST = re.compile(rb"Credential=ASIASIM\w+/\d+/[\w-]+/(account|iam|sqs|sns)/")
 SIMULATOR = os.environ.get("AWS_ENDPOINT_URL_STS")
 serve_hub = ministack.app.app
 

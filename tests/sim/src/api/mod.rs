@@ -1,5 +1,6 @@
 //! The APIs: who may call them, and which function answers.
 
+mod account;
 mod change_set_view;
 mod change_sets;
 mod definition;
@@ -31,6 +32,7 @@ pub(crate) enum Service {
     Iam,
     Sqs,
     Sns,
+    Account,
 }
 
 impl Service {
@@ -42,6 +44,7 @@ impl Service {
             Self::Iam => "iam",
             Self::Sqs => "sqs",
             Self::Sns => "sns",
+            Self::Account => "account",
         }
     }
 }
@@ -66,6 +69,7 @@ impl Invocation<'_> {
     pub fn throttled(&self) -> ApiError {
         match self.service {
             Service::Organizations => ApiError::client("TooManyRequestsException", "Rate exceeded"),
+            Service::Account => ApiError::new(429, "TooManyRequestsException", "Rate exceeded"),
             Service::Sqs => ApiError::new(403, "RequestThrottled", "Request is throttled."),
             _ => ApiError::client("Throttling", "Rate exceeded"),
         }
@@ -77,6 +81,7 @@ impl Invocation<'_> {
             format!("User: {user} is not authorized to perform: {}:{}", self.service.name(), self.api);
         match self.service {
             Service::Organizations => ApiError::client("AccessDeniedException", message),
+            Service::Account => ApiError::new(403, "AccessDeniedException", message),
             Service::Sns => ApiError::new(403, "AuthorizationError", message),
             _ => ApiError::new(403, "AccessDenied", message),
         }
@@ -109,12 +114,23 @@ impl Sim {
         {
             return Err(ApiError::new(403, "OptInRequired", NOT_SUBSCRIBED));
         }
+        // As a region deny usually does, it spares the global services.
+        let is_regional = matches!(call.service, Service::CloudFormation | Service::Sqs | Service::Sns);
+        if is_regional && account.denied_regions.contains(call.region) {
+            let denied = call.denied();
+            let message = format!("{} with an explicit deny in a service control policy", denied.message);
+            return Err(ApiError { message, ..denied });
+        }
+        if call.api.starts_with("DynamoDB_") {
+            return Err(ApiError::client("ResourceNotFoundException", "Requested resource not found"));
+        }
         let is_reader = call.caller.role.as_ref().is_some_and(|role| role.contains("-read-"));
         if call.is_write() && is_reader || self.is_beyond_the_repair_role(call) {
             return Err(call.denied());
         }
         match call.service {
             Service::Sts => self.sts(call),
+            Service::Account => self.list_regions(call),
             Service::Organizations => self.organizations(call),
             Service::CloudFormation => self.cloudformation(call),
             Service::Iam | Service::Sqs | Service::Sns => self.read_policy(call),

@@ -140,6 +140,10 @@ impl Sim {
         self.account_mut(account).disabled_regions.insert(region.into());
     }
 
+    pub fn deny_region(&mut self, account: &str, region: &str) {
+        self.account_mut(account).denied_regions.insert(region.into());
+    }
+
     pub fn enable_region(&mut self, account: &str, region: &str) {
         self.account_mut(account).disabled_regions.remove(region);
     }

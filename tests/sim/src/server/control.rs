@@ -151,6 +151,7 @@ fn change(sim: &mut Sim, route: &str, body: &Body) -> Answer<()> {
         "member-role" => sim.remove_role(account?, body.get("role")?),
         "region" if body.get("enabled")? => sim.enable_region(account?, region?),
         "region" => sim.disable_region(account?, region?),
+        "deny-region" => sim.deny_region(account?, region?),
         "fail-deployments" => match body.get::<Option<String>>("reason")? {
             Some(reason) => sim.fail_deployments(account?, &reason),
             None => sim.allow_deployments(account?),

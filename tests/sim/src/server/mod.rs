@@ -47,6 +47,7 @@
 //! | `account-state` | `account`, `state` | such as `SUSPENDED` |
 //! | `member-role` | `account`, `role` (`read`, `repair`), `exists` | |
 //! | `region` | `account`, `region`, `enabled` | |
+//! | `deny-region` | `account`, `region` | a service control policy denies the region |
 //! | `fail-deployments` | `account`, `reason?` | without a reason, lets them succeed again |
 //! | `ssm-parameter` | `account`, `region`, `key`, `value` | |
 

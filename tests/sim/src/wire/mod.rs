@@ -45,8 +45,13 @@ impl Request {
     }
 
     fn decode(&self, signed_service: &str) -> (Service, String, Value) {
+        let json_body = || serde_json::from_slice(&self.body).unwrap_or_else(|_| json!({}));
+        // Its calls differ by their paths, and this is the only one that is simulated.
+        if signed_service == Service::Account.name() {
+            return (Service::Account, "ListRegions".into(), json_body());
+        }
         if let Some(target) = self.header("x-amz-target") {
-            let params = serde_json::from_slice(&self.body).unwrap_or_else(|_| json!({}));
+            let params = json_body();
             if let Some(api) = target.strip_prefix("AmazonSQS.") {
                 return (Service::Sqs, api.into(), params);
             }
@@ -79,7 +84,7 @@ impl Sim {
             return encode(service, &api, Err(error), &request_id);
         };
         // An SDK signs for us-east-1 at IAM's own endpoint, but for its region at any other, such as this.
-        let region = if service == Service::Iam { GLOBAL_REGION } else { region };
+        let region = if matches!(service, Service::Iam | Service::Account) { GLOBAL_REGION } else { region };
         let (caller, expiry) = self.sessions.get(access_key).cloned().unwrap_or_else(|| {
             (
                 Caller { account: HUB_ACCOUNT.into(), role: None, access_key: access_key.into() },
@@ -170,6 +175,14 @@ fn encode(service: Service, api: &str, result: ApiResult, request_id: &str) -> R
                 result.unwrap_or_else(|error| json!({"__type": error.code, "Message": error.message}));
             drop_nulls(&mut body);
             ("application/x-amz-json-1.1", body.to_string())
+        }
+        (Service::Account, result) => {
+            let mut body = result.unwrap_or_else(|error| {
+                headers.push(("x-amzn-errortype".into(), error.code.into()));
+                json!({"message": error.message})
+            });
+            drop_nulls(&mut body);
+            ("application/json", body.to_string())
         }
         (_, Ok(output)) => ("text/xml", query::encode_output(service, api, &output, request_id)),
         (_, Err(error)) => ("text/xml", query::encode_error(service, &error, request_id)),

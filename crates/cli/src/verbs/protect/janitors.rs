@@ -5,10 +5,11 @@ use std::{
     sync::LazyLock,
 };
 
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Owned, STACK_TYPE};
+use super::{Owned, ProtectList, STACK_TYPE};
 
 static TYPES: LazyLock<BTreeMap<String, Naming>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../data/janitors.json")).expect("janitors.json is valid")
@@ -44,10 +45,7 @@ impl Owned {
         let mut filters: Vec<_> =
             TYPES.get(&self.r#type).into_iter().flat_map(|naming| &naming.nuke).map(filled).collect();
         if self.r#type == STACK_TYPE {
-            filters.push((
-                "__global__",
-                json!({"property": "tag:aws:cloudformation:stack-name", "value": self.physical_id}),
-            ));
+            filters.push(tagged_by(&self.physical_id));
         }
         filters
     }
@@ -61,36 +59,72 @@ impl Owned {
     }
 }
 
-/// The `accounts` key of a configuration. Its filters are JSON, which YAML includes.
-pub fn aws_nuke(resources: &[Owned]) -> String {
-    let mut lists = Lists::new();
-    for resource in resources {
-        for (kind, filter) in resource.nuke_filters() {
-            lists
-                .entry(resource.account.as_str())
-                .or_default()
-                .entry(kind)
-                .or_default()
-                .insert(filter.to_string());
+fn tagged_by(stack: &str) -> (&'static str, Value) {
+    ("__global__", json!({"property": "tag:aws:cloudformation:stack-name", "value": stack}))
+}
+
+/// The `regions` and `accounts` keys of a configuration. aws-nuke refuses to run in any other account. Its
+/// filters are JSON, which YAML includes.
+pub fn aws_nuke(list: &ProtectList) -> Result<String> {
+    // It has one list of regions for all accounts.
+    let mut regions: BTreeSet<_> = list.accounts.iter().flat_map(|it| &it.regions).collect();
+    regions.retain(|region| list.accounts.iter().all(|it| !it.unread_regions.contains_key(*region)));
+    ensure!(
+        !regions.is_empty(),
+        "no region could be read in all of these accounts. Make one list for each OU with --ou"
+    );
+    let global = list.accounts.iter().all(|it| it.complete).then_some("global");
+    let mut text = String::from("regions:\n");
+    text.extend(
+        global.into_iter().chain(regions.iter().map(|it| it.as_str())).map(|it| format!("  - {it}\n")),
+    );
+
+    let mut lists: Lists<_> = list.accounts.iter().map(|it| (it.account.as_str(), BTreeMap::new())).collect();
+    for resource in &list.resources {
+        let kinds = lists.entry(resource.account.as_str()).or_default();
+        let old_tag = resource.retained_from.as_deref().map(tagged_by);
+        for (kind, filter) in resource.nuke_filters().into_iter().chain(old_tag) {
+            kinds.entry(kind).or_default().insert(filter.to_string());
         }
     }
-    let mut text = String::from(if lists.is_empty() { "accounts: {}\n" } else { "accounts:\n" });
+    text += "accounts:\n";
     for (account, kinds) in lists {
-        text += &format!("  \"{account}\":\n    filters:\n");
+        text += &format!("  \"{account}\":\n    filters:{}\n", if kinds.is_empty() { " {}" } else { "" });
         for (kind, filters) in kinds {
             text += &format!("      {kind}:\n");
             text.extend(filters.iter().map(|filter| format!("        - {filter}\n")));
         }
     }
-    text
+    Ok(text)
 }
 
-/// A document for `value_from`.
-pub fn custodian(resources: &[Owned]) -> String {
-    let mut lists = Lists::new();
-    for resource in resources {
+/// Cloud Custodian lists these in full from any region. Of a type that has no name here, that is not known.
+fn may_be_global(kind: &str) -> bool {
+    kind == "s3" || kind.starts_with("iam-") || kind.contains("::")
+}
+
+/// A document for `value_from`. Every account has every type, so that an absent key never means "none".
+pub fn custodian(list: &ProtectList) -> String {
+    let all_kinds = || TYPES.values().filter_map(|naming| naming.custodian.as_deref());
+    let mut lists: Lists<_> = (list.accounts.iter())
+        .map(|it| (it.account.as_str(), all_kinds().map(|kind| (kind, BTreeSet::new())).collect()))
+        .collect();
+    for resource in &list.resources {
         let kind = resource.custodian_type().unwrap_or(&resource.r#type);
         lists.entry(resource.account.as_str()).or_default().entry(kind).or_default().insert(resource.name());
     }
-    format!("{:#}\n", json!(lists))
+    let mut document = json!(lists);
+    for covered in &list.accounts {
+        let account = covered.account.as_str();
+        let partial = lists[account].keys().filter(|kind| !covered.complete && may_be_global(kind));
+        document[account]["partial"] = json!(Vec::from_iter(partial));
+        document[account]["regions"] = json!(covered.regions);
+    }
+    // `not-in` matches nothing against `true`, even in a policy that takes an absent key for an empty list.
+    let mut unread = Value::from_iter(lists.values().flat_map(BTreeMap::keys).map(|kind| (*kind, true)));
+    (unread["regions"], unread["partial"]) = (json!([]), json!([]));
+    for left_out in &list.left_out {
+        document[left_out.account.as_str()] = unread.clone();
+    }
+    format!("{document:#}\n")
 }

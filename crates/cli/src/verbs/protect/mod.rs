@@ -1,34 +1,34 @@
 //! `stackmend protect-list`.
 
+mod account;
 mod janitors;
-mod plain_stacks;
 mod stacks;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use stackmend_core::{
-    model::{AccountId, AccountRegion, Depth, ErrorKind, Region, Scope},
+    model::{Account, AccountId, AccountState, Depth, ErrorKind, Region, Scope},
     text::list,
 };
-use stackmend_engine::{Engine, aws::CallError, observe::Context};
+use stackmend_engine::{aws::CallError, observe::Context};
 
-use self::stacks::OwningStack;
+use self::{account::Covered, stacks::KnownStacks};
 use crate::{
     examination,
     filters::{FilterArgs, in_terms_of_options},
     hub::{HubArgs, MemberRole},
     view::{
-        names::Owner,
-        output::{Output, Page, note},
+        names::{Names, Owner},
+        output::{Format, Output, Page, note},
         terminal::Progress,
     },
 };
 
 const STACK_TYPE: &str = "AWS::CloudFormation::Stack";
-const STACKS_AT_ONCE: usize = 16;
+const ACCOUNTS_AT_ONCE: usize = 8;
 const NO_PARTIAL_LIST: &str = "no list is given, because a janitor would delete what it lacks";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -42,7 +42,7 @@ pub struct Args {
     /// Whose format the text has
     #[arg(long, default_value = "aws-nuke", ignore_case = true)]
     format: Janitor,
-    /// Cover every stack of the chosen accounts and regions, and not only those of StackSets
+    /// Cover every stack, as is the default, even where there is no StackSet and no hub
     #[arg(long, conflicts_with_all = ["sets", "stacks"])]
     all_stacks: bool,
     #[command(flatten)]
@@ -51,11 +51,14 @@ pub struct Args {
     member_role: MemberRole,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct ProtectList {
     resources: Vec<Owned>,
+    /// A janitor may visit these and no others.
+    accounts: Vec<Covered>,
+    left_out: Vec<LeftOut>,
     #[serde(skip)]
-    format: Janitor,
+    document: String,
 }
 
 #[derive(Serialize)]
@@ -66,109 +69,108 @@ struct Owned {
     region: Region,
     r#type: String,
     physical_id: String,
+    /// The name of the stack that a retained resource has left.
+    retained_from: Option<String>,
 }
 
-pub async fn run(
-    hub: &HubArgs,
-    Args { format, all_stacks, filters, member_role }: Args,
-) -> Result<ProtectList> {
-    let engine = &hub.organization().await?.reading_members_as(member_role).engine;
-    let resources = Box::pin(all_owned(engine, filters, all_stacks)).await.context(NO_PARTIAL_LIST)?;
+#[derive(Serialize)]
+struct LeftOut {
+    account: AccountId,
+    reason: String,
+}
 
-    let (is_named, fate): (fn(&Owned) -> bool, _) = match format {
-        Janitor::AwsNuke => {
-            (Owned::is_named_by_nuke, "are protected only where they carry their stack's tag")
+pub async fn run(hub: &HubArgs, args: Args, output: Format) -> Result<ProtectList> {
+    // A janitor's own format can keep it out of an account. A program that reads the JSON may not look.
+    let janitor = (output != Format::Json).then_some(args.format);
+    let mut found = Box::pin(read(hub, args, janitor.is_some())).await.context(NO_PARTIAL_LIST)?;
+    found.document = match janitor {
+        Some(Janitor::AwsNuke) => {
+            found
+                .note_types(Owned::is_named_by_nuke, "are protected only where they carry their stack's tag");
+            janitors::aws_nuke(&found).context(NO_PARTIAL_LIST)?
         }
-        Janitor::Custodian => {
-            (|owned| owned.custodian_type().is_some(), "are listed under their CloudFormation type")
+        Some(Janitor::Custodian) => {
+            found
+                .note_types(|it| it.custodian_type().is_some(), "are listed under their CloudFormation type");
+            janitors::custodian(&found)
         }
+        None => String::new(),
     };
-    let unnamed: BTreeSet<_> =
-        resources.iter().filter(|owned| !is_named(owned)).map(|owned| &owned.r#type).collect();
-    if !unnamed.is_empty() {
-        note(format!("note: resources of these types {fate}: {}", list(unnamed)));
-    }
-    Ok(ProtectList { resources, format })
+    Ok(found)
 }
 
 /// Never empty.
-async fn all_owned(engine: &Engine, filters: FilterArgs, all_stacks: bool) -> Result<Vec<Owned>> {
+async fn read(hub: &HubArgs, args: Args, may_leave_out: bool) -> Result<ProtectList> {
+    let hub = hub.deployed_or_absent().await?;
+    let hub = hub.reading_members_as(args.member_role);
+    // What stacks own does not depend on the policy, nor on any other item but the ledger.
+    let engine = &hub.engine.clone().without_table();
     let context = Context::load(engine).await?;
-    let scope = match all_stacks {
-        // Whether the filters select a stack shows only once the stacks are listed.
-        true => context
-            .scope_of(engine, filters.resolve(engine).await?, Depth::Instances)
-            .await
-            .map_err(in_terms_of_options)?,
-        false => filters.scope(engine, &context, Depth::Instances).await?,
-    };
+    let filters = args.filters.clone().resolve(engine).await?;
+    let scope = context.scope_of(engine, filters, Depth::Instances).await.map_err(in_terms_of_options)?;
     let mut of_sets = Scope { stacks: None, ..scope.clone() };
-    if all_stacks {
-        // Named, they may be none.
+    // With neither a set nor a hub, this is most likely the wrong account or region. Named, the sets may be none.
+    if scope.sets.is_none() && (args.all_stacks || hub.no_table.is_none()) {
         of_sets.sets = Some(context.sets(engine).await?.into_iter().collect());
     }
     let (survey, names) = examination::survey(engine, &context, of_sets).await?;
-    let mut stacks = stacks::of_sets(&survey)?;
-    if let Some(patterns) = if all_stacks { Some(["*".parse()?].into()) } else { scope.stacks.clone() } {
-        ensure!(
-            scope.accounts.is_some() || survey.tree.is_some(),
-            "the organization's accounts cannot be listed. Name them with --account"
-        );
-        let in_use =
-            stacks.iter().map(|stack| stack.place.region.clone()).chain(context.usual_regions(engine));
-        let regions = scope.regions.clone().unwrap_or_else(|| in_use.collect());
-        let found = plain_stacks::to_cover(engine, &survey, &context.management_account, &patterns, &regions);
-        let mut found = Progress::new(engine, "Listing stacks").during(Box::pin(found)).await?;
-        let of_sets: BTreeSet<_> = stacks.iter().map(|stack| &stack.id).collect();
-        found.retain(|stack| !of_sets.contains(&stack.id));
-        stacks.extend(found);
-    } else {
-        note(
-            "note: plain stacks, such as CDKToolkit, are left out, so a janitor would delete their resources. --all-stacks adds them.",
-        );
-    }
-    stacks::require_each_filter_to_select(&scope, &names, &stacks)?;
-    // An account's stacks then follow each other, and so share one session.
-    stacks.sort();
+    let mut known = KnownStacks::of_sets(&survey)?;
+    let ledger =
+        || async { hub.engine.store.whole_ledger().await.context("the hub's ledger cannot be read") };
+    known.add_released(&scope, &ledger().await?)?;
 
-    let progress = Progress::new(engine, "Reading stacks");
-    let mut reads = stream::iter(&stacks)
-        .map(|stack| async move { (stack, owned(engine, stack).await) })
-        .buffered(STACKS_AT_ONCE)
+    let accounts = stacks::accounts_in_scope(&survey)?;
+    let progress = Progress::new(engine, "Reading accounts");
+    let (scope, known) = (&scope, &known);
+    let mut reads = stream::iter(&accounts)
+        .map(|it| async move { (it, account::read(engine, scope, &it.id, known.of(&it.id)).await) })
+        .buffered(ACCOUNTS_AT_ONCE)
         .enumerate();
-    let (mut resources, mut out_of_reach) = (Vec::new(), BTreeSet::new());
-    while let Some((done, (stack, read))) = progress.during(reads.next()).await {
-        progress.set("Reading stacks", done + 1, stacks.len());
-        let AccountRegion { account, region } = &stack.place;
+    let mut found = ProtectList::default();
+    while let Some((done, (account, read))) = progress.during(reads.next()).await {
+        progress.set("Reading accounts", done + 1, accounts.len());
         match read {
-            Err(error) if stack.may_be_out_of_reach && is_shut_out(&error) => {
-                _ = out_of_reach.insert(account)
+            Ok((covered, resources)) => {
+                found.accounts.push(covered);
+                found.resources.extend(resources);
             }
-            read => resources.extend(
-                read.with_context(|| format!("{} in {region} cannot be read", names.describe(account)))?,
-            ),
+            Err(error) => {
+                let is_expected = is_shut_out(&error) && has_no_role(account, &context, known);
+                if scope.accounts.is_some() || !(may_leave_out || is_expected) {
+                    return Err(error).context(format!("{} cannot be read", names.describe(&account.id)));
+                }
+                found.left_out.push(LeftOut { account: account.id.clone(), reason: error.to_string() });
+            }
         }
     }
     drop(progress);
 
-    // A part of an account's list would pass for the whole.
-    resources.retain(|owned| !out_of_reach.contains(&owned.account));
-    ensure!(
-        !resources.is_empty(),
-        "these StackSets have no stack that exists and can be reached. Check --region, --profile and any filters"
-    );
-    if !out_of_reach.is_empty() {
-        note(format!(
-            "note: keep the janitor out of these accounts. They are closed, suspended or no longer in the \
-             organization, and are not listed: {}",
-            Vec::from_iter(out_of_reach.iter().map(|id| names.describe(id))).join(", ")
-        ));
+    // Read again, since a resource may have left its stack in the meantime.
+    found.resources.extend(stacks::retained(scope, &ledger().await?, &found.accounts));
+    if scope.sets.is_some() {
+        let with_resources: BTreeSet<_> = found.resources.iter().map(|it| &it.account).collect();
+        found.accounts.retain(|it| with_resources.contains(&it.account));
     }
+    if let (true, Some(LeftOut { account, reason })) = (found.resources.is_empty(), found.left_out.first()) {
+        bail!("no stack was found, and {} cannot be read: {reason}", names.describe(account));
+    }
+    if let Err(idle) = stacks::require_each_filter_to_select(scope, &names, &found.resources) {
+        // Where this refuses too, it has a suggestion.
+        args.filters.scope(engine, &context, Depth::Instances).await?;
+        return Err(idle);
+    }
+    ensure!(
+        !found.resources.is_empty(),
+        "these accounts have no stack that exists and can be reached. Check --region, --profile and any filters"
+    );
+    found.note_gaps(scope, &names);
     if !survey.busy.is_empty() {
         let busy = list(survey.busy.iter().map(|set| set.id.name()));
-        note(format!("note: an operation is running on {busy}, and may create what this list lacks."));
+        note(format!(
+            "note: an operation is running on {busy}, and may create or retain what this list lacks."
+        ));
     }
-    Ok(resources)
+    Ok(found)
 }
 
 fn is_shut_out(error: &CallError) -> bool {
@@ -176,41 +178,50 @@ fn is_shut_out(error: &CallError) -> bool {
         || error.kind == ErrorKind::Denied && error.action == "sts:AssumeRole"
 }
 
-/// The stack itself, its resources, and those of the stacks nested in it.
-async fn owned(engine: &Engine, root: &OwningStack) -> Result<Vec<Owned>, CallError> {
-    let owned = |r#type, physical_id| Owned {
-        owner: Owner(root.owner.clone()),
-        account: root.place.account.clone(),
-        region: root.place.region.clone(),
-        r#type,
-        physical_id,
-    };
-    let (mut all, mut unread, mut seen) = (Vec::new(), vec![root.id.clone()], BTreeSet::new());
-    while let Some(stack) = unread.pop() {
-        if !seen.insert(stack.clone()) {
-            continue;
-        }
-        let resources = match engine.aws.resources(&root.place, &stack).await {
-            Err(error) if error.says("Stack with id") && error.says("does not exist") => continue,
-            read => read?,
-        };
-        all.push(owned(STACK_TYPE.into(), stack.stack_name().into()));
-        for resource in resources {
-            match resource.physical_id {
-                Some(id) if resource.type_name == STACK_TYPE => unread.extend(id.parse()),
-                Some(id) => all.push(owned(resource.type_name, id)),
-                None => {}
-            }
+/// The member template is not rolled out to the management account, nor kept in one that has gone.
+fn has_no_role(account: &Account, context: &Context, known: &KnownStacks) -> bool {
+    match account.state {
+        AccountState::Inactive | AccountState::Closed => true,
+        AccountState::Active if account.id != context.management_account => false,
+        AccountState::Active | AccountState::Left => !known.with_self_managed.contains(&account.id),
+    }
+}
+
+impl ProtectList {
+    fn note_types(&self, is_named: impl Fn(&Owned) -> bool, fate: &str) {
+        let unnamed: BTreeSet<_> =
+            self.resources.iter().filter(|owned| !is_named(owned)).map(|owned| &owned.r#type).collect();
+        if !unnamed.is_empty() {
+            note(format!("note: resources of these types {fate}: {}", list(unnamed)));
         }
     }
-    Ok(all)
+
+    fn note_gaps(&self, scope: &Scope, names: &Names) {
+        for LeftOut { account, reason } in &self.left_out {
+            let account = names.describe(account);
+            note(format!("note: keep the janitor out of {account}, which is not listed: {reason}."));
+        }
+        let unread: BTreeSet<_> = self.accounts.iter().flat_map(|it| &it.unread_regions).collect();
+        for (region, why) in unread {
+            let accounts = self.accounts.iter().filter(|it| it.unread_regions.get(region) == Some(why));
+            let accounts = list(accounts.map(|it| &it.account));
+            note(format!("note: {region} is left out of the janitor's regions, since {why} in {accounts}."));
+        }
+        if scope.sets.is_some() {
+            note(
+                "note: --set and --stack leave all other stacks out, so a janitor would delete their resources.",
+            );
+        } else if self.accounts.iter().any(|it| !it.complete) {
+            note(
+                "note: not every enabled region was read, and a stack in another one can own a role or a bucket. \
+                 So the list keeps the janitor away from global resources.",
+            );
+        }
+    }
 }
 
 impl Output for ProtectList {
     fn write(&self, page: &mut Page) {
-        page.document(&match self.format {
-            Janitor::AwsNuke => janitors::aws_nuke(&self.resources),
-            Janitor::Custodian => janitors::custodian(&self.resources),
-        });
+        page.document(&self.document);
     }
 }

@@ -66,7 +66,8 @@ impl Drop for VariablesFile {
 }
 
 /// As the AWS CLI names each service, and as its endpoint variable does.
-const SERVICES: [(&str, &str); 14] = [
+const SERVICES: [(&str, &str); 15] = [
+    ("account", "AWS_ENDPOINT_URL_ACCOUNT"),
     ("cloudformation", "AWS_ENDPOINT_URL_CLOUDFORMATION"),
     ("cloudtrail", "AWS_ENDPOINT_URL_CLOUDTRAIL"),
     ("cloudwatch", "AWS_ENDPOINT_URL_CLOUDWATCH"),
