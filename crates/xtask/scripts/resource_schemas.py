@@ -36,8 +36,8 @@ class Schema:
         self.may_replace = set(paths(document.get("conditionalCreateOnlyProperties", [])))
         self.tags = paths([document.get("tagging", {}).get("tagProperty", "Tags")])[0].split("/")[0]
         if "handlers" not in document:
-            # A legacy schema records neither conditional nor nested replacement.
-            self.may_replace |= self.settable
+            # A legacy schema records neither conditional nor nested replacement. Tags have neither.
+            self.may_replace |= self.settable - {self.tags}
         elif "update" not in document["handlers"]:
             self.replace |= self.settable
         self.may_replace -= self.replace

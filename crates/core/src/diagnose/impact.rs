@@ -6,7 +6,7 @@ use crate::{
     model::{AccountRegion, Instance, Overrides, Resource, Stack, Values, is_mask},
     template::{
         Deployment, Effect, ResourceEffect, effects_of_deletion, effects_of_revert, effects_of_rollback,
-        effects_of_update, resource_types::is_custom,
+        effects_of_update, effects_of_update_with_tags, resource_types::is_custom,
     },
 };
 
@@ -19,10 +19,28 @@ impl SetView {
         stack: &Stack,
         sent: Option<&Overrides>,
     ) -> Result<Vec<ResourceEffect>, Stop> {
+        self.effects_of_deploying_with_tags(facts, place, stack, sent, !stack.has_tags(&self.set.tags))
+    }
+
+    /// `changes_tags` says that the stack also gets other tags than it has.
+    pub fn effects_of_deploying_with_tags(
+        &self,
+        facts: &Facts,
+        place: &AccountRegion,
+        stack: &Stack,
+        sent: Option<&Overrides>,
+        changes_tags: bool,
+    ) -> Result<Vec<ResourceEffect>, Stop> {
         let values = self.values_after(facts.overrides(&self.set.set, place)?, sent)?;
         let before = Deployment { template: &*facts.template(place, &stack.id)?, values: &stack.parameters };
         let after = Deployment { template: &*self.template()?, values: &values };
-        Ok(effects_of_update(place, before, facts.resources(place, &stack.id)?, after))
+        Ok(effects_of_update_with_tags(
+            place,
+            before,
+            facts.resources(place, &stack.id)?,
+            after,
+            changes_tags,
+        ))
     }
 
     fn values_after(&self, present: &Values, sent: Option<&Overrides>) -> Result<Values, Stop> {
@@ -52,16 +70,21 @@ impl Examination<'_> {
                     Deployment { template: &*facts.template(place, &stack.id)?, values: &stack.parameters };
                 Ok(effects_of_deletion(place, before, resources))
             }),
-            Action::UpdateInstance { .. } | Action::ClearOverride { .. } | Action::SyncStack { .. } => {
-                of_stack(&|stack| {
-                    self.view.effects_of_deploying(facts, place, stack, action.parameters().as_ref())
-                })
-            }
+            Action::UpdateInstance { .. } | Action::ClearOverride { .. } => of_stack(&|stack| {
+                self.view.effects_of_deploying(facts, place, stack, action.parameters().as_ref())
+            }),
+            // A change set leaves the stack's tags as they are.
+            Action::SyncStack { .. } => of_stack(&|stack| {
+                self.view.effects_of_deploying_with_tags(
+                    facts,
+                    place,
+                    stack,
+                    action.parameters().as_ref(),
+                    false,
+                )
+            }),
             Action::RestoreResource { .. } | Action::RevertResource { .. } => of_stack(&|stack| {
-                let create = |resource: &Resource| ResourceEffect {
-                    resource: resource.clone(),
-                    effect: Effect::Create,
-                };
+                let create = |resource: &Resource| ResourceEffect::new(resource.clone(), Effect::Create);
                 let drift = facts.drift(place, &stack.id)?;
                 Ok(drift.deleted().map(create).chain(effects_of_revert(drift)).collect())
             }),

@@ -17,7 +17,7 @@ impl Examination<'_> {
         for (key, value) in self.view.effective_values(self.present_overrides()?)? {
             let parameter = &declared[&key];
             let is_default = parameter.default.as_ref() == Some(&value);
-            let is_doubtful = may_be_altered(&value) || is_default && parameter.default_is_boolean;
+            let is_doubtful = may_be_altered(&value) || is_default && parameter.default_shown_as.is_some();
             let in_stack = stack.and_then(|stack| stack.parameters.get(&key));
             if is_mask(&value)
                 || parameter.no_echo

@@ -1,8 +1,8 @@
 //! A set's own findings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{SetView, escalation};
+use super::{SetView, Stop, escalation};
 use crate::{
     finding::{Action, DAY, Finding, FindingKey, Hold, SetRecord},
     model::{
@@ -10,6 +10,7 @@ use crate::{
         Read, ReadError, Tree, Values,
     },
     policy::Targets,
+    template::{Deployment, ResourceEffect, effects_of_update_with_tags},
     text::{count, list, question_marks::may_be_altered},
 };
 
@@ -172,11 +173,39 @@ impl SetCase<'_> {
         if !doubtful.is_empty() {
             finding.hold(Hold::QuestionMarks(doubtful));
         }
+        finding.impact.resources = self.estimate_tagging().unwrap_or_default();
+        let at_stake =
+            Vec::from_iter(self.view.data_at_stake(&finding.impact).iter().map(ToString::to_string));
+        if !at_stake.is_empty() {
+            finding.hold(Hold::DataLoss(at_stake));
+        }
         finding.definition = Some(self.view.definition.clone());
         Some((
             finding,
             Action::TagSet { tags: self.view.set.tags.clone().into_iter().chain(absent).collect() },
         ))
+    }
+
+    /// What new tags replace, going by the set's template in one stack of each region. Every stack is read
+    /// before the request.
+    fn estimate_tagging(&self) -> Result<Vec<ResourceEffect>, Stop> {
+        let (template, values) =
+            (&self.view.template()?.assuming_hidden_values_stay(), &self.view.base_values()?);
+        if !template.may_be_replaced_by_tags() {
+            return Ok(Vec::new());
+        }
+        let deployment = Deployment { template, values };
+        let places = BTreeMap::from_iter(self.instances.iter().map(|it| (&it.region, it.place())));
+        let effects = places.values().flat_map(|place| {
+            effects_of_update_with_tags(
+                place,
+                deployment,
+                &template.resources_in(place, values),
+                deployment,
+                true,
+            )
+        });
+        Ok(BTreeSet::from_iter(effects).into_iter().collect())
     }
 
     fn update_loop(&self) -> Option<Finding> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::Resource,
-    template::{Effect, ResourceEffect, TypeClass, resource_types::class_of},
+    template::{Effect, ResourceEffect, TypeClass},
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -34,8 +34,7 @@ impl Effect {
 
 impl ResourceEffect {
     pub fn loses_data(&self) -> bool {
-        self.effect == Effect::Shrink
-            || self.effect.is_loss() && class_of(&self.resource.type_name) != TypeClass::Configuration
+        self.effect == Effect::Shrink || self.effect.is_loss() && self.class() != TypeClass::Configuration
     }
 
     /// Whether the resource that is there now may cease to exist.

@@ -165,7 +165,7 @@ impl StoredAction {
                 resources: self
                     .destroys
                     .into_iter()
-                    .map(|resource| ResourceEffect { resource, effect })
+                    .map(|resource| ResourceEffect::new(resource, effect))
                     .collect(),
             };
         }

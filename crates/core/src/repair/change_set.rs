@@ -68,6 +68,7 @@ fn side_effect(finding: &Finding, change: &Change, template: &Template) -> Optio
     // An edited resource is set back in place, or a person is asked.
     let is_guarded = change.was_modified
         || class_of(&resource.type_name) != TypeClass::Configuration
+        || template.may_hold_state(resource)
         || change.action == ChangeAction::Remove
         || finding.in_protected_account;
     if destroys && is_guarded && !foreseen {

@@ -6,6 +6,7 @@ use crate::{
     diagnose::{Facts, Probe, SetView, Stop, Whereabouts},
     finding::{Finding, Impact, Outcome},
     model::{AccountId, Instance},
+    template::ResourceEffect,
     text::list,
 };
 
@@ -33,10 +34,13 @@ impl Precondition {
     }
 }
 
-/// Tagging a set updates every stack, and so also deploys whatever one of them has missed.
+/// Tagging a set updates every stack. That replaces what takes tags only when it is created, and deploys
+/// whatever a stack has missed.
 #[derive(Default)]
 pub struct TagGuard {
     accounts_at_risk: BTreeSet<AccountId>,
+    /// These need no further consent if an approver has been shown them.
+    losses: Vec<(AccountId, ResourceEffect)>,
     checked: usize,
 }
 
@@ -52,7 +56,9 @@ impl TagGuard {
         let place = instance.place();
         let stack = instance.stack.as_ref().map_or(Ok(None), |id| facts.stack(&place, id));
         let effects = stack.and_then(|stack| {
-            stack.map_or(Ok(Vec::new()), |stack| view.effects_of_deploying(facts, &place, stack, None))
+            stack.map_or(Ok(Vec::new()), |stack| {
+                view.effects_of_deploying_with_tags(facts, &place, stack, None, true)
+            })
         });
         let is_safe = match effects {
             Ok(resources) => {
@@ -64,8 +70,11 @@ impl TagGuard {
                 };
                 // One request reaches every account, so it can take no share of the cap, and spare no role.
                 let replaces_role = impact.lost().any(|resource| resource.role_name().is_some());
-                !(impact.deletes_or_releases() || replaces_role || is_guarded && impact.loses_anything())
-                    && view.data_at_stake(&impact).is_empty()
+                if impact.deletes_or_releases() || !view.data_at_stake(&impact).is_empty() {
+                    let lost = impact.resources.iter().filter(|it| it.effect.is_loss());
+                    self.losses.extend(lost.map(|it| (place.account.clone(), it.clone())));
+                }
+                !(replaces_role || is_guarded && impact.loses_anything())
             }
             Err(Stop::Unknown(_)) => false,
             Err(Stop::Need(probe)) => return Err(probe),
@@ -77,14 +86,20 @@ impl TagGuard {
 
     /// None if tagging is safe, or a person has approved this very risk.
     pub fn objection(&self, planned: &Finding, instances: &[Instance]) -> Option<Outcome> {
+        let was_shown = |loss: &ResourceEffect| {
+            let mut shown = planned.impact.resources.iter().filter(|_| planned.approver.is_some());
+            shown.any(|it| it.effect == loss.effect && it.resource.is_declared_like(&loss.resource))
+        };
+        let unasked = self.losses.iter().filter(|(_, loss)| !was_shown(loss)).map(|(account, _)| account);
+        let at_risk = BTreeSet::from_iter(self.accounts_at_risk.iter().chain(unasked));
         let risk = if self.checked < instances.len() {
             "updates more stacks than can be checked beforehand".to_owned()
-        } else if self.accounts_at_risk.is_empty() {
+        } else if at_risk.is_empty() {
             return None;
         } else {
             format!(
                 "updates stacks that cannot be read, or where that could delete or replace something, in {}",
-                list(&self.accounts_at_risk)
+                list(at_risk)
             )
         };
         (!planned.side_effects.contains(&risk)).then(|| Outcome::Declined(vec![risk]))

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::{
     finding::{Finding, FindingKey, HoldCode, Impact, StackEffect},
     model::{AccountId, Kind, OuId, Region, Repair, Resource},
-    template::{Effect, TypeClass, resource_types::class_of},
+    template::{Effect, TypeClass},
 };
 
 /// A finding as JSON output and events show it. Programs rely on these fields, and no parameter value is
@@ -46,11 +46,11 @@ pub struct EffectView<'a> {
 
 impl<'a> From<&'a Impact> for ImpactView<'a> {
     fn from(impact: &'a Impact) -> Self {
-        let views = impact.groups().flat_map(|(_, effect, resources)| {
-            resources.into_iter().map(move |Resource { logical_id, type_name, .. }| EffectView {
-                logical_id,
-                r#type: type_name,
-                class: class_of(type_name),
+        let views = impact.groups().flat_map(|(_, effect, _)| {
+            impact.resources.iter().filter(move |it| it.effect == effect).map(move |it| EffectView {
+                logical_id: &it.resource.logical_id,
+                r#type: &it.resource.type_name,
+                class: it.class(),
                 effect,
             })
         });

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     Deployment, functions,
     node::Node,
-    pseudo_parameters,
+    numbers, pseudo_parameters,
     transforms::is_rewritten_key,
     uses::{Piece, Substitution},
     value::{IF, REF, Value},
@@ -203,7 +203,12 @@ impl<'a> Evaluator<'a> {
                 let inputs = [self.value(found), self.value(options)];
                 return Value::Call("Fn::FindInMap", [&inputs, &keys[index..]].concat());
             };
-            found = &found[key];
+            found = match numbers::read(key).filter(|number| !found.has_key(key) && found.has_key(number)) {
+                // It is not known whether an unquoted key is found as it was typed. If not, a default applies.
+                Some(_) if options.has_key("DefaultValue") => return Value::Unseen,
+                Some(number) => &found[&number],
+                None => &found[key],
+            };
         }
         match (found, &options["DefaultValue"]) {
             (Node::Null, Node::Null) => Value::Unseen,

@@ -6,6 +6,7 @@ mod functions;
 mod impact;
 mod names;
 mod node;
+mod numbers;
 mod outline;
 mod parse;
 mod policies;
@@ -26,7 +27,7 @@ use std::{
 
 pub use impact::{
     Deployment, Effect, ResourceEffect, effects_of_creation, effects_of_deletion, effects_of_revert,
-    effects_of_rollback, effects_of_update,
+    effects_of_rollback, effects_of_update, effects_of_update_with_tags,
 };
 pub use names::FixedName;
 pub use outline::TemplateOutline;
@@ -54,10 +55,10 @@ pub enum TemplateError {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Parameter {
-    /// As typed: `1.10` stays `1.10`.
+    /// As typed, but an unquoted number in YAML is as CloudFormation reads it.
     pub default: Option<String>,
-    /// The default is an unquoted word such as `Yes`, which a stack may show as `true`.
-    pub default_is_boolean: bool,
+    /// How else a stack may show an unquoted default: `true` for `Yes`, or `010` for what is read as 8.
+    pub default_shown_as: Option<String>,
     pub no_echo: bool,
     /// The value is a key in Parameter Store, looked up afresh by every update.
     pub from_ssm: bool,
@@ -66,12 +67,8 @@ pub struct Parameter {
 impl Parameter {
     /// Whether two of its values, as AWS returns them, are the same.
     pub fn is_same(&self, left: &str, right: &str) -> bool {
-        let default = self.default.as_deref().filter(|_| self.default_is_boolean);
-        let is_default = |value| {
-            default.is_some_and(|default| {
-                value == default || node::as_flag(default).is_some_and(|flag| value == flag.to_string())
-            })
-        };
+        let spellings = self.default.as_deref().zip(self.default_shown_as.as_deref());
+        let is_default = |value| spellings.is_some_and(|(one, other)| value == one || value == other);
         // CloudFormation trims the items of a list.
         let trimmed = |value: &str| value.split(',').map(str::trim).collect::<Vec<_>>().join(",");
         is_default(left) && is_default(right) || question_marks::is_same(&trimmed(left), &trimmed(right))
@@ -94,7 +91,7 @@ impl fmt::Debug for Template {
 
 impl Template {
     pub fn parse(body: &str) -> Result<Template, TemplateError> {
-        let (root, boolean_defaults) = parse::tree(body)?;
+        let (root, mut other_defaults) = parse::tree(body)?;
         if !matches!(root["Resources"], Node::Map(_)) {
             return Err(TemplateError::Shape("has no Resources section"));
         }
@@ -107,7 +104,7 @@ impl Template {
         }
         let parameters = root["Parameters"]
             .entries()
-            .map(|(key, body)| (key.to_owned(), parameter(body, boolean_defaults.contains(key))))
+            .map(|(key, body)| (key.to_owned(), parameter(body, other_defaults.remove(key))))
             .collect();
         Ok(Template { digest: Digest::of(&root), root: root.into(), parameters, hidden_values_stay: false })
     }
@@ -175,6 +172,11 @@ impl Template {
         reached.contains(other)
     }
 
+    /// Whether a change of the stack's tags may replace one of its resources.
+    pub fn may_be_replaced_by_tags(&self) -> bool {
+        self.declared().any(|(_, type_name, _)| impact::tags_may_replace(type_name))
+    }
+
     /// Its `DeletionPolicy` may keep it when the stack goes.
     pub fn is_retained(&self, resource: &str) -> bool {
         match &self.resource(resource)["DeletionPolicy"] {
@@ -201,14 +203,14 @@ impl Template {
     }
 }
 
-fn parameter(body: &Node, default_is_boolean: bool) -> Parameter {
+fn parameter(body: &Node, default_shown_as: Option<String>) -> Parameter {
     let default = match &body["Default"] {
         Node::List(items) => Some(items.iter().filter_map(Node::text).collect::<Vec<_>>().join(",")),
         other => other.text().map(str::to_owned),
     };
     Parameter {
         default,
-        default_is_boolean,
+        default_shown_as,
         no_echo: body["NoEcho"].text().and_then(node::as_flag).unwrap_or(false),
         from_ssm: body["Type"].text().is_some_and(|name| name.starts_with("AWS::SSM::Parameter::Value")),
     }

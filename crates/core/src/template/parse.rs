@@ -1,6 +1,6 @@
 //! Reads JSON or YAML into a [`Node`], within bounds that keep every later walk cheap.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use serde::de::IgnoredAny;
@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{
     TemplateError,
     node::{Node, as_flag},
+    numbers,
 };
 
 const MAX_DEPTH: usize = 100;
@@ -19,8 +20,8 @@ const MAX_COPIED: usize = 32 << 20;
 /// Stands for `?` while YAML is parsed. It is a character for private use.
 const QUESTION_MARK: &str = "\u{e000}";
 
-/// The content, and the parameters whose `Default` YAML 1.1 reads as a boolean.
-pub(super) fn tree(body: &str) -> Result<(Node, BTreeSet<String>), TemplateError> {
+/// The content, and for each parameter whose `Default` is an unquoted boolean or number, its other spelling.
+pub(super) fn tree(body: &str) -> Result<(Node, BTreeMap<String, String>), TemplateError> {
     // AWS returns a byte order mark as `?`.
     let body = body.strip_prefix('?').filter(|rest| !rest.starts_with(' ')).unwrap_or(body);
     let body = body.trim_start_matches('\u{feff}');
@@ -33,7 +34,7 @@ pub(super) fn tree(body: &str) -> Result<(Node, BTreeSet<String>), TemplateError
                 TemplateError::Syntax { line: error.line() }
             }
         })?;
-        return Ok((from_json(value, 0)?, BTreeSet::new()));
+        return Ok((from_json(value, 0)?, BTreeMap::new()));
     }
     let body = without_question_marks(body);
     let mut yaml = Yaml {
@@ -42,9 +43,9 @@ pub(super) fn tree(body: &str) -> Result<(Node, BTreeSet<String>), TemplateError
         copied: 0,
         line: 1,
         keys: Vec::new(),
-        boolean_defaults: BTreeSet::new(),
+        other_defaults: BTreeMap::new(),
     };
-    Ok((yaml.document()?, yaml.boolean_defaults))
+    Ok((yaml.document()?, yaml.other_defaults))
 }
 
 /// A `?` that AWS put in place of another character must not read as the start of a key. A real one has the
@@ -114,7 +115,7 @@ struct Yaml<'a> {
     line: usize,
     /// Those that lead to the node being read.
     keys: Vec<String>,
-    boolean_defaults: BTreeSet<String>,
+    other_defaults: BTreeMap<String, String>,
 }
 
 impl<'a> Yaml<'a> {
@@ -155,11 +156,18 @@ impl<'a> Yaml<'a> {
                 return Ok(node.clone());
             }
             Event::Scalar(text, style, anchor, tag) => {
-                let bare = style == ScalarStyle::Plain && tag.is_none();
-                let node = match (&*text, boolean(&text).filter(|_| bare && !is_key)) {
-                    ("" | "~" | "null" | "Null" | "NULL", _) if bare => Node::Null,
-                    (_, Some(flag)) => self.boolean(&text, flag),
-                    _ => Node::Text(text.replace(QUESTION_MARK, "?")),
+                let is_typed = is_typed(style, tag.as_deref());
+                let node = if is_typed && matches!(&*text, "" | "~" | "null" | "Null" | "NULL") {
+                    Node::Null
+                } else if is_typed
+                    && !is_key
+                    && let Some(flag) = boolean(&text)
+                {
+                    self.boolean(&text, flag)
+                } else if is_typed && let Some(number) = numbers::read(&text) {
+                    self.number(&text, number)
+                } else {
+                    Node::Text(text.replace(QUESTION_MARK, "?"))
                 };
                 (node, anchor, tag)
             }
@@ -180,13 +188,25 @@ impl<'a> Yaml<'a> {
         let is_spelled_out = text.eq_ignore_ascii_case(&flag.to_string());
         let as_typed = match &self.keys[..] {
             [section, parameter, key] if section == "Parameters" && key == "Default" => {
-                self.boolean_defaults.insert(parameter.clone());
+                self.other_defaults.insert(parameter.clone(), flag.to_string());
                 true
             }
             [section, ..] => section == "Parameters" && !is_spelled_out,
             [] => false,
         };
         Node::Text(if as_typed { text.into() } else { flag.to_string() })
+    }
+
+    /// A parameter's constraints stay as typed, to be compared with values as people type them.
+    fn number(&mut self, text: &str, number: String) -> Node {
+        match &self.keys[..] {
+            [section, parameter, key] if section == "Parameters" && key == "Default" && number != text => {
+                self.other_defaults.insert(parameter.clone(), text.into());
+            }
+            [section, ..] if section == "Parameters" => return Node::Text(text.into()),
+            _ => {}
+        }
+        Node::Text(number)
     }
 
     fn list(&mut self, depth: usize) -> Result<Node, TemplateError> {
@@ -204,7 +224,9 @@ impl<'a> Yaml<'a> {
         loop {
             let key = match self.next()? {
                 Event::MappingEnd => return Ok(Node::map(entries)),
-                Event::Scalar(key, _, 0, _) => key.replace(QUESTION_MARK, "?"),
+                Event::Scalar(key, style, 0, tag) => numbers::read(&key)
+                    .filter(|_| is_typed(style, tag.as_deref()))
+                    .unwrap_or_else(|| key.replace(QUESTION_MARK, "?")),
                 event => match self.node(event, depth + 1, true)? {
                     Node::Text(key) => key,
                     _ => return Err(TemplateError::Shape("has a key that is not text")),
@@ -223,6 +245,13 @@ impl<'a> Yaml<'a> {
             }
         }
     }
+}
+
+/// Whether a scalar may be something other than text.
+fn is_typed(style: ScalarStyle, tag: Option<&Tag>) -> bool {
+    tag.map_or(style == ScalarStyle::Plain, |tag| {
+        tag.handle != "!" && ["bool", "float", "int", "null"].contains(&tag.suffix.as_str())
+    })
 }
 
 /// YAML 1.1 takes each word in lower case, in capitals, or with one capital.

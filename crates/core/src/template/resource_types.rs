@@ -20,8 +20,15 @@ pub enum TypeClass {
 
 /// By service and type.
 static CLASSES: LazyLock<BTreeMap<(&str, &str), TypeClass>> = LazyLock::new(|| classed().collect());
-static RESTORABLE: LazyLock<BTreeSet<&str>> =
-    LazyLock::new(|| listed(include_str!("../../data/restorable-types.txt")).collect());
+static RESTORABLE: LazyLock<BTreeSet<(&str, &str)>> = LazyLock::new(|| {
+    let relied_on = labelled().filter(|(_, label)| *label == RELIED_ON).map(|(key, _)| key);
+    listed(include_str!("../../data/restorable-types.txt"))
+        .filter_map(service_and_noun)
+        .chain(relied_on)
+        .collect()
+});
+/// Labels the types that are guarded as data, and restored as configuration.
+const RELIED_ON: &str = "relied-on";
 
 /// An account has one of each of their resources, whichever region's stack made it.
 const ACCOUNT_WIDE_SERVICES: [&str; 15] = [
@@ -47,15 +54,18 @@ fn listed(file: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) fn classed() -> impl Iterator<Item = ((&'static str, &'static str), TypeClass)> {
+    labelled().map(|(key, label)| match label {
+        "configuration" => (key, TypeClass::Configuration),
+        "data" | RELIED_ON => (key, TypeClass::Data),
+        _ => (key, TypeClass::Opaque),
+    })
+}
+
+fn labelled() -> impl Iterator<Item = ((&'static str, &'static str), &'static str)> {
     listed(include_str!("../../data/type-classes.txt")).flat_map(|line| {
         let mut words = line.split_whitespace();
-        let class = match words.next() {
-            Some("configuration") => TypeClass::Configuration,
-            Some("data") => TypeClass::Data,
-            _ => TypeClass::Opaque,
-        };
-        let service = words.next().unwrap_or_default();
-        words.map(move |noun| ((service, noun), class))
+        let (label, service) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+        words.map(move |noun| ((service, noun), label))
     })
 }
 
@@ -69,7 +79,8 @@ pub fn class_of(type_name: &str) -> TypeClass {
 
 /// A deleted resource of this type may be brought back without approval.
 pub fn restores_unasked(type_name: &str) -> bool {
-    class_of(type_name) == TypeClass::Configuration || RESTORABLE.contains(type_name)
+    class_of(type_name) == TypeClass::Configuration
+        || service_and_noun(type_name).is_some_and(|key| RESTORABLE.contains(&key))
 }
 
 /// Whether the top-level property holds the resource's own tags.
@@ -138,6 +149,7 @@ mod tests {
             ("AWS::SQS::Queue", false, true),
             ("AWS::Logs::LogGroup", false, true),
             ("AWS::SSM::Parameter", false, true),
+            ("AWS::RAM::ResourceShare", false, true),
             ("AWS::S3::Bucket", false, false),
             ("AWS::DynamoDB::Table", false, false),
             ("AWS::RDS::DBInstance", false, false),

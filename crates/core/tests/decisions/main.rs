@@ -12,6 +12,7 @@ mod policies;
 mod report;
 mod resources;
 mod stack_states;
+mod tags;
 mod text;
 mod verification;
 mod world;

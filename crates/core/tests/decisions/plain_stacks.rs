@@ -53,6 +53,7 @@ impl Case {
             id: stack.clone(),
             status: "CREATE_COMPLETE".into(),
             parameters: Values::new(),
+            tags: Values::new(),
             capabilities: Vec::new(),
             exports: Vec::new(),
             termination_protection: Some(false),

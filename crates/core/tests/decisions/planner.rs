@@ -63,10 +63,7 @@ fn an_approval_lifts_only_the_holds_shown_and_only_on_the_same_action() {
         findings[0].is_runnable()
     };
     let mut grown = held(Hold::ApproveMode);
-    grown
-        .impact
-        .resources
-        .push(ResourceEffect { resource: resource("Store", "AWS::S3::Bucket"), effect: Effect::Delete });
+    grown.impact.resources.push(ResourceEffect::new(resource("Store", "AWS::S3::Bucket"), Effect::Delete));
     let mut other_stack = held(Hold::ApproveMode);
     other_stack.action = Some(Action::delete(address(OU, "another")));
 
@@ -92,8 +89,7 @@ fn the_cap_counts_what_an_action_does_whatever_it_is_called() {
         let mut findings = [1, 2, 3].map(|account| {
             let mut finding = finding("a", place(account, "eu-west-1"), kind, action.clone());
             finding.impact.resources.extend(
-                effect
-                    .map(|effect| ResourceEffect { resource: resource("Topic", "AWS::SNS::Topic"), effect }),
+                effect.map(|effect| ResourceEffect::new(resource("Topic", "AWS::SNS::Topic"), effect)),
             );
             finding
         });

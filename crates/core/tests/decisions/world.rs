@@ -84,6 +84,7 @@ impl World {
             id: id("stack"),
             status: "CREATE_COMPLETE".into(),
             parameters: values(&[("Level", "one")]),
+            tags: Values::new(),
             capabilities: Vec::new(),
             exports: Vec::new(),
             termination_protection: Some(false),

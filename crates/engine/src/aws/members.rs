@@ -28,6 +28,9 @@ fn stack_from(stack: api::Stack) -> Result<Stack, CallError> {
         id: required("cloudformation:DescribeStacks", "stack id", stack.stack_id())?,
         status: stack.stack_status().map(|status| status.as_str()).unwrap_or_default().into(),
         parameters: values_of(stack.parameters()),
+        tags: (stack.tags().iter())
+            .filter_map(|tag| Some((tag.key()?.into(), tag.value().unwrap_or_default().into())))
+            .collect(),
         capabilities: stack.capabilities().iter().map(|capability| capability.as_str().into()).collect(),
         exports: stack
             .outputs()

@@ -11,7 +11,7 @@ use stackmend_core::{
     finding::{AccountRecord, Arrival, Finding, HoldCode},
     model::{Account, AccountId, AccountRegion, AccountState, Depth, Instance, Region, Scope, Tree},
     plan::Planner,
-    template::{Effect, ResourceEffect, TypeClass, resource_types::class_of},
+    template::{Effect, ResourceEffect, TypeClass},
 };
 use stackmend_engine::{
     Engine,
@@ -251,11 +251,11 @@ impl Supposition<'_> {
             }
         };
         let resources_from = if from_stack { "stack" } else { "template" };
-        let affected = |ResourceEffect { resource, effect }| Affected {
-            logical_id: resource.logical_id,
-            may_hold_data: class_of(&resource.type_name) != TypeClass::Configuration,
-            r#type: resource.type_name,
-            effect: (change != StackFate::Detach).then_some(effect),
+        let affected = |it: ResourceEffect| Affected {
+            may_hold_data: it.class() != TypeClass::Configuration,
+            logical_id: it.resource.logical_id,
+            r#type: it.resource.type_name,
+            effect: (change != StackFate::Detach).then_some(it.effect),
         };
         Some(StackChange {
             stack_set: self.view.id().name().into(),

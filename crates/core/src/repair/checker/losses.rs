@@ -6,11 +6,10 @@ use std::collections::BTreeSet;
 use super::{Checker, Refusal, require};
 use crate::{
     finding::{Finding, Origin},
-    model::{AccountState, Allowance, Instance, OuId, Overrides, Resource, SetId, StackId, Values},
+    model::{AccountState, Allowance, Instance, OuId, Overrides, Repair, Resource, SetId, StackId, Values},
     template::{
-        Deployment, Effect, ResourceEffect, Template, TemplateOutline, TypeClass, effects_of_deletion,
-        effects_of_revert, effects_of_rollback, effects_of_update,
-        resource_types::{class_of, is_account_wide},
+        Deployment, Effect, ResourceEffect, Template, TemplateOutline, effects_of_deletion,
+        effects_of_revert, effects_of_rollback, effects_of_update_with_tags, resource_types::is_account_wide,
     },
 };
 
@@ -39,22 +38,20 @@ impl Checker<'_> {
         let stack =
             instance.stack.as_ref().filter(|id| !matches!(self.facts.stacks.get(*id), Some(Ok(None))));
         let Some(stack) = stack else { return Ok(()) };
-        let lost = if change == Change::Release { Vec::new() } else { self.losses(instance, stack, change)? };
+        let lost = if change == Change::Release {
+            Vec::new()
+        } else {
+            self.losses(finding, instance, stack, change)?
+        };
         if finding.approver.is_some() {
-            let shown = lost.iter().all(|(resource, _)| finding.impact.lost().any(|shown| shown == resource));
+            let shown = lost.iter().all(|it| finding.impact.lost().any(|shown| *shown == it.resource));
             return require(shown, "it would lose something that the approver was not shown");
         }
 
         let accepted = |resource: &Resource| {
             self.rules.allow.contains(&Allowance::DeleteData) || self.rules.is_disposable(&resource.type_name)
         };
-        let is_data = |resource: &Resource, effect| {
-            effect == Effect::Shrink || class_of(&resource.type_name) != TypeClass::Configuration
-        };
-        require(
-            lost.iter().all(|(resource, effect)| !is_data(resource, *effect) || accepted(resource)),
-            "it would destroy data",
-        )?;
+        require(lost.iter().all(|it| !it.loses_data() || accepted(&it.resource)), "it would destroy data")?;
 
         let stack_goes = matches!(change, Change::Delete | Change::Release);
         let record = self.records.get(&instance.place());
@@ -68,15 +65,14 @@ impl Checker<'_> {
         )?;
 
         let deletes =
-            stack_goes || lost.iter().any(|(_, effect)| matches!(effect, Effect::Delete | Effect::Unknown));
+            stack_goes || lost.iter().any(|it| matches!(it.effect, Effect::Delete | Effect::Unknown));
         let is_gone = matches!(account.state, AccountState::Closed | AccountState::Left);
         require(
             !deletes || is_gone || self.removals.accounts.contains_key(&account.id),
             "the removal cap was not reserved for it",
         )?;
 
-        let mut destroyed =
-            lost.iter().filter(|(_, effect)| *effect != Effect::Shrink).map(|(resource, _)| resource);
+        let mut destroyed = lost.iter().filter(|it| it.effect != Effect::Shrink).map(|it| &it.resource);
         destroyed.try_for_each(|resource| self.check_shared(resource, instance, &account.ancestry, change))
     }
 
@@ -111,15 +107,15 @@ impl Checker<'_> {
 
     fn losses(
         &self,
+        finding: &Finding,
         instance: &Instance,
         id: &StackId,
         change: Change,
-    ) -> Result<Vec<(Resource, Effect)>, Refusal> {
+    ) -> Result<Vec<ResourceEffect>, Refusal> {
         let is_loss = |it: &ResourceEffect| it.effect.is_loss();
-        let pair = |it: ResourceEffect| (it.resource, it.effect);
         if change == Change::Revert {
             let Some(Ok(drift)) = self.facts.drift.get(id) else { return Err(UNREAD) };
-            return Ok(effects_of_revert(drift).into_iter().filter(is_loss).map(pair).collect());
+            return Ok(effects_of_revert(drift).into_iter().filter(is_loss).collect());
         }
         let (Some(Ok(Some(stack))), Some(Ok(template))) =
             (self.facts.stacks.get(id), self.facts.templates.get(id))
@@ -132,7 +128,7 @@ impl Checker<'_> {
             let Some(Ok(states)) = self.facts.resource_states.get(id) else { return Err(UNREAD) };
             let effects =
                 effects_of_rollback(&place, before, states, stack.was_updated.then_some(stack.changed));
-            return Ok(effects.into_iter().filter(is_loss).map(pair).collect());
+            return Ok(effects.into_iter().filter(is_loss).collect());
         }
         let Some(Ok(resources)) = self.facts.resources.get(id) else { return Err(UNREAD) };
         let declared = |template: &Template| {
@@ -145,17 +141,22 @@ impl Checker<'_> {
             Change::Deploy(sent) => {
                 let next = TemplateOutline::of(self.set.template_body.clone()).map_err(|_| UNREAD)?.parsed();
                 let after = Deployment { template: &next, values: &self.values_sent(instance, sent)? };
-                (effects_of_update(&place, before, resources, after), &declared(template) - &declared(&next))
+                let changes_tags =
+                    finding.repair() != Some(Repair::SyncStack) && !stack.has_tags(&self.set.tags);
+                (
+                    effects_of_update_with_tags(&place, before, resources, after, changes_tags),
+                    &declared(template) - &declared(&next),
+                )
             }
         };
-        let mut lost: Vec<_> = effects.into_iter().filter(is_loss).map(pair).collect();
+        let mut lost: Vec<_> = effects.into_iter().filter(is_loss).collect();
         // The plainest losses are also read off the templates' text, in case their evaluation is what is wrong.
         for resource in resources
             .iter()
             .filter(|it| dropped.contains(&it.logical_id) && !template.is_retained(&it.logical_id))
         {
-            if lost.iter().all(|(known, _)| known != resource) {
-                lost.push((resource.clone(), Effect::Delete));
+            if lost.iter().all(|known| known.resource != *resource) {
+                lost.push(ResourceEffect::new(resource.clone(), Effect::Delete));
             }
         }
         Ok(lost)

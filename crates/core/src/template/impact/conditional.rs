@@ -1,28 +1,50 @@
 //! Cases in which a property that may replace a resource is known not to.
 
-use crate::template::value::Value;
+use crate::template::{functions::may_vanish, value::Value};
 
 /// `before` and `after` are the resource's evaluated attributes.
 pub(super) fn is_in_place(type_name: &str, property: &str, before: &Value, after: &Value) -> bool {
-    let policy = &after["UpdatePolicy"];
+    let (old, new, policy) = (&before["Properties"], &after["Properties"], &after["UpdatePolicy"]);
     match (type_name, property) {
         ("AWS::OpenSearchService::Domain", "EngineVersion")
         | ("AWS::Elasticsearch::Domain", "ElasticsearchVersion") => {
             policy["EnableVersionUpgrade"].flag() == Some(true)
         }
-        ("AWS::ElastiCache::ReplicationGroup", "NodeGroupConfiguration") => {
+        ("AWS::ElastiCache::ReplicationGroup", "NodeGroupConfiguration" | "NumNodeGroups") => {
+            let keeps = |property: &str| old[property] == new[property];
             policy["UseOnlineResharding"].flag() == Some(true)
+                && (keeps("ReplicasPerNodeGroup") || keeps("NodeGroupConfiguration"))
+        }
+        ("AWS::ElastiCache::CacheCluster", "NumCacheNodes") => [old, new].iter().any(|properties| {
+            let zones = [&properties["PreferredAvailabilityZone"], &properties["PreferredAvailabilityZones"]];
+            zones.iter().any(|zone| **zone != Value::Unseen && !may_vanish(zone))
+        }),
+        // A zone is listed for each node, so new nodes lengthen the list.
+        ("AWS::ElastiCache::CacheCluster", "PreferredAvailabilityZones") => {
+            let zones = old[property].items().zip(new[property].items());
+            zones.is_some_and(|(old, new)| {
+                !old.is_empty() && new.starts_with(old) && old.iter().all(|it| it.text().is_some())
+            })
+        }
+        (
+            "AWS::SSM::Document",
+            "Attachments" | "Content" | "DocumentFormat" | "Requires" | "TargetType" | "VersionName",
+        ) => new["UpdateMethod"].text() == Some("NewVersion"),
+        // Only turning durable execution on or off makes a new function.
+        ("AWS::Lambda::Function", "DurableConfig") => {
+            matches!((&old[property], &new[property]), (Value::Map(_), Value::Map(_)))
         }
         // With no policy that replaces them, the running instances stay.
-        ("AWS::AutoScaling::AutoScalingGroup", "LaunchConfigurationName" | "LaunchTemplate") => {
-            match policy {
-                Value::Map(kinds) => kinds.keys().all(|kind| kind == "AutoScalingScheduledAction"),
-                other => other.is_absent(),
-            }
-        }
+        (
+            "AWS::AutoScaling::AutoScalingGroup",
+            "LaunchConfigurationName" | "LaunchTemplate" | "PlacementGroup",
+        ) => match policy {
+            Value::Map(kinds) => kinds.keys().all(|kind| kind == "AutoScalingScheduledAction"),
+            other => other.is_absent(),
+        },
         // These stop and start an instance, and replace it only if its root volume is an instance store.
         ("AWS::EC2::Instance", "EbsOptimized" | "InstanceType" | "UserData") => {
-            before.at("Properties/InstanceType").text().is_some_and(has_only_ebs)
+            old["InstanceType"].text().is_some_and(has_only_ebs)
         }
         _ => false,
     }

@@ -1,22 +1,31 @@
 //! What creating, updating or deleting a stack would do to each of its resources.
 
 mod conditional;
+mod deleters;
 mod difference;
 mod expiry_rules;
+mod overwrites;
 mod properties;
 mod retention;
 mod revert;
 mod rollback;
+mod scaling;
 mod shrink;
+mod state;
 mod update;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{revert::effects_of_revert, rollback::effects_of_rollback, update::effects_of_update};
+pub use self::{
+    revert::effects_of_revert,
+    rollback::effects_of_rollback,
+    update::{effects_of_update, effects_of_update_with_tags},
+};
 use super::{
-    Template,
+    Template, TypeClass,
     evaluate::Evaluator,
     node::Node,
+    resource_types::class_of,
     transforms::is_expanded,
     value::{IF, Value},
 };
@@ -29,7 +38,8 @@ pub enum Effect {
     Create,
     /// Changed in place, or perhaps changed, with nothing lost.
     Update,
-    /// Changed in place so that data is dropped. For a type that is configuration, also if it only may be.
+    /// Changed in place, or added, so that data is dropped or overwritten or members end. For a type that is
+    /// configuration, also if that only may be.
     Shrink,
     /// A new one is made, and the old one deleted.
     Replace,
@@ -44,6 +54,36 @@ pub enum Effect {
 pub struct ResourceEffect {
     pub resource: Resource,
     pub effect: Effect,
+    /// Its type is configuration, but its properties make it data, as an archive does a topic.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub holds_state: bool,
+}
+
+impl ResourceEffect {
+    pub fn new(resource: Resource, effect: Effect) -> Self {
+        Self { resource, effect, holds_state: false }
+    }
+
+    pub fn class(&self) -> TypeClass {
+        if self.holds_state { TypeClass::Data } else { class_of(&self.resource.type_name) }
+    }
+}
+
+/// Notes which resources are data by the properties that they have in `deployed`.
+fn classed(
+    at: &AccountRegion,
+    deployed: Deployment,
+    mut effects: Vec<ResourceEffect>,
+) -> Vec<ResourceEffect> {
+    let mut evaluator = Evaluator::new(at, deployed);
+    for it in effects.iter_mut().filter(|it| it.effect != Effect::Create) {
+        it.holds_state = state::holds_state(deployed.template, &mut evaluator, &it.resource);
+    }
+    effects
+}
+
+pub(super) fn tags_may_replace(type_name: &str) -> bool {
+    properties::replacement_by_tags(type_name) != difference::Difference::None
 }
 
 /// A template and its parameters. One with no value takes its default. A NoEcho value is never read.
@@ -56,7 +96,7 @@ pub struct Deployment<'a> {
 /// `Create` for each resource whose Condition is not known to be false.
 pub fn effects_of_creation(at: &AccountRegion, after: Deployment) -> Vec<ResourceEffect> {
     let resources = declared_in(at, after).into_iter();
-    resources.map(|resource| ResourceEffect { resource, effect: Effect::Create }).collect()
+    resources.map(|resource| ResourceEffect::new(resource, Effect::Create)).collect()
 }
 
 /// `Delete` or `Keep` for each of `existing`, or `Unknown` where its `DeletionPolicy` cannot be worked out.
@@ -67,11 +107,12 @@ pub fn effects_of_deletion(
 ) -> Vec<ResourceEffect> {
     let mut evaluator = Evaluator::new(at, before);
     let is_rewritten = before.template.may_be_rewritten();
-    sorted(existing.iter().map(|resource| {
+    let effects = sorted(existing.iter().map(|resource| {
         let body = before.template.declaration(resource).filter(|_| !is_rewritten);
         let effect = body.map_or(Effect::Unknown, |body| removal(&mut evaluator, body));
-        ResourceEffect { resource: resource.clone(), effect }
-    }))
+        ResourceEffect::new(resource.clone(), effect)
+    }));
+    classed(at, before, effects)
 }
 
 impl Template {

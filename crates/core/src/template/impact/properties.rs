@@ -2,6 +2,7 @@
 
 use super::{
     Effect, conditional,
+    deleters::is_named_like_a_deleter,
     difference::{Comparison, Difference},
     shrink,
 };
@@ -34,9 +35,10 @@ pub(super) fn change(
     let comparison = Comparison { rereads_secrets: true, ..comparison };
     let (old, new) = (&before["Properties"], &after["Properties"]);
     if is_custom(type_name) {
+        let expires = is_named_like_a_deleter(type_name);
         return Some(Change {
             replacement: comparison.at(old, new, "ServiceToken"),
-            in_place: Effect::Update,
+            in_place: if expires { shrink::effect_of_custom(old, new, comparison) } else { Effect::Update },
         });
     }
     if deploys_stacks(type_name) {
@@ -44,11 +46,13 @@ pub(super) fn change(
     }
 
     let schema = Schema::of(type_name);
-    let certain = schema.replacing_paths().into_iter().map(|path| comparison.at(old, new, path));
+    let replaces = |path: &&str| !conditional::is_in_place(type_name, path, before, after);
+    let certain =
+        schema.replacing_paths().into_iter().filter(replaces).map(|path| comparison.at(old, new, path));
     let possible = schema
         .possibly_replacing_paths()
         .into_iter()
-        .filter(|path| !conditional::is_in_place(type_name, path, before, after))
+        .filter(replaces)
         .map(|path| comparison.at(old, new, path).min(Difference::Possible));
     let replacement = certain.chain(possible).max().unwrap_or(Difference::None);
     let in_place = shrink::effect(type_name, old, new, comparison);
@@ -58,6 +62,22 @@ pub(super) fn change(
     } else {
         Change { replacement, in_place }
     })
+}
+
+/// Whether new tags on the stack, which CloudFormation passes on, make a new resource of this type.
+pub(super) fn replacement_by_tags(type_name: &str) -> Difference {
+    let schema = Schema::of(type_name);
+    let has_tags =
+        |paths: Vec<&str>| paths.iter().any(|path| path.split('/').next() == Some(schema.tags_property()));
+    if is_custom(type_name) {
+        Difference::None
+    } else if has_tags(schema.replacing_paths()) {
+        Difference::Certain
+    } else if has_tags(schema.possibly_replacing_paths()) || deploys_stacks(type_name) || !schema.exists() {
+        Difference::Possible
+    } else {
+        Difference::None
+    }
 }
 
 /// Any property of a private type, or one that is newer than our schemas.

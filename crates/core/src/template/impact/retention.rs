@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use self::Retention::{Copies, ImageExpiry, ObjectExpiry, Period, Policy, Switch, Target};
+use self::Retention::{Copies, ImageExpiry, Members, ObjectExpiry, Period, Policy, Switch, Target};
 
 pub(super) const FOREVER: u64 = u64::MAX;
 /// For a default that is not known.
@@ -23,21 +23,33 @@ pub(super) enum Retention {
     ImageExpiry,
     /// Deletes by rules that are not read here. Only taking it away is known to be safe.
     Policy,
+    /// A number of members, or a list of them. With no value the size is left as it is, and may be anything.
+    Size,
+    /// A `Size` among Elastic Beanstalk's options, by its name.
+    SizeOption(&'static str),
+    /// A list of which no item may go.
+    Members,
+    /// A new value takes the place of the one in use. With none, that one stays.
+    Overwrite,
+    /// Turning it on or off makes a new value.
+    Toggle,
+    /// A list that is left empty for something else to fill. Every update of the resource writes it again.
+    Filled,
 }
 
-const fn period(default: u64) -> Retention {
+pub(super) const fn period(default: u64) -> Retention {
     Period { default: default..=default, forever: None }
 }
 
-const fn within(default: RangeInclusive<u64>) -> Retention {
+pub(super) const fn within(default: RangeInclusive<u64>) -> Retention {
     Period { default, forever: None }
 }
 
-const fn forever_at(word: &'static str) -> Retention {
+pub(super) const fn forever_at(word: &'static str) -> Retention {
     Period { default: FOREVER..=FOREVER, forever: Some(word) }
 }
 
-const KEEPS_IF_ON: Retention = Switch { keeping: "true", by_default: false };
+pub(super) const KEEPS_IF_ON: Retention = Switch { keeping: "true", by_default: false };
 const KEEPS_IF_OFF: Retention = Switch { keeping: "false", by_default: true };
 
 /// The type without `AWS::`, a path into its properties, and how to read what is there.
@@ -46,11 +58,14 @@ pub(super) static RETENTION: &[(&str, &str, Retention)] = &[
     ("APS::Workspace", "WorkspaceConfiguration/RetentionPeriodInDays", period(150)),
     ("Backup::BackupPlan", "BackupPlan/BackupPlanRule/*RuleName/Lifecycle/DeleteAfterDays", forever_at("-1")),
     ("Backup::BackupPlan", "BackupPlan/BackupPlanRule/*RuleName/CopyActions/*DestinationBackupVaultArn/Lifecycle/DeleteAfterDays", forever_at("-1")),
+    ("Cassandra::Keyspace", "ReplicationSpecification/RegionList", Members),
     ("Cassandra::Table", "DefaultTimeToLive", forever_at("0")),
     ("Cassandra::Table", "PointInTimeRecoveryEnabled", KEEPS_IF_ON),
+    ("Cassandra::Table", "RegularColumns", Copies("ColumnName")),
     ("CloudHSM::Cluster", "BackupRetentionPolicy/Value", period(90)),
     // The default goes by the billing mode.
     ("CloudTrail::EventDataStore", "RetentionPeriod", within(366..=2557)),
+    ("CloudTrail::Trail", "IsOrganizationTrail", KEEPS_IF_ON),
     ("DLM::LifecyclePolicy", "RetainInterval", period(7)),
     ("DLM::LifecyclePolicy", "PolicyDetails/RetainInterval", period(7)),
     ("DLM::LifecyclePolicy", "PolicyDetails/Actions/*Name/CrossRegionCopy/*Target/RetainRule", Policy),
@@ -59,6 +74,7 @@ pub(super) static RETENTION: &[(&str, &str, Retention)] = &[
     ("DLM::LifecyclePolicy", "PolicyDetails/Schedules/*Name/RetainRule/IntervalUnit", Policy),
     ("DLM::LifecyclePolicy", "PolicyDetails/Schedules/*Name/ArchiveRule", Policy),
     ("DLM::LifecyclePolicy", "PolicyDetails/Schedules/*Name/CrossRegionCopyRules/*Target/RetainRule", Policy),
+    ("DSQL::Cluster", "RecoveryPeriodInDays", within(ANY)),
     ("DocDB::DBCluster", "BackupRetentionPeriod", period(1)),
     ("DocDBElastic::Cluster", "BackupRetentionPeriod", within(1..=35)),
     ("DynamoDB::GlobalTable", "Replicas", Copies("Region")),
@@ -72,7 +88,6 @@ pub(super) static RETENTION: &[(&str, &str, Retention)] = &[
     ("DynamoDB::Table", "TimeToLiveSpecification/Enabled", KEEPS_IF_OFF),
     ("ECR::Repository", "LifecyclePolicy/LifecyclePolicyText", ImageExpiry),
     ("EFS::FileSystem", "BackupPolicy/Status", Switch { keeping: "ENABLED", by_default: false }),
-    ("ElastiCache::CacheCluster", "NumCacheNodes", period(1)),
     ("ElastiCache::CacheCluster", "SnapshotRetentionLimit", period(0)),
     ("ElastiCache::ReplicationGroup", "SnapshotRetentionLimit", period(0)),
     ("ElastiCache::ServerlessCache", "SnapshotRetentionLimit", period(0)),
@@ -89,7 +104,10 @@ pub(super) static RETENTION: &[(&str, &str, Retention)] = &[
     ("ImageBuilder::LifecyclePolicy", "Status", Switch { keeping: "DISABLED", by_default: false }),
     ("Kinesis::Stream", "RetentionPeriodHours", period(24)),
     ("KinesisVideo::Stream", "DataRetentionInHours", period(0)),
+    ("Lambda::EventSourceMapping", "MaximumRecordAgeInSeconds", forever_at("-1")),
     ("Lambda::Function", "DurableConfig/RetentionPeriodInDays", period(14)),
+    ("Lightsail::Bucket", "ObjectVersioning", KEEPS_IF_ON),
+    ("Lightsail::Database", "BackupRetention", Switch { keeping: "true", by_default: true }),
     ("Logs::LogGroup", "RetentionInDays", period(FOREVER)),
     ("MSK::Topic", "Configs", Policy),
     ("MediaStore::Container", "LifecyclePolicy", Policy),
@@ -98,10 +116,12 @@ pub(super) static RETENTION: &[(&str, &str, Retention)] = &[
     ("ObservabilityAdmin::OrganizationTelemetryRule", "Rule/DestinationConfiguration/RetentionInDays", within(ANY)),
     ("ObservabilityAdmin::TelemetryRule", "Rule/DestinationConfiguration/RetentionInDays", within(ANY)),
     ("OpenSearchServerless::LifecyclePolicy", "Policy", Policy),
+    ("PaymentCryptography::Key", "ReplicationRegions", Members),
     ("RDS::DBCluster", "BacktrackWindow", period(0)),
     ("RDS::DBCluster", "BackupRetentionPeriod", period(1)),
     ("RDS::DBCluster", "PerformanceInsightsEnabled", KEEPS_IF_ON),
     ("RDS::DBCluster", "PerformanceInsightsRetentionPeriod", period(7)),
+    ("RDS::DBInstance", "AdditionalStorageVolumes", Copies("VolumeName")),
     ("RDS::DBInstance", "AutomaticBackupReplicationRegion", Target),
     ("RDS::DBInstance", "AutomaticBackupReplicationRetentionPeriod", within(1..=35)),
     ("RDS::DBInstance", "BackupRetentionPeriod", period(1)),
@@ -126,6 +146,7 @@ pub(super) static RETENTION: &[(&str, &str, Retention)] = &[
     ("SQS::Queue", "MessageRetentionPeriod", period(345_600)),
     // An expiration policy deletes the parameter.
     ("SSM::Parameter", "Policies", Policy),
+    ("SSMIncidents::ReplicationSet", "Regions", Copies("RegionName")),
     ("SecretsManager::Secret", "ReplicaRegions", Copies("Region")),
     ("SecurityLake::DataLake", "LifecycleConfiguration/Expiration/Days", period(FOREVER)),
     ("Synthetics::Canary", "FailureRetentionPeriod", period(31)),
@@ -137,13 +158,29 @@ pub(super) static RETENTION: &[(&str, &str, Retention)] = &[
 #[cfg(test)]
 mod tests {
     use super::RETENTION;
-    use crate::template::schema::Schema;
+    use crate::template::{
+        TypeClass,
+        impact::{overwrites::OVERWRITES, scaling::SCALING, state::STATE},
+        resource_types::class_of,
+        schema::Schema,
+    };
 
     #[test]
     fn each_path_starts_at_a_property_that_the_schema_has() {
-        for (type_name, path, _) in RETENTION {
+        let rows =
+            RETENTION.iter().chain(SCALING).chain(OVERWRITES).map(|(type_name, path, _)| (type_name, path));
+        let states =
+            STATE.iter().flat_map(|(type_name, paths)| paths.iter().map(move |path| (type_name, path)));
+        for (type_name, path) in rows.chain(states) {
             let properties = Schema::of(&format!("AWS::{type_name}")).properties();
             assert!(properties.contains(&path.split('/').next().unwrap()), "{type_name} {path}");
+        }
+    }
+
+    #[test]
+    fn only_configuration_is_data_by_its_properties() {
+        for (type_name, _) in STATE {
+            assert_eq!(class_of(&format!("AWS::{type_name}")), TypeClass::Configuration, "{type_name}");
         }
     }
 }

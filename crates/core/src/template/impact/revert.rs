@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     Effect, ResourceEffect,
     difference::{Comparison, Difference},
-    properties, sorted,
+    properties, sorted, state,
 };
 use crate::{
     model::{Drift, Modification, Resource},
@@ -14,9 +14,14 @@ use crate::{
 
 /// An edit can be what keeps data: setting a longer retention back shrinks it.
 pub fn effects_of_revert(drift: &Drift) -> Vec<ResourceEffect> {
-    sorted(drift.modified().map(|(resource, modification)| ResourceEffect {
-        resource: resource.clone(),
-        effect: effect(resource, modification).unwrap_or(Effect::Unknown),
+    sorted(drift.modified().map(|(resource, modification)| {
+        let effect = effect(resource, modification).unwrap_or(Effect::Unknown);
+        let shown = [&modification.actual, &modification.expected];
+        let holds_state = shown.into_iter().any(|json| {
+            let properties = json.as_ref().and_then(|json| serde_json::from_str(json).ok());
+            state::has_state(&resource.type_name, &properties.as_ref().map_or(Value::Unseen, Value::of_json))
+        });
+        ResourceEffect { resource: resource.clone(), effect, holds_state }
     }))
 }
 

@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 
-use super::{Deployment, Effect, ResourceEffect, declared_in, sorted};
+use super::{Deployment, Effect, ResourceEffect, classed, declared_in, sorted};
 use crate::{
     model::{AccountRegion, ResourceState},
     template::resource_types::{TypeClass, class_of, is_custom},
@@ -19,7 +19,7 @@ pub fn effects_of_rollback(
     let declared = declared_in(at, stack);
     let shows_all = !stack.template.may_hide_resources()
         && stack.template.declared().all(|(_, _, body)| !super::is_expanded_body(body));
-    sorted(resources.iter().filter_map(|state| {
+    let touched = sorted(resources.iter().filter_map(|state| {
         let resource = &state.resource;
         let is_touched = state.has_failed() || update_began.is_some_and(|began| state.changed >= began);
         let is_new = is_touched && state.status.starts_with("CREATE_")
@@ -28,6 +28,9 @@ pub fn effects_of_rollback(
         let loses_nothing =
             class_of(&resource.type_name) == TypeClass::Configuration || is_custom(&resource.type_name);
         let effect = if !is_new && loses_nothing { Effect::Update } else { Effect::Unknown };
-        (is_new || is_touched).then(|| ResourceEffect { resource: resource.clone(), effect })
-    }))
+        (is_new || is_touched).then(|| ResourceEffect::new(resource.clone(), effect))
+    }));
+    let mut effects = classed(at, stack, touched);
+    effects.iter_mut().filter(|it| it.holds_state).for_each(|it| it.effect = Effect::Unknown);
+    effects
 }

@@ -6,10 +6,12 @@ use super::{
     Effect,
     difference::{Comparison, Difference},
     expiry_rules,
-    retention::{FOREVER, RETENTION, Retention},
+    overwrites::OVERWRITES,
+    retention::{self, FOREVER, RETENTION, Retention, forever_at},
+    scaling::{SCALING, scales_only_throughput},
 };
 use crate::template::{
-    functions::may_be_read_alike,
+    functions::{may_be_read_alike, may_vanish},
     resource_types::{TypeClass, class_of},
     value::{Value, pairs},
 };
@@ -20,18 +22,28 @@ const SUSPECT_WORDS: [&str; 5] = ["Expir", "Retain", "Retention", "TimeToLive", 
 /// `Update`, `Shrink` or `Unknown`, from the properties before and after.
 pub(super) fn effect(type_name: &str, before: &Value, after: &Value, comparison: Comparison) -> Effect {
     let short_name = type_name.trim_start_matches("AWS::");
-    let rows: Vec<_> = RETENTION.iter().filter(|(listed, _, _)| *listed == short_name).collect();
-    let is_configuration = class_of(type_name) == TypeClass::Configuration;
-    if rows.is_empty() && !is_configuration {
-        let is_suspect = comparison.differs(&suspects(before), &suspects(after));
-        return if is_suspect { Effect::Unknown } else { Effect::Update };
-    }
-    let effect = worst(rows.into_iter().flat_map(|(_, path, retention)| {
+    let rows =
+        |table: &'static [(&str, &str, Retention)]| table.iter().filter(move |row| row.0 == short_name);
+    let judge = |(_, path, retention): &(&str, &str, Retention), comparison: Comparison| {
         let is_changed = comparison.at(before, after, path) != Difference::None;
-        let found = pairs(before, after, path).into_iter();
-        let changed = found.filter(move |(old, new)| is_changed && comparison.differs(old, new));
-        changed.map(move |(old, new)| retention.effect(old, new, comparison))
-    }));
+        let is_written = |(old, new): &(&Value, &Value)| {
+            is_changed && comparison.differs(old, new) || matches!(retention, Retention::Filled)
+        };
+        let found = pairs(before, after, path).into_iter().filter(is_written);
+        worst(found.map(|(old, new)| retention.effect(old, new, comparison)))
+    };
+    let is_configuration = class_of(type_name) == TypeClass::Configuration;
+    let is_suspect = rows(RETENTION).next().is_none()
+        && !is_configuration
+        && comparison.differs(&suspects(before), &suspects(after));
+    let sizes = rows(SCALING).filter(|_| !scales_only_throughput(after));
+    // A secret that is read again gives the value that is in use.
+    let as_written = Comparison { rereads_secrets: false, ..comparison };
+    let effect = worst(
+        (rows(RETENTION).chain(sizes).map(|row| judge(row, comparison)))
+            .chain(rows(OVERWRITES).map(|row| judge(row, as_written)))
+            .chain(is_suspect.then_some(Effect::Unknown)),
+    );
     // The guards take `Unknown` on configuration to lose no data, yet a backup plan governs other data.
     if is_configuration && effect == Effect::Unknown { Effect::Shrink } else { effect }
 }
@@ -43,6 +55,13 @@ pub(super) fn worst(effects: impl IntoIterator<Item = Effect>) -> Effect {
         .into_iter()
         .find(|loss| effects.contains(loss))
         .unwrap_or(Effect::Update)
+}
+
+/// Of a custom resource whose name says that it expires data. A longer period is no loss.
+pub(super) fn effect_of_custom(before: &Value, after: &Value, comparison: Comparison) -> Effect {
+    let (old, new) = (suspects(before), suspects(after));
+    let found = pairs(&old, &new, "*").into_iter().filter(|(old, new)| comparison.differs(old, new));
+    worst(found.map(|(old, new)| forever_at("0").effect(old, new, comparison)))
 }
 
 fn suspects(properties: &Value) -> Value {
@@ -85,12 +104,29 @@ impl Retention {
                 };
                 keeps(old).zip(keeps(new)).map(|(kept, keeps)| kept && !keeps)
             }
-            Retention::Copies(key) => loses_a_copy(old, new, key),
+            Retention::Copies(key) => loses_a_copy(old, new, key, comparison),
             Retention::Target if old.is_absent() => Some(false),
             Retention::Target => (comparison.between(old, new) == Difference::Certain).then_some(true),
             Retention::ObjectExpiry => return expiry_rules::of_objects(old, new, comparison),
             Retention::ImageExpiry => return expiry_rules::of_images(old, new),
             Retention::Policy => new.is_absent().then_some(false),
+            Retention::Size | Retention::Overwrite if new.is_absent() => Some(false),
+            Retention::Size => size(old).zip(size(new)).map(|(old, new)| new < old),
+            Retention::SizeOption(name) => match (option(old, name), option(new, name)) {
+                (Some(old), Some(new)) if !comparison.differs(old, new) => Some(false),
+                // With none, Elastic Beanstalk goes back to its default.
+                (Some(old), Some(new)) => return retention::period(4).effect(old, new, comparison),
+                _ => None,
+            },
+            Retention::Members => loses_a_member(old, new, comparison),
+            Retention::Overwrite => (comparison.between(old, new) == Difference::Certain).then_some(true),
+            Retention::Toggle => {
+                let is_on = |value: &Value| if value.is_absent() { Some(false) } else { value.flag() };
+                is_on(old).zip(is_on(new)).map(|(old, new)| old != new)
+            }
+            Retention::Filled => {
+                Some([old, new].iter().any(|list| list.items().is_some_and(<[_]>::is_empty)))
+            }
         };
         drops.map_or(Effect::Unknown, |drops| if drops { Effect::Shrink } else { Effect::Update })
     }
@@ -113,10 +149,36 @@ fn is_shorter(new: &RangeInclusive<u64>, old: &RangeInclusive<u64>) -> Option<bo
     if new.start() >= old.end() { Some(false) } else { (new.end() < old.start()).then_some(true) }
 }
 
-fn loses_a_copy(old: &Value, new: &Value, key: &str) -> Option<bool> {
-    let places = |list: &'_ Value| -> Option<Vec<String>> {
-        list.items()?.iter().map(|item| item[key].text().map(str::to_owned)).collect()
-    };
-    let (old, new) = (places(old)?, places(new)?);
-    Some(old.iter().any(|place| !new.contains(place)))
+fn size(value: &Value) -> Option<f64> {
+    match value {
+        Value::List(members) if !members.iter().any(may_vanish) => Some(members.len() as f64),
+        _ => value.text()?.parse().ok(),
+    }
+}
+
+/// None if the options cannot be told apart.
+fn option<'a>(options: &'a Value, name: &str) -> Option<&'a Value> {
+    let mut found = &Value::Absent;
+    for option in options.items()? {
+        if option["OptionName"].text()? == name {
+            found = &option["Value"];
+        }
+    }
+    Some(found)
+}
+
+fn loses_a_copy(old: &Value, new: &Value, key: &str, comparison: Comparison) -> Option<bool> {
+    let places =
+        |list: &Value| Some(Value::List(list.items()?.iter().map(|item| item[key].clone()).collect()));
+    loses_a_member(&places(old)?, &places(new)?, comparison)
+}
+
+fn loses_a_member(old: &Value, new: &Value, comparison: Comparison) -> Option<bool> {
+    let (old, new) = (old.items()?, new.items()?);
+    let nearest = |member| new.iter().map(|other| comparison.between(member, other)).min();
+    match old.iter().map(|member| nearest(member).unwrap_or(Difference::Certain)).max() {
+        None | Some(Difference::None) => Some(false),
+        Some(Difference::Possible) => None,
+        Some(Difference::Certain) => Some(true),
+    }
 }

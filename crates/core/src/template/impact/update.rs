@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Deployment, Effect, ResourceEffect, declared_in,
+    Deployment, Effect, ResourceEffect, classed, declared_in,
+    deleters::{Neighbours, begins_to_delete},
     difference::{Comparison, Difference, Fate},
     is_expanded_body,
     properties::{self, Change},
-    removal, retains, sorted, unmade,
+    removal, retains, sorted,
 };
 use crate::{
     model::{AccountRegion, Resource},
     template::{
         evaluate::Evaluator,
         node::Node,
-        resource_types::{TypeClass, class_of},
+        resource_types::{TypeClass, class_of, deploys_stacks},
         schema::Schema,
         transforms::is_expanded,
         value::Value,
@@ -30,11 +31,21 @@ pub fn effects_of_update(
     existing: &[Resource],
     after: Deployment,
 ) -> Vec<ResourceEffect> {
+    effects_of_update_with_tags(at, before, existing, after, false)
+}
+
+/// As [`effects_of_update`]. `changes_tags` says that the stack also gets other tags than it has.
+pub fn effects_of_update_with_tags(
+    at: &AccountRegion,
+    before: Deployment,
+    existing: &[Resource],
+    after: Deployment,
+    changes_tags: bool,
+) -> Vec<ResourceEffect> {
     let is_rewritten = before.template.may_be_rewritten() || after.template.may_be_rewritten();
     let (mut old, mut new) = (Evaluator::new(at, before), Evaluator::new(at, after));
     let mut effects = Vec::new();
-    let mut add =
-        |resource: &Resource, effect| effects.push(ResourceEffect { resource: resource.clone(), effect });
+    let mut add = |resource: &Resource, effect| effects.push(ResourceEffect::new(resource.clone(), effect));
     let may_generate = after.template.may_hide_resources()
         || after.template.declared().any(|(_, type_name, _)| is_expanded(type_name));
     let mut staying = Vec::new();
@@ -56,29 +67,44 @@ pub fn effects_of_update(
         } else {
             let conditions = (old.condition_of(deployed), condition);
             let (before, after) = (attributes(&mut old, deployed), attributes(&mut new, wanted));
-            staying.push(Declared { resource, before, after, conditions, removal });
+            staying.push(Declared { resource, before, after, conditions, removal, changes_tags });
         }
     }
 
+    let present: BTreeSet<_> = existing.iter().map(|resource| resource.logical_id.as_str()).collect();
+    let mut absent = declared_in(at, after);
+    absent.retain(|resource| !present.contains(resource.logical_id.as_str()));
+    let is_new = |id: &&str| {
+        *before.template.resource(id) == Node::Null
+            || old.condition_of(before.template.resource(id)).flag() == Some(false)
+    };
+    let neighbours = Neighbours {
+        staying: staying
+            .iter()
+            .map(|it| (it.resource.logical_id.as_str(), &it.after["Properties"]))
+            .collect(),
+        added: absent.iter().map(|resource| resource.logical_id.as_str()).filter(is_new).collect(),
+    };
+
     let mut fates = BTreeMap::new();
     for declared in in_order_of_reference(&staying) {
-        let (effect, fate) = declared.judge(Comparison { fates: &fates, rereads_secrets: false });
+        let (effect, fate) =
+            declared.judge(Comparison { fates: &fates, rereads_secrets: false }, &neighbours);
         fates.insert(declared.resource.logical_id.as_str(), fate);
         effect.into_iter().for_each(|effect| add(declared.resource, effect));
     }
 
-    let present: BTreeSet<_> = existing.iter().map(|resource| resource.logical_id.as_str()).collect();
     let comparison = Comparison { fates: &fates, rereads_secrets: false };
-    for Resource { logical_id, type_name, .. } in declared_in(at, after) {
-        let (deployed, wanted) =
-            (before.template.resource(&logical_id), after.template.resource(&logical_id));
+    for resource @ Resource { logical_id, type_name, .. } in &absent {
+        let (deployed, wanted) = (before.template.resource(logical_id), after.template.resource(logical_id));
         let (was, is) = (old.condition_of(deployed), new.condition_of(wanted));
         let stays_out = is_expanded_body(deployed) || (is.flag().is_none() && !comparison.differs(&was, &is));
-        if !present.contains(logical_id.as_str()) && (*deployed == Node::Null || !stays_out) {
-            add(&unmade(&logical_id, &type_name), Effect::Create);
+        if *deployed == Node::Null || !stays_out {
+            let deletes = begins_to_delete(type_name, None, &new.value(&wanted["Properties"]), &neighbours);
+            add(resource, if deletes { Effect::Shrink } else { Effect::Create });
         }
     }
-    sorted(effects.into_iter())
+    classed(at, before, sorted(effects.into_iter()))
 }
 
 fn attributes(evaluator: &mut Evaluator, body: &Node) -> Value {
@@ -97,12 +123,33 @@ struct Declared<'a> {
     conditions: (Value, Value),
     /// The effect if its Condition turns false.
     removal: Effect,
+    changes_tags: bool,
 }
 
 impl Declared<'_> {
-    fn judge(&self, comparison: Comparison) -> (Option<Effect>, Fate) {
+    fn change(&self, comparison: Comparison, neighbours: &Neighbours) -> Option<Change> {
         let type_name = &self.resource.type_name;
-        let change = properties::change(type_name, &self.before, &self.after, comparison);
+        let mut change = properties::change(type_name, &self.before, &self.after, comparison);
+        let (old, new) = (&self.before["Properties"], &self.after["Properties"]);
+        if let Some(change) = &mut change
+            && begins_to_delete(type_name, Some(old), new, neighbours)
+        {
+            change.in_place = Effect::Shrink;
+        }
+        let by_tags =
+            if self.changes_tags { properties::replacement_by_tags(type_name) } else { Difference::None };
+        if by_tags != Difference::None {
+            // What a stack inside it keeps is not decided by its own policy.
+            let in_place = if deploys_stacks(type_name) { Effect::Unknown } else { Effect::Update };
+            let change = change.get_or_insert(Change { replacement: by_tags, in_place });
+            change.replacement = change.replacement.max(by_tags);
+        }
+        change
+    }
+
+    fn judge(&self, comparison: Comparison, neighbours: &Neighbours) -> (Option<Effect>, Fate) {
+        let type_name = &self.resource.type_name;
+        let change = self.change(comparison, neighbours);
         let shrinks = change.as_ref().is_some_and(|change| change.in_place == Effect::Shrink);
         // Of configuration, what it keeps for others is all that can be lost.
         let doubt = if shrinks && class_of(type_name) == TypeClass::Configuration {
@@ -120,7 +167,9 @@ impl Declared<'_> {
                 (Some(if loses_nothing { Effect::Keep } else { doubt }), Fate::Unknown)
             }
             Some(Change { replacement: Difference::Certain, .. }) => {
-                (Some(self.replacement()), Fate::Replaced(Schema::of(type_name)))
+                // A new policy expires as much as the old one would have, had it been changed in place.
+                let effect = if doubt == Effect::Shrink { doubt } else { self.replacement() };
+                (Some(effect), Fate::Replaced(Schema::of(type_name)))
             }
         };
 

@@ -73,7 +73,7 @@ fn a_stack_deletion_follows_each_deletion_policy() {
         let deployed = Deployment { template: &template, values: &values(&[]) };
         assert_eq!(
             effects_of_deletion(&ireland(), deployed, &[existing("Subject")]),
-            [ResourceEffect { resource: existing("Subject"), effect: expected }],
+            [ResourceEffect::new(existing("Subject"), expected)],
             "{policy}"
         );
     }

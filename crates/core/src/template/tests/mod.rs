@@ -1,11 +1,14 @@
 mod bounds;
+mod deleters;
 mod existence;
 mod hidden_values;
 mod knowledge;
 mod names;
+mod numbers;
 mod parsing;
 mod replacement;
 mod shrinking;
+mod state;
 
 use super::{Deployment, Effect, ResourceEffect, Template, effects_of_update};
 use crate::model::{AccountRegion, Values};

@@ -8,7 +8,7 @@ const YAML: &str = r#"
 AWSTemplateFormatVersion: 2010-09-09
 Description: "A \"quoted\" 7 \\ 😀"
 Conditions:
-  Both: !And [!Condition Other, !Equals [!Ref Size, -1.50e+3]]
+  Both: !And [!Condition Other, !Equals [!Ref Size, -1.5]]
 Resources:
   Queue:
     Type: AWS::SQS::Queue
@@ -40,7 +40,7 @@ const JSON: &str = r#"{
 			"Tags": [{"Key": "zone", "Value": {"Fn::Select": [0, {"Fn::GetAZs": ""}]}}]
 		}}
 	},
-	"Conditions": {"Both": {"Fn::And": [{"Condition": "Other"}, {"Fn::Equals": [{"Ref": "Size"}, -1.50e+3]}]}},
+	"Conditions": {"Both": {"Fn::And": [{"Condition": "Other"}, {"Fn::Equals": [{"Ref": "Size"}, -1.5]}]}},
 	"Description": "A \"quoted\" 7 \\ \ud83d\ude00",
 	"AWSTemplateFormatVersion": "2010-09-09"
 }"#;
@@ -71,12 +71,12 @@ fn merged_keys_give_way_to_explicit_ones() {
 }
 
 #[test]
-fn defaults_stay_as_typed() {
+fn quoted_and_json_defaults_stay_as_typed() {
     let yaml = template(
         "
 Parameters:
-  Version: {Type: Number, Default: 1.10}
-  Account: {Type: String, Default: 012345678910}
+  Version: {Type: Number, Default: '1.10'}
+  Account: {Type: String, Default: '012345678910'}
   Flag: {Type: String, Default: True}
   Empty: {Type: String, Default: ''}
   Token: {Type: String, NoEcho: 'true'}
@@ -93,7 +93,7 @@ Resources: {}",
     assert_eq!(json.parameters()["Version"], yaml.parameters()["Version"]);
     assert_eq!(
         yaml.parameters()["Token"],
-        Parameter { default: None, no_echo: true, from_ssm: false, default_is_boolean: false }
+        Parameter { default: None, no_echo: true, from_ssm: false, default_shown_as: None }
     );
     assert!(yaml.parameters()["Image"].from_ssm);
 }

@@ -123,6 +123,22 @@ fn the_schemas_say_what_a_property_does() {
         ("AWS::EC2::Instance", "InstanceType: !If [IsOne, m7gd.large, m7g.large]", Unknown),
         ("AWS::EC2::Instance", "InstanceType: m3.large, UserData: $", Unknown),
         ("AWS::EC2::Instance", "UserData: $", Unknown),
+        ("AWS::ElastiCache::CacheCluster", "NumCacheNodes: !If [IsOne, 2, 3]", Replace),
+        (
+            "AWS::ElastiCache::CacheCluster",
+            "NumCacheNodes: !If [IsOne, 2, 3], PreferredAvailabilityZone: a",
+            Update,
+        ),
+        (
+            "AWS::ElastiCache::CacheCluster",
+            "NumCacheNodes: !If [IsOne, 1, 2], PreferredAvailabilityZones: !If [IsOne, [a], [a, b]]",
+            Update,
+        ),
+        ("AWS::ElastiCache::CacheCluster", "PreferredAvailabilityZones: [$]", Unknown),
+        ("AWS::ElastiCache::CacheCluster", "AZMode: $", Unknown),
+        ("AWS::SSM::Document", "Content: $", Unknown),
+        ("AWS::SSM::Document", "Content: $, UpdateMethod: NewVersion", Update),
+        ("AWS::Lambda::Function", "DurableConfig: {ExecutionTimeout: $}", Update),
         ("AWS::RDS::DBInstance", "MultiAZ: $", Update),
         ("AWS::Lambda::Permission", "Principal: $", Replace),
         ("AWS::QLDB::Ledger", "PermissionsMode: $", Unknown),
@@ -158,6 +174,20 @@ fn an_update_policy_can_settle_a_possible_replacement() {
             "{{Type: AWS::{type_name}, UpdatePolicy: {policy}, Properties: {{{property}: !Ref Value}}}}"
         ));
         assert_eq!(when_value_changes(&body), Some(expected), "{type_name} {policy}");
+    }
+}
+
+#[test]
+fn more_shards_replace_a_replication_group_unless_it_is_resharded_online() {
+    const AT_ONCE: &str =
+        "ReplicasPerNodeGroup: !If [IsOne, 1, 2], NodeGroupConfiguration: !If [IsOne, [a], [a, b]]";
+    for (online, more, expected) in [("false", "", Replace), ("true", "", Update), ("true", AT_ONCE, Replace)]
+    {
+        let body = stack(&format!(
+            "{{Type: AWS::ElastiCache::ReplicationGroup, UpdatePolicy: {{UseOnlineResharding: {online}}}, \
+             Properties: {{NumNodeGroups: !If [IsOne, 1, 2], {more}}}}}"
+        ));
+        assert_eq!(when_value_changes(&body), Some(expected), "{online} {more}");
     }
 }
 

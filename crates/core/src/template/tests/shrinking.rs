@@ -57,10 +57,87 @@ fn a_retention_that_cannot_be_compared_is_unknown() {
         ("SES::MailManagerArchive", "Retention: {RetentionPeriod: $}", "TEN_YEARS", "ONE_YEAR", Unknown),
         ("SES::MailManagerArchive", "Retention: {RetentionPeriod: ONE_YEAR}, Tags: [$]", "a", "b", Update),
         ("SSM::Parameter", "Value: $", "a", "b", Update),
-        ("SecretsManager::Secret", "SecretString: $", "a", "b", Update),
     ] {
         assert_eq!(change(type_name, properties, before, after), Some(expected), "{properties} {after}");
     }
+}
+
+#[test]
+fn scaling_in_shrinks_and_scaling_out_does_not() {
+    const OPTIONS: &str =
+        "OptionSettings: [{OptionName: MinSize, Value: 1}, {OptionName: MaxSize, Value: $}]";
+    const GROUPS: &str = "InstanceGroups: [{InstanceGroupName: a, InstanceCount: 2}, $]";
+    for (type_name, properties, more, less) in [
+        ("AutoScaling::AutoScalingGroup", "DesiredCapacity: $", "4", "0"),
+        ("AutoScaling::AutoScalingGroup", "MaxSize: $", "10", "9"),
+        ("AutoScaling::AutoScalingGroup", "AvailabilityZones: $", "[b, a]", "[a]"),
+        ("AutoScaling::AutoScalingGroup", "MaxInstanceLifetime: $", "", "86400"),
+        ("AutoScaling::ScheduledAction", "DesiredCapacity: $", "4", "1"),
+        ("ApplicationAutoScaling::ScalableTarget", "ServiceNamespace: ecs, MaxCapacity: $", "4", "1"),
+        ("EKS::Nodegroup", "ScalingConfig: {DesiredSize: $}", "3", "2"),
+        ("ECS::Service", "DesiredCount: $", "3", "0"),
+        ("EMR::InstanceGroupConfig", "InstanceCount: $", "3", "2"),
+        ("ElastiCache::ReplicationGroup", "ReplicasPerNodeGroup: $", "2", "1"),
+        ("ElasticBeanstalk::Environment", OPTIONS, "8", "2"),
+        ("OpenSearchService::Domain", "ClusterConfig: {InstanceCount: $}", "3", ""),
+        ("SageMaker::Cluster", GROUPS, "{InstanceGroupName: b, InstanceCount: 1}", ""),
+    ] {
+        assert_eq!(change(type_name, properties, more, less), Some(Shrink), "{type_name} {properties}");
+        assert_eq!(change(type_name, properties, less, more), Some(Update), "{type_name} {properties}");
+    }
+    for (type_name, properties, before, after, expected) in [
+        ("AutoScaling::AutoScalingGroup", "MinSize: $", "4", "0", Update),
+        ("AutoScaling::AutoScalingGroup", "DesiredCapacity: $", "4", "", Update),
+        ("AutoScaling::AutoScalingGroup", "DesiredCapacity: $", "", "4", Unknown),
+        ("AutoScaling::AutoScalingGroup", "MaxSize: $", "4", "!ImportValue size", Unknown),
+        (
+            "ApplicationAutoScaling::ScalableTarget",
+            "ServiceNamespace: dynamodb, MaxCapacity: $",
+            "9",
+            "5",
+            Update,
+        ),
+        ("Kinesis::Stream", "ShardCount: $", "4", "2", Update),
+    ] {
+        assert_eq!(change(type_name, properties, before, after), Some(expected), "{properties} {after}");
+    }
+}
+
+#[test]
+fn overwriting_a_value_in_use_shrinks() {
+    const FROM_SECRET: &str = "MasterUserPassword: '{{resolve:secretsmanager:login}}', Iops: $";
+    for (type_name, properties, before, after, expected) in [
+        ("SecretsManager::Secret", "SecretString: $", "a", "b", Shrink),
+        ("SecretsManager::Secret", "SecretString: $", "", "b", Shrink),
+        ("SecretsManager::Secret", "SecretString: $", "a", "", Update),
+        ("SecretsManager::Secret", "SecretString: !Ref Token, Description: $", "a", "b", Unknown),
+        ("SecretsManager::Secret", "GenerateSecretString: {PasswordLength: $}", "24", "32", Shrink),
+        (
+            "SecretsManager::Secret",
+            "GenerateSecretString: {PasswordLength: 9}, Description: $",
+            "a",
+            "b",
+            Update,
+        ),
+        ("RDS::DBInstance", "MasterUserPassword: $", "a", "b", Shrink),
+        ("RDS::DBInstance", "ManageMasterUserPassword: $", "true", "", Shrink),
+        ("RDS::DBInstance", "ManageMasterUserPassword: $", "", "false", Update),
+        ("RDS::DBInstance", FROM_SECRET, "1000", "2000", Update),
+        ("IAM::User", "LoginProfile: $", "{Password: a}", "{Password: b}", Shrink),
+        ("IAM::User", "LoginProfile: $", "", "{Password: b}", Update),
+        ("ElastiCache::User", "Passwords: $", "[a]", "[b]", Shrink),
+        ("ElastiCache::User", "Passwords: $", "[a]", "[a, b]", Update),
+        ("WAFv2::IPSet", "Addresses: [], Description: $", "a", "b", Shrink),
+        ("WAFv2::IPSet", "Addresses: [$]", "10.0.0.0/8", "10.0.0.0/9", Update),
+    ] {
+        assert_eq!(change(type_name, properties, before, after), Some(expected), "{properties} {after}");
+    }
+}
+
+#[test]
+fn a_policy_that_is_replaced_by_a_stricter_one_shrinks() {
+    let properties = "Type: retention, Policy: $, Name: $";
+    assert_eq!(change("OpenSearchServerless::LifecyclePolicy", properties, "a", "b"), Some(Shrink));
 }
 
 #[test]
