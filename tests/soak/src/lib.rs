@@ -1,5 +1,6 @@
 //! Deterministic simulation: seeded histories on the fast bed, judged by an oracle.
 
+pub mod approvals;
 mod logs;
 pub mod oracle;
 pub mod policy;

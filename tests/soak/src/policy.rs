@@ -21,7 +21,12 @@ pub struct Policy {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rules {
     pub mode: Mode,
+    /// By OU.
+    pub modes: BTreeMap<String, Mode>,
     pub targets: Targets,
+    /// An OU with regions of its own, as a second entry beside declared targets.
+    pub further_target: Option<(String, Vec<String>)>,
+    pub naming: Naming,
     pub excluded_account: Option<String>,
     /// None leaves it to the set's own setting.
     pub retains: Option<bool>,
@@ -33,7 +38,16 @@ pub struct Rules {
     pub depends_on: Option<String>,
 }
 
+/// How the policy names a set. The last two come with a further pattern that would tear the set down if it won.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Naming {
+    Name,
+    NameAfterAPattern,
+    FirstOfTwoPatterns,
+}
+
+/// The strictest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
     Report,
     Approve,
@@ -76,7 +90,18 @@ impl Policy {
     }
 
     pub fn text(&self) -> String {
-        let sets: BTreeMap<_, _> = self.sets.iter().map(|(name, rules)| (name, rules.document())).collect();
+        // The keys are written in this map's order, in which a shorter pattern comes first.
+        let mut sets = BTreeMap::new();
+        for (name, rules) in &self.sets {
+            let (short, long) = (format!("{}*", &name[..3]), format!("{}*", &name[..5]));
+            let (key, loser) = match rules.naming {
+                Naming::Name => (name.clone(), None),
+                Naming::NameAfterAPattern => (name.clone(), Some(short)),
+                Naming::FirstOfTwoPatterns => (short, Some(long)),
+            };
+            sets.insert(key, rules.document());
+            sets.extend(loser.map(|key| (key, json!({"mode": "auto", "targets": "none"}))));
+        }
         let limits = json!({"removal_accounts_per_day": self.removal_cap, "grace": format!("{}m", self.grace_minutes)});
         let mut document = json!({"version": 1, "limits": limits, "stack_sets": sets});
         if let Some(ou) = &self.protected_ou {
@@ -86,7 +111,7 @@ impl Policy {
             document["ignore"] = json!([{"accounts": [account]}]);
         }
         if let Some((ou, mode)) = &self.listed_stack {
-            let mode = format!("{mode:?}").to_lowercase();
+            let mode = mode.word();
             document["stacks"] =
                 json!([{"names": ["tool*"], "ous": [ou], "regions": [crate::REGIONS[0]], "mode": mode}]);
         }
@@ -94,11 +119,20 @@ impl Policy {
     }
 }
 
+impl Mode {
+    fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 impl Rules {
     pub fn auto(targets: Targets) -> Self {
         Self {
             mode: Mode::Auto,
+            modes: BTreeMap::new(),
             targets,
+            further_target: None,
+            naming: Naming::Name,
             excluded_account: None,
             retains: None,
             tier: None,
@@ -107,6 +141,28 @@ impl Rules {
             disposable: BTreeSet::new(),
             depends_on: None,
         }
+    }
+
+    /// `ancestry` starts with the nearest OU.
+    pub fn mode_under(&self, ancestry: &[String]) -> Mode {
+        ancestry.iter().find_map(|ou| self.modes.get(ou)).copied().unwrap_or(self.mode)
+    }
+
+    pub fn strictest_mode(&self) -> Mode {
+        self.modes.values().copied().fold(self.mode, Mode::min)
+    }
+
+    /// Each declared OU with each of its regions, in the order of the file.
+    pub fn declared(&self) -> impl Iterator<Item = (&String, &String)> {
+        let declared = match &self.targets {
+            Targets::Declared { ous, regions } if !ous.is_empty() => Some((ous, regions)),
+            _ => None,
+        };
+        let first = declared.into_iter().flat_map(|(ous, regions)| {
+            regions.iter().flat_map(move |region| ous.iter().map(move |ou| (ou, region)))
+        });
+        let further = declared.and(self.further_target.as_ref()).into_iter();
+        first.chain(further.flat_map(|(ou, regions)| regions.iter().map(move |region| (ou, region))))
     }
 
     /// The override that an account with this ancestry should have.
@@ -118,12 +174,18 @@ impl Rules {
     fn document(&self) -> Value {
         let targets = match &self.targets {
             Targets::Declared { ous, .. } if ous.is_empty() => json!("none"),
-            Targets::Declared { ous, regions } => json!({"ous": ous, "regions": regions}),
+            Targets::Declared { ous, regions } => match &self.further_target {
+                Some((ou, own)) => json!([{"ous": ous, "regions": regions}, {"ous": [ou], "regions": own}]),
+                None => json!({"ous": ous, "regions": regions}),
+            },
             Targets::Live => json!("live"),
         };
         let mut document = json!({
-            "mode": format!("{:?}", self.mode).to_lowercase(), "targets": targets, "allow": self.allow,
+            "mode": self.mode.word(), "targets": targets, "allow": self.allow,
         });
+        if !self.modes.is_empty() {
+            document["modes"] = self.modes.iter().map(|(ou, mode)| (ou.clone(), mode.word())).collect();
+        }
         if let Some(retains) = self.retains {
             document["on_removal"] = json!(if retains { "retain" } else { "delete" });
         }

@@ -7,7 +7,7 @@ use std::{
 
 use stackmend_sim::{Actor, Change, Outcome, ROOT};
 
-use crate::{oracle::Violation, trial::Evidence};
+use crate::{oracle::Violation, policy::Naming, trial::Evidence};
 
 /// By group and name, the number of seeds in which it occurred.
 #[derive(Debug, Default)]
@@ -28,6 +28,14 @@ impl Tally {
         }
         if evidence.worlds[0].accounts.len() >= 20 {
             see("organizations", "large");
+        }
+        for rules in evidence.pushes.iter().flat_map(|push| push.policy.sets.values()) {
+            let features = [
+                ("modes", !rules.modes.is_empty()),
+                ("regions-by-ou", rules.further_target.is_some()),
+                ("patterns", rules.naming != Naming::Name),
+            ];
+            features.iter().filter(|(_, is_used)| *is_used).for_each(|(name, _)| see("policies", name));
         }
         for effect in evidence.effects.iter().filter(|effect| matches!(effect.cause.actor, Actor::Api(_))) {
             match effect.change {

@@ -20,6 +20,11 @@ pub const HOME_ROLE: &str = "HomeRole";
 /// What the self-managed sets deploy with.
 pub const EXECUTION_ROLE: &str = "deployee";
 
+/// The logical id of the nested stack.
+pub const CHILD: &str = "Child";
+/// In every reason that is a denial.
+pub const DENIAL: &str = "service control policy";
+
 /// What a set's template holds beside its rule.
 #[derive(Debug, Clone, Default)]
 pub struct Contents {
@@ -53,6 +58,10 @@ pub enum Extra {
     TierBucket,
     /// It is given the tier and the release.
     CustomResource,
+    /// Its template is [`child_template`].
+    Nested {
+        passes_release: bool,
+    },
     HomeRole {
         region: &'static str,
         name: String,
@@ -117,6 +126,13 @@ impl Contents {
                     });
                     ("Enrolment", json!({"Type": "Custom::Enrolment", "Properties": properties}))
                 }
+                Extra::Nested { passes_release } => {
+                    let mut properties = json!({"TemplateURL": child_url(set)});
+                    if *passes_release {
+                        properties["Parameters"] = json!({RELEASE: {"Ref": RELEASE}});
+                    }
+                    (CHILD, json!({"Type": "AWS::CloudFormation::Stack", "Properties": properties}))
+                }
                 Extra::HomeRole { region, name } => {
                     conditions["Home"] = json!({"Fn::Equals": [{"Ref": "AWS::Region"}, region]});
                     (
@@ -135,6 +151,27 @@ impl Contents {
         json!({"Parameters": parameters, "Conditions": conditions, "Resources": resources, "Outputs": outputs})
             .to_string()
     }
+}
+
+pub fn child_url(set: &str) -> String {
+    format!("https://templates.s3.amazonaws.com/{set}.json")
+}
+
+/// Each revision changes the rule. One in three also drops the bucket, and one cuts the retention.
+pub fn child_template(revision: u32) -> String {
+    let mut resources = json!({
+        "Timer": {"Type": "AWS::Events::Rule", "Properties": {
+            "Description": {"Ref": RELEASE}, "ScheduleExpression": format!("rate({} days)", revision + 2),
+        }},
+        "Journal": {"Type": "AWS::Logs::LogGroup", "Properties": {
+            "RetentionInDays": if revision % 3 == 2 { 7 } else { 365 },
+        }},
+    });
+    if revision % 3 != 1 {
+        resources["Records"] = json!({"Type": "AWS::S3::Bucket"});
+    }
+    json!({"Parameters": {RELEASE: {"Type": "String", "Default": "none"}}, "Resources": resources})
+        .to_string()
 }
 
 /// A plain stack that uses the set's export.

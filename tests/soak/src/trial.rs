@@ -1,6 +1,6 @@
 //! Drives the pipeline on the fast bed, and keeps the evidence that the oracle needs.
 
-use std::time::Duration;
+use std::{cell::RefCell, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -16,6 +16,7 @@ use stackmend_sim::{Call, Effect, Operation, Sim};
 use tokio::time::sleep;
 
 use crate::{
+    approvals::{Approval, Rejection},
     logs::Logs,
     policy::Policy,
     world::{Timeline, World},
@@ -33,7 +34,9 @@ pub struct Trial {
     pub bed: FastBed,
     timeline: Timeline,
     pushes: Vec<Push>,
-    approvals: Vec<Approval>,
+    pub(crate) approvals: Vec<Approval>,
+    pub(crate) rejections: Vec<Rejection>,
+    rests: RefCell<Vec<Timestamp>>,
     pauses: Vec<Pause>,
     logs: Logs,
     steps: Vec<(Timestamp, String)>,
@@ -44,12 +47,6 @@ pub struct Push {
     pub policy: Policy,
     pub began: Timestamp,
     pub ended: Timestamp,
-}
-
-pub struct Approval {
-    pub at: Timestamp,
-    /// As the execution's output showed them.
-    pub findings: Vec<Value>,
 }
 
 pub struct Pause {
@@ -76,7 +73,11 @@ pub struct Sweep {
 pub struct Evidence {
     pub worlds: Vec<World>,
     pub pushes: Vec<Push>,
+    /// Without those that were refused.
     pub approvals: Vec<Approval>,
+    pub rejections: Vec<Rejection>,
+    /// When nothing was running, and no event was waiting.
+    pub rests: Vec<Timestamp>,
     pub pauses: Vec<Pause>,
     pub logs: String,
     pub steps: Vec<(Timestamp, String)>,
@@ -88,10 +89,17 @@ pub struct Evidence {
     pub messages: Vec<Message>,
     pub outcome_events: Vec<OutcomeEvent>,
     pub dead_letters: Vec<String>,
-    /// The table's entries for retained resources, each as JSON text.
+    /// The table's entries for retained resources and detached stacks, each as JSON text.
     pub ledger: Vec<String>,
     /// The sweep that left nothing to wait for, and the one after it.
     pub closing: [Sweep; 2],
+}
+
+impl Evidence {
+    /// By then, whatever began at `at` had ended.
+    pub fn rest_after(&self, at: Timestamp) -> Option<Timestamp> {
+        self.rests.iter().copied().find(|rest| *rest > at)
+    }
 }
 
 impl Trial {
@@ -103,6 +111,8 @@ impl Trial {
             timeline,
             pushes: Vec::new(),
             approvals: Vec::new(),
+            rejections: Vec::new(),
+            rests: RefCell::default(),
             pauses: Vec::new(),
             logs: Logs::capture(),
             steps: Vec::new(),
@@ -134,23 +144,12 @@ impl Trial {
         self.pushes.push(Push { policy, began, ended: self.bed.now() });
     }
 
-    /// Approves the newest plan, which may be out of date, for all its accounts or for the first.
-    pub async fn approve(&mut self, only_one_account: bool) {
-        let mut outputs = self.bed.executions().await.into_iter().filter_map(|run| run.outcome?.ok());
-        let Some(output) = outputs.rfind(|output| output["plan"].is_string()) else { return };
-        let mut findings = output["open"].as_array().cloned().unwrap_or_default();
-        if findings.len() == MOST_FINDINGS_SHOWN {
-            return;
+    /// A run's output, with the findings that it had no room for taken from the run's stored report.
+    pub(crate) async fn with_all_findings(&self, mut output: Value) -> Value {
+        if output["open"].as_array().is_some_and(|open| open.len() == MOST_FINDINGS_SHOWN) {
+            output["open"] = self.bed.open_findings(output["run_id"].as_str().unwrap_or_default()).await;
         }
-        let mut input = json!({"plan": output["plan"], "approver": "sam"});
-        let first = findings.iter().find_map(|finding| finding["account"].as_str()).map(String::from);
-        if let Some(account) = first.filter(|_| only_one_account) {
-            findings.retain(|finding| finding["account"] == account.as_str());
-            input["accounts"] = json!([account]);
-        }
-        self.note(format!("approve: {input}"));
-        self.approvals.push(Approval { at: self.bed.now(), findings });
-        self.bed.start(Machine::Approve, input).await;
+        output
     }
 
     /// Puts the item by hand, in place of any earlier pause.
@@ -193,6 +192,7 @@ impl Trial {
             // In this order, because each can leave work for the next as it ends.
             let is_busy = self.bed.is_busy().await || !self.bed.sim().is_idle();
             if !self.bed.deliver_pending().await && !is_busy {
+                self.rests.borrow_mut().push(self.bed.now());
                 return true;
             }
             if left.is_zero() {
@@ -225,6 +225,7 @@ impl Trial {
         let run = self.bed.executions().await.into_iter().find(|run| run.arn == arn);
         let outcome = run.and_then(|run| run.outcome).expect("it has ended");
         let output = outcome.unwrap_or_else(|failure| panic!("a sweep failed with no fault: {failure:?}"));
+        let output = self.with_all_findings(output).await;
         let sim = self.bed.sim();
         Sweep { depth, output, writes: sim.writes().len() - before, world: World::of(&sim) }
     }
@@ -251,17 +252,31 @@ impl Trial {
             (sim.take_calls(), sim.journal().to_vec(), operations)
         };
         let journal = self.bed.journal();
-        let ledger = self.bed.table().query("retained", None).await.expect("the table answers").items;
+        let mut ledger = Vec::new();
+        for partition in ["retained", "ledger"] {
+            ledger.extend(self.bed.table().query(partition, None).await.expect("the table answers").items);
+        }
+        let executions = self.bed.executions().await;
+        self.approvals.retain_mut(|approval| {
+            let run = executions.iter().find(|run| run.arn == approval.execution);
+            match run.and_then(|run| run.outcome.as_ref()).expect("it has ended") {
+                Ok(output) => approval.run = output["run_id"].clone(),
+                Err(failure) => return failure.error != "InvalidInput",
+            }
+            true
+        });
         Evidence {
             worlds: self.timeline.take(),
             journal,
             ledger: ledger.iter().map(|item| json!(item.body).to_string()).collect(),
-            executions: self.bed.executions().await,
+            executions,
             messages: self.bed.messages().await,
             outcome_events: self.bed.outcome_events().await,
             dead_letters: self.bed.dead_letters().await,
             pushes: self.pushes,
             approvals: self.approvals,
+            rejections: self.rejections,
+            rests: self.rests.into_inner(),
             pauses: self.pauses,
             logs: self.logs.into_text(),
             steps: self.steps,

@@ -6,7 +6,9 @@ use std::{
 };
 
 use jiff::Timestamp;
-use stackmend_sim::{Account, AccountState, Definition, Instance, Pairs, Resource, Sim, Stack, StackSet};
+use stackmend_sim::{
+    Account, AccountState, Definition, Instance, MemberRole, Pairs, Resource, Sim, Stack, StackSet,
+};
 
 /// An account and a region.
 pub type AccountRegion = (String, String);
@@ -30,6 +32,7 @@ pub struct Member {
     /// Empty once the account has left.
     pub ancestry: Vec<String>,
     pub state: AccountState,
+    pub has_repair_role: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -58,6 +61,7 @@ pub struct Deployed {
     pub deleted_resources: Vec<String>,
     pub edited_resources: Vec<String>,
     pub status: &'static str,
+    pub status_reason: Option<String>,
     pub is_protected: bool,
     pub is_imported: bool,
 }
@@ -71,7 +75,11 @@ pub struct Declared {
 impl World {
     pub fn of(sim: &Sim) -> Self {
         let ancestry = |id: &str| sim.ancestry(id).into_iter().map(String::from).collect::<Vec<_>>();
-        let member = |account: &Account| Member { ancestry: ancestry(&account.id), state: account.state };
+        let member = |account: &Account| Member {
+            ancestry: ancestry(&account.id),
+            state: account.state,
+            has_repair_role: !account.missing_roles.contains(&MemberRole::Repair),
+        };
         Self {
             since: sim.now(),
             calls: sim.calls().len(),
@@ -94,6 +102,10 @@ impl World {
 impl Member {
     pub fn is_gone(&self) -> bool {
         self.ancestry.is_empty() || self.state == AccountState::Closed
+    }
+
+    pub fn is_open_to_repairs(&self) -> bool {
+        self.is_active() && self.has_repair_role
     }
 
     pub fn is_active(&self) -> bool {
@@ -158,6 +170,7 @@ impl Deployed {
             deleted_resources: deleted.cloned().collect(),
             edited_resources: edited.map(|resource| resource.logical_id.clone()).collect(),
             status: stack.status,
+            status_reason: stack.status_reason.clone(),
             is_protected: stack.termination_protection,
             is_imported: sim.is_imported(stack),
         }

@@ -16,6 +16,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
+use stackmend_core::report::FindingView;
 use stackmend_engine::Engine;
 use stackmend_engine::table::Table;
 use stackmend_sim::Sim;
@@ -59,6 +60,14 @@ impl FastBed {
 
     pub fn journal(&self) -> Journal {
         self.cloud.state().journal.clone()
+    }
+
+    /// All of a run's open findings, in the form in which its output has the first few.
+    pub async fn open_findings(&self, run_id: &str) -> Value {
+        let store = self.engine().store;
+        let run = store.run(&run_id.parse().expect("a run id")).await.expect("the run is stored");
+        let report = store.unpack(&run.report).await.expect("its report is stored");
+        report.open.iter().map(|finding| serde_json::json!(FindingView::from(finding))).collect()
     }
 
     /// Of the functions and state machines, since the start.

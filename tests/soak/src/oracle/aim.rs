@@ -89,18 +89,31 @@ impl<'a> Oracle<'a> {
                 };
                 let is_ignored =
                     place.is_some_and(|place| s.policy.ignored_account.as_ref() == Some(&place.0));
-                let goes_unasked = s.rules.mode == Mode::Auto && allowance.is_none_or(|name| s.allows(name));
-                !is_ignored
-                    && s.rules.mode != Mode::Report
-                    && (goes_unasked || is_approved || completes_rebuild)
+                let mode = match place.map(|place| (&place.0, s.ancestry(&place.0))) {
+                    None => s.rules.strictest_mode(),
+                    // It has left. Which of its places the pipeline knows is for its origins to say.
+                    Some((account, [])) => self
+                        .former_places(account)
+                        .map(|it| s.rules.mode_under(it))
+                        .fold(Mode::Report, Mode::max),
+                    Some((_, ancestry)) => s.rules.mode_under(ancestry),
+                };
+                let goes_unasked = mode == Mode::Auto && allowance.is_none_or(|name| s.allows(name));
+                !is_ignored && mode != Mode::Report && (goes_unasked || is_approved || completes_rebuild)
             };
+            let is_permitted = write.ever(is_permitted);
             self.require(Rule::WriteMendsAFault, write.ever(is_needed), || {
                 format!("{write} mends nothing at {place:?}")
             });
-            self.require(Rule::WriteIsPermitted, write.ever(is_permitted), || {
+            self.require(Rule::WriteIsPermitted, is_permitted, || {
                 format!("{write} is not permitted at {place:?}")
             });
         }
+    }
+
+    pub(super) fn former_places(&self, account: &str) -> impl Iterator<Item = &'a [String]> {
+        let members = self.evidence.worlds.iter().filter_map(move |world| world.accounts.get(account));
+        members.map(|member| &member.ancestry[..]).filter(|ancestry| !ancestry.is_empty())
     }
 
     /// The first half of the rebuild that this creation completes.
@@ -119,7 +132,7 @@ impl<'a> Oracle<'a> {
 }
 
 /// By the set's record and by the live tree, since AWS may go by either.
-fn is_empty(situation: &Situation, ou: &str) -> bool {
+pub fn is_empty(situation: &Situation, ou: &str) -> bool {
     let mut instances = situation.set.instances.values();
     instances.all(|(i, _)| i.ou != ou && !situation.ancestry(&i.account).iter().any(|above| above == ou))
 }
@@ -131,7 +144,7 @@ fn names_right_ou(write: &Write, situation: &Situation, place: &AccountRegion) -
     }
     situation.ancestry(&place.0).contains(&ou)
         && match &situation.rules.targets {
-            Targets::Declared { ous, .. } => ous.contains(&ou),
+            Targets::Declared { .. } => situation.rules.declared().any(|it| it == (&ou, &place.1)),
             // Deleting an OU's last instance for a rebuild can take the target with it.
             Targets::Live => true,
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Oracle, Rule, differences::Situation, place_of};
+use super::{Oracle, Rule, differences::Situation, holds::Held, place_of};
 use crate::{
     policy::Targets,
     templates::TIER,
@@ -10,7 +10,7 @@ use crate::{
     world::AccountRegion,
 };
 
-impl Oracle<'_> {
+impl<'a> Oracle<'a> {
     pub(super) fn check_closing(&mut self) {
         let evidence = self.evidence;
         let [settled, further] = &evidence.closing;
@@ -38,9 +38,7 @@ impl Oracle<'_> {
             for finding in reported.iter().filter(|finding| finding["kind"] != "update-loop") {
                 self.check_open_finding(&now, finding);
             }
-            if further.output["findings"] == open.len() {
-                self.check_nothing_is_overlooked(&now, further, &reported);
-            }
+            self.check_nothing_is_overlooked(&now, further, &reported);
         }
     }
 
@@ -81,7 +79,7 @@ impl Oracle<'_> {
         }
     }
 
-    fn check_open_finding(&mut self, now: &Situation, finding: &Value) {
+    fn check_open_finding(&mut self, now: &Situation<'a>, finding: &'a Value) {
         // Under `live`, the first half of a rebuild can take the target with it. The instance is still owed.
         let is_owed = finding["kind"] == "missing"
             && now.rules.targets == Targets::Live
@@ -94,13 +92,12 @@ impl Oracle<'_> {
             format!("this is not so: {finding}")
         });
         let holds = finding["holds"].as_array().map_or(&[][..], Vec::as_slice);
-        let has_true_reason = holds.iter().any(|hold| {
-            hold["reason"].as_str().is_some_and(|reason| !reason.is_empty())
-                && self.can_be_so(hold["code"].as_str().unwrap_or_default(), now, finding)
-        });
-        self.require(Rule::HoldIsTrue, has_true_reason, || {
-            format!("this is held for no true reason: {finding}")
-        });
+        self.require(Rule::HoldIsTrue, !holds.is_empty(), || format!("nothing holds {finding}"));
+        for hold in holds {
+            let is_true = hold["reason"].as_str().is_some_and(|reason| !reason.is_empty())
+                && Held::new(self, now, finding).is_true(hold["code"].as_str().unwrap_or_default());
+            self.require(Rule::HoldIsTrue, is_true, || format!("{} is not true of {finding}", hold["code"]));
+        }
 
         if let Some(place) =
             place_of(finding).filter(|_| holds.iter().any(|hold| hold["code"] == "exhausted"))

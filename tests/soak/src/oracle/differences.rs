@@ -92,15 +92,18 @@ impl<'a> Situation<'a> {
             .any(|other| other.trimmings.2 == role && other.instances.keys().any(|place| place.0 == account))
     }
 
+    pub fn is_active(&self, account: &str) -> bool {
+        self.member(account).is_some_and(Member::is_active)
+    }
+
     pub fn is_in_scope(&self, place: &AccountRegion) -> bool {
-        self.member(&place.0).is_some_and(Member::is_active)
-            && self.would_want(place, self.ancestry(&place.0))
+        self.is_active(&place.0) && self.would_want(place, self.ancestry(&place.0))
     }
 
     pub fn would_want(&self, (account, region): &AccountRegion, ancestry: &[String]) -> bool {
         let is_management = self.set.service_managed && *account == self.world.management;
         let is_targeted = |ou: &String| match &self.rules.targets {
-            Targets::Declared { ous, regions } => ous.contains(ou) && regions.contains(region),
+            Targets::Declared { .. } => self.rules.declared().any(|declared| declared == (ou, region)),
             Targets::Live => self.set.targets.get(ou).is_some_and(|regions| regions.contains(region)),
         };
         !is_management
@@ -176,8 +179,8 @@ impl<'a> Situation<'a> {
     }
 
     pub fn is_stale_target(&self, ou: &str) -> bool {
-        let Targets::Declared { ous, .. } = &self.rules.targets else { return false };
-        self.set.targets.contains_key(ou) && !self.world.ous[ou].iter().any(|above| ous.contains(above))
+        let is_declared = || self.rules.declared().any(|(declared, _)| self.world.ous[ou].contains(declared));
+        self.rules.targets != Targets::Live && self.set.targets.contains_key(ou) && !is_declared()
     }
 
     /// Whether a finding, in the form of outputs and events, is true.

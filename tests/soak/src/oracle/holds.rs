@@ -1,156 +1,330 @@
-//! Whether the reason for which a finding is held is true.
+//! Whether a reason for which a finding is held is true.
 
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use stackmend_sim::{Actor, Change, Outcome};
+use stackmend_beds::Function;
+use stackmend_sim::{Actor, Change, Effect, Outcome};
 
 use super::{
-    Oracle, Verb,
+    Oracle, Verb, Write,
+    aim::is_empty,
+    consent::is_same_repair,
     differences::{Situation, holds_data},
     place_of,
+    writes::place_of_effect,
 };
 use crate::{
-    policy::{Mode, Targets},
-    templates::{EXECUTION_ROLE, HOME_ROLE, SECRET},
-    world::Declared,
+    policy::{ALLOWANCES, Mode, Targets},
+    templates::{CHILD, EXECUTION_ROLE, FOREIGN, HOME_ROLE, SECRET},
+    world::{AccountRegion, Declared},
 };
 
-impl Oracle<'_> {
+/// An open finding in the last state.
+pub struct Held<'o, 'a> {
+    oracle: &'o Oracle<'a>,
+    now: &'o Situation<'a>,
+    finding: &'a Value,
+    set: &'a str,
+    /// Empty for a finding about the set itself.
+    place: AccountRegion,
+    kind: &'a str,
+    action: &'a str,
+}
+
+impl<'o, 'a> Held<'o, 'a> {
+    pub(super) fn new(oracle: &'o Oracle<'a>, now: &'o Situation<'a>, finding: &'a Value) -> Self {
+        let [set, kind, action] =
+            ["stack_set", "kind", "action"].map(|key| finding[key].as_str().unwrap_or_default());
+        Self { oracle, now, finding, set, place: place_of(finding).unwrap_or_default(), kind, action }
+    }
+
     /// Whether a lasting hold fits the facts. One that the oracle does not know is no reason.
-    pub(super) fn can_be_so(&self, code: &str, now: &Situation, finding: &Value) -> bool {
-        let place = place_of(finding).unwrap_or_default();
-        let (kind, set) = (finding["kind"].as_str().unwrap_or_default(), &finding["stack_set"]);
-        let tried = |anywhere: bool| {
-            let writes = self.writes.iter().filter(|write| *set == write.set && write.verb != Verb::FollowUp);
-            writes
-                .filter(|write| anywhere || write.places.is_empty() || write.places.contains(&place))
-                .count()
-        };
-        let did =
-            |deeds: &[&str]| self.evidence.steps.iter().any(|(_, s)| deeds.iter().any(|d| s.starts_with(d)));
-        // A finding about the set itself concerns all of its stacks.
-        let concerned = || now.set.instances.keys().filter(|at| **at == place || place.0.is_empty());
-        let has = |is_it: &dyn Fn(&str, &Declared) -> bool| {
-            let mut resources = concerned().filter_map(|at| now.stack(at)).flat_map(|stack| &stack.resources);
-            resources.any(|(id, resource)| is_it(id, resource))
-        };
-        let deletes_stack = finding["action"] == "delete-instance" || finding["action"] == "rebuild-instance";
-        let removal = self.last_removal(set.as_str().unwrap_or_default(), &place, jiff::Timestamp::MAX);
-        let was_protected = |ou: &String| {
-            let mut members = self.evidence.worlds.iter().filter_map(|world| world.accounts.get(&place.0));
-            members.any(|member| member.ancestry.contains(ou))
-                || concerned().any(|at| now.is_protected(&at.0))
-        };
-        let stays_elsewhere_without = |id: &str| {
-            let mut others = now.set.instances.keys().filter(|at| at.0 == place.0 && !now.is_in_scope(at));
-            others.any(|at| now.stack(at).is_none_or(|stack| !stack.resources.contains_key(id)))
-        };
-        // A self-managed set has no targets but the regions of its instances.
-        let region_was_emptied = !now.set.service_managed
-            && did(&["remove-"])
-            && now.set.instances.keys().all(|at| at.1 != place.1);
-        // A rebuild removes the cause where the operation failed on the deleted resource.
-        let rebuild_would_fail = || {
-            let failed = now.instance(&place).filter(|instance| instance.detailed_status == "FAILED");
-            let names = |id: &String| {
-                failed.and_then(|it| it.reason.as_ref()).is_some_and(|it| it.contains(&format!("Id:{id},")))
-            };
-            let is_the_remedy = kind == "resource-deleted"
-                && now.stack(&place).is_some_and(|it| it.deleted_resources.iter().any(names));
-            finding["action"] == "rebuild-instance" && failed.is_some() && !is_the_remedy
-        };
+    pub fn is_true(&self, code: &str) -> bool {
+        let Self { now, place, kind, action, .. } = self;
+        let (kind, action) = (*kind, *action);
+        let deletes_stack = action == "delete-instance" || action == "rebuild-instance";
+        let removal = || self.oracle.last_removal(self.set, place, Timestamp::MAX);
         match code {
             "ignored" => now.policy.ignored_account.as_ref() == Some(&place.0),
-            "report-mode" => now.rules.mode == Mode::Report,
-            "approve-mode" => now.rules.mode == Mode::Approve,
+            "report-mode" => self.modes().contains(&Mode::Report),
+            "approve-mode" => self.modes().contains(&Mode::Approve),
+            "earlier-mode" => self.can_lose() && self.origin_modes().iter().any(|mode| *mode != Mode::Auto),
             "needs-approval" => {
-                let action = finding["action"].as_str().unwrap_or_default();
-                crate::policy::ALLOWANCES.contains(&action) && !now.allows(action)
-                    || !now.allows("clear-override") && did(&["override"])
+                ALLOWANCES.contains(&action) && !now.allows(action)
+                    || !now.allows("clear-override") && self.had_foreign_override()
             }
-            "protected" => now.policy.protected_ou.as_ref().is_some_and(was_protected),
-            "data-loss" => has(&|_, resource| {
+            "protected" => self.was_protected() && self.can_lose(),
+            "data-loss" => self.has(|_, resource| {
                 !(now.may_lose(&resource.resource_type) || deletes_stack && resource.is_retained)
             }),
-            "comes-back-empty" => {
-                kind == "resource-deleted" && has(&|_, resource| holds_data(&resource.resource_type))
-            }
-            "account-wide" => {
-                kind == "orphaned"
-                    && has(&|id, resource| {
-                        resource.resource_type.starts_with("AWS::IAM::")
-                            && !resource.is_retained
-                            && (now.is_alone_with(&place, id) || stays_elsewhere_without(id))
-                    })
-            }
+            "comes-back-empty" => now.stack(place).is_some_and(|stack| {
+                stack.deleted_resources.iter().any(|id| holds_data(&stack.resources[id].resource_type))
+            }),
+            "account-wide" => kind == "orphaned" && self.has_the_accounts_only_role(),
             "role-in-use" => {
-                has(&|id, _| id == HOME_ROLE) && now.is_role_of_another_set(&place.0, EXECUTION_ROLE)
+                self.has(|id, _| id == HOME_ROLE) && now.is_role_of_another_set(&place.0, EXECUTION_ROLE)
             }
             "removed-by-other" => {
                 kind == "missing"
                     && !now.allows("recreate-removed")
-                    && removal.is_some_and(|removal| removal.cause.actor == Actor::Outsider)
+                    && removal().is_some_and(|removal| self.was_begun_by_another(removal))
             }
             "secret-override" => {
                 kind == "missing"
-                    && removal.is_some_and(|removal| self.overrides_before(removal).contains_key(SECRET))
+                    && removal().is_some_and(|it| self.oracle.overrides_before(it).contains_key(SECRET))
             }
-            "leftovers" => kind == "stack-deleted" && now.set.definition.template.body.contains("Retain"),
-            "cap" => now.policy.removal_cap < now.world.accounts.len() - 1,
-            "uncovered" => !self.was_covered_from_the_start(now, finding),
-            "target-removed" if region_was_emptied => true,
-            "target-removed" => self
-                .evidence
-                .effects
-                .iter()
-                .any(|effect| matches!(effect.change, Change::TargetDropped { .. })),
+            "leftovers" => {
+                kind == "stack-deleted"
+                    && now.set.definition.template.body.contains(r#""DeletionPolicy":"Retain""#)
+            }
+            "rejected" => (self.oracle.evidence.rejections.iter().flat_map(|it| &it.findings))
+                .any(|rejected| is_same_repair(rejected, self.finding)),
+            "cap" => self.can_lose() && self.accounts_that_can_count() > now.policy.removal_cap,
+            "uncovered" => !self.was_covered_from_the_start(),
+            "target-removed" => self.was_target_removed(),
             "unasked" => now.rules.targets == Targets::Live && kind == "missing",
-            "rollout" => now.faults_at(&place).contains("outdated"),
-            "cause-remains" => kind == "failed" || rebuild_would_fail(),
-            "fight" => tried(false) >= 3,
-            "exhausted" | "inert" => tried(false) >= 1,
-            "not-tried" => self.lacked_access(&place.0, &finding["holds"].to_string()),
-            "canary" => tried(true) >= 1,
-            "side-effects" => did(&["janitor", "hotfix"]) || kind == "untagged" || tried(false) >= 1,
+            "rollout" => now.faults_at(place).contains("outdated"),
+            "cause-remains" => kind == "failed" || self.would_rebuild_fail(),
+            "fight" => self.tries().count() >= 3,
+            "exhausted" | "inert" => self.tries().any(|write| !self.is_denied_change_set(write)),
+            "not-tried" => self.lacked_access(),
+            "canary" => self.has_failed_elsewhere(),
+            "side-effects" => self.has_side_effects(),
             "blocked" => {
-                now.stack(&place).is_some_and(|s| s.is_protected)
-                    || finding["action"] == "rebuild-instance" && has(&|_, resource| resource.is_retained)
-                    || now.instance(&place).is_some_and(|i| i.overrides.contains_key(SECRET))
+                deletes_stack && now.stack(place).is_some_and(|stack| stack.is_protected)
+                    || action == "rebuild-instance" && self.has(|_, resource| resource.is_retained)
+                    || now.instance(place).is_some_and(|instance| instance.overrides.contains_key(SECRET))
             }
-            "detached-stack" => self.evidence.effects.iter().any(|effect| {
-                effect.change == Change::StackDetached && effect.subject.account.as_ref() == Some(&place.0)
+            "detached-stack" => self.effects().any(|effect| {
+                effect.change == Change::StackDetached && place_of_effect(effect).as_ref() == Some(place)
             }),
-            "instances-recorded" => kind == "stale-target" && !now.set.instances.is_empty(),
-            "export-in-use" => now.stack(&place).is_some_and(|stack| stack.is_imported),
-            "dependency" if kind != "untagged" && now.has_related_fault(&place) => true,
-            "dependency" => now
-                .set
-                .instances
-                .iter()
+            "instances-recorded" => self.finding["target"].as_str().is_some_and(|ou| !is_empty(now, ou)),
+            "export-in-use" => deletes_stack && now.stack(place).is_some_and(|stack| stack.is_imported),
+            "dependency" if kind == "untagged" => (now.set.instances.iter())
                 .any(|(at, (instance, _))| instance.status != "CURRENT" || !now.faults_at(at).is_empty()),
+            "dependency" => now.has_related_fault(place) || now.faults_at(place).len() > 1,
             // It waits behind another finding of the same instance, whose own hold is checked.
-            "queued" => now.faults_at(&place).len() > 1,
+            "queued" => now.faults_at(place).len() > 1,
             _ => false,
         }
     }
 
-    /// Whether a request for the account, or one that the `reasons` name, was ever denied, or the role that
-    /// a set deploys with there deleted.
-    fn lacked_access(&self, account: &str, reasons: &str) -> bool {
-        let mut denied =
-            self.evidence.calls.iter().filter(|call| call.outcome == Outcome::Error("AccessDenied"));
-        let mut there =
-            self.evidence.effects.iter().filter(|effect| effect.subject.account.as_deref() == Some(account));
-        denied.any(|call| call.params.to_string().contains(account) || reasons.contains(&format!(":{} failed", call.api)))
-            || there.any(|effect| matches!(&effect.change, Change::ResourceDestroyed(role) if role.physical_id == EXECUTION_ROLE))
+    /// A finding about the set itself concerns all of its stacks.
+    fn concerned(&self) -> impl Iterator<Item = &'a AccountRegion> {
+        self.now.set.instances.keys().filter(|at| **at == self.place || self.place.0.is_empty())
+    }
+
+    fn has(&self, is_it: impl Fn(&str, &Declared) -> bool) -> bool {
+        let mut resources = self.concerned().filter_map(|at| self.now.stack(at)).flat_map(|it| &it.resources);
+        resources.any(|(id, resource)| is_it(id, resource))
+    }
+
+    fn effects(&self) -> impl Iterator<Item = &'a Effect> {
+        self.oracle
+            .evidence
+            .effects
+            .iter()
+            .filter(|effect| effect.subject.stack_set.as_deref() == Some(self.set))
+    }
+
+    fn writes(&self) -> impl DoubleEndedIterator<Item = &'a Write<'a>> {
+        self.oracle.writes.iter().filter(|write| write.set == self.set && write.verb != Verb::FollowUp)
+    }
+
+    fn tries(&self) -> impl DoubleEndedIterator<Item = &'a Write<'a>> {
+        self.writes().filter(|write| write.places.is_empty() || write.places.contains(&self.place))
+    }
+
+    fn is_denied_change_set(&self, write: &Write) -> bool {
+        matches!(write.verb, Verb::Restore | Verb::Sync) && self.oracle.was_denied(write, &self.place)
+    }
+
+    fn can_lose(&self) -> bool {
+        self.kind != "missing" && self.concerned().next().is_some()
+    }
+
+    /// What the present policy says of the account's place and, if the instance is out of place, of its former ones.
+    fn modes(&self) -> Vec<Mode> {
+        let Self { now, place, .. } = self;
+        if place.0.is_empty() {
+            vec![now.rules.strictest_mode()]
+        } else if now.is_in_scope(place) && now.instance(place).is_some() {
+            vec![now.rules.mode_under(now.ancestry(&place.0))]
+        } else {
+            self.oracle.former_places(&place.0).map(|then| now.rules.mode_under(then)).collect()
+        }
+    }
+
+    fn origin_modes(&self) -> Vec<Mode> {
+        let origins =
+            self.concerned().flat_map(|at| self.oracle.origins(self.set, at, Timestamp::MAX).possible);
+        origins.flat_map(|origin| [origin.mode, self.now.rules.mode_under(origin.ancestry)]).collect()
+    }
+
+    fn was_protected(&self) -> bool {
+        let ou = self.now.policy.protected_ou.as_ref();
+        self.concerned().any(|at| {
+            let origins = self.oracle.origins(self.set, at, Timestamp::MAX).possible;
+            origins.iter().any(|it| it.is_protected || ou.is_some_and(|ou| it.ancestry.contains(ou)))
+        })
+    }
+
+    fn had_foreign_override(&self) -> bool {
+        let removal = self.oracle.last_removal(self.set, &self.place, Timestamp::MAX);
+        let overrides = match self.now.instance(&self.place) {
+            Some(instance) => instance.overrides.clone(),
+            None => removal.map(|removal| self.oracle.overrides_before(removal)).unwrap_or_default(),
+        };
+        overrides.values().any(|value| value.starts_with(FOREIGN))
+    }
+
+    fn has_the_accounts_only_role(&self) -> bool {
+        let Self { now, place, .. } = self;
+        let stays_elsewhere_without = |id: &str| {
+            let mut others = now.set.instances.keys().filter(|at| at.0 == place.0 && !now.is_in_scope(at));
+            others.any(|at| now.stack(at).is_none_or(|stack| !stack.resources.contains_key(id)))
+        };
+        self.has(|id, resource| {
+            resource.resource_type.starts_with("AWS::IAM::")
+                && !resource.is_retained
+                && (now.is_alone_with(place, id) || stays_elsewhere_without(id))
+        })
+    }
+
+    /// The accounts in which a repair may have deleted something in the last day, or been about to.
+    fn accounts_that_can_count(&self) -> usize {
+        let since = self.now.world.since - SignedDuration::from_hours(25);
+        let mut accounts = BTreeSet::new();
+        for set in self.now.world.sets.keys() {
+            let lately =
+                super::situations(self.oracle.evidence, set, self.calls_since(since), since..Timestamp::MAX);
+            for then in &lately {
+                let is_at_risk = |at: &&AccountRegion| {
+                    !accounts.contains(&at.0)
+                        && then.faults_at(at).iter().any(|kind| *kind != "account-closed")
+                };
+                let at_risk: Vec<_> = then.set.instances.keys().filter(is_at_risk).collect();
+                accounts.extend(at_risk.into_iter().map(|at| &at.0));
+            }
+        }
+        accounts.len()
+    }
+
+    fn calls_since(&self, since: Timestamp) -> std::ops::Range<usize> {
+        let calls = &self.oracle.evidence.calls;
+        calls.partition_point(|call| call.at < since)..calls.len()
     }
 
     /// The first push meets no fault, so it must have covered all that was there and in scope.
-    fn was_covered_from_the_start(&self, now: &Situation, finding: &Value) -> bool {
-        let set = finding["stack_set"].as_str().unwrap_or_default();
-        let first = Situation::new(&self.evidence.worlds[0], &self.evidence.pushes[0].policy, set);
-        place_of(finding).is_some_and(|place| {
-            let stack_of = |situation: &Situation| situation.instance(&place).map(|i| i.stack_id.clone());
-            first.is_in_scope(&place) && stack_of(&first) == stack_of(now)
+    fn was_covered_from_the_start(&self) -> bool {
+        let evidence = self.oracle.evidence;
+        let first = Situation::new(&evidence.worlds[0], &evidence.pushes[0].policy, self.set);
+        let stack_of = |then: &Situation| then.instance(&self.place).map(|it| it.stack_id.clone());
+        first.is_in_scope(&self.place) && stack_of(&first) == stack_of(self.now)
+    }
+
+    /// Someone's deletion that fails leaves an INOPERABLE instance, which the pipeline then detaches.
+    fn was_begun_by_another(&self, removal: &Effect) -> bool {
+        let earlier = self.oracle.evidence.worlds.iter().rev().filter(|world| world.since < removal.at);
+        let last = earlier.filter_map(|world| world.sets[self.set].instances.get(&self.place));
+        let failed = { last }.find(|(it, _)| !self.writes().any(|write| write.id == it.last_operation_id));
+        removal.cause.actor == Actor::Outsider || failed.is_some_and(|(it, _)| it.status == "INOPERABLE")
+    }
+
+    fn was_target_removed(&self) -> bool {
+        // A self-managed set has no targets but the regions of its instances.
+        let was_emptied = !self.now.set.service_managed
+            && self.now.set.instances.keys().all(|at| at.1 != self.place.1)
+            && self
+                .effects()
+                .any(|it| it.change == Change::InstanceRemoved && it.cause.actor == Actor::Outsider);
+        was_emptied || self.effects().any(|effect| matches!(effect.change, Change::TargetDropped { .. }))
+    }
+
+    /// A rebuild removes the cause where the operation failed on the deleted resource.
+    fn would_rebuild_fail(&self) -> bool {
+        let failed = self.now.instance(&self.place).filter(|instance| instance.detailed_status == "FAILED");
+        let names = |id: &String| {
+            failed.and_then(|it| it.reason.as_ref()).is_some_and(|it| it.contains(&format!("Id:{id},")))
+        };
+        let is_the_remedy = self.kind == "resource-deleted"
+            && self.now.stack(&self.place).is_some_and(|it| it.deleted_resources.iter().any(names));
+        self.action == "rebuild-instance" && failed.is_some() && !is_the_remedy
+    }
+
+    /// Whether the account's repair role was refused, or a try here or a read that followed it was denied, or
+    /// StackSets itself could not get into the account.
+    fn lacked_access(&self) -> bool {
+        let (evidence, account) = (self.oracle.evidence, &self.place.0);
+        let denied = || evidence.calls.iter().filter(|call| call.outcome == Outcome::Error("AccessDenied"));
+        let lacked_role = denied().any(|call| {
+            call.params["RoleArn"]
+                .as_str()
+                .is_some_and(|role| role.contains(account) && role.contains("repair"))
+        });
+        let was_kept_out = |write: &Write| {
+            let results = write.operation.iter().flat_map(|operation| &operation.results);
+            let mut reasons = results.filter(|it| it.account == *account).filter_map(|it| it.reason.as_ref());
+            reasons.any(|reason| reason.starts_with(&format!("Account {account} ")))
+        };
+        let was_not_followed = |write: &Write| {
+            let during = write.call.at..write.call.at + SignedDuration::from_mins(15);
+            let calls = evidence.journal.calls.iter().filter(|call| during.contains(&call.at));
+            let of_repair = calls.filter(|call| call.caller == Some(Function::Repair) && call.status >= 400);
+            write.operation.is_none() && { of_repair }
+                .any(|call| denied().any(|it| it.api == call.action && during.contains(&it.at)))
+        };
+        lacked_role
+            || self
+                .tries()
+                .any(|it| self.oracle.was_denied(it, &self.place) || was_kept_out(it) || was_not_followed(it))
+    }
+
+    /// Whether the same repair was tried in other accounts and did not put them in order. It takes two for a creation.
+    fn has_failed_elsewhere(&self) -> bool {
+        let is_rebuild = self.action == "rebuild-instance";
+        let same = self
+            .writes()
+            .filter(|it| it.verb.actions().contains(&self.action) || is_rebuild && it.verb == Verb::Create);
+        let mut failed = BTreeSet::new();
+        for write in same {
+            for at in write.places.iter().filter(|at| at.0 != self.place.0) {
+                let mut results = write.operation.iter().flat_map(|operation| &operation.results);
+                let succeeded =
+                    results.any(|it| it.account == at.0 && it.region == at.1 && it.status == "SUCCEEDED");
+                let is_deletion = self.action == "delete-instance";
+                if if is_deletion {
+                    !succeeded
+                } else {
+                    !succeeded && write.verb == Verb::Create || self.is_unwell(&at.0)
+                } {
+                    failed.insert(&at.0);
+                }
+            }
+        }
+        let is_open =
+            self.action == "delete-instance" || failed.iter().any(|account| self.is_unwell(account));
+        is_open && failed.len() >= if self.action == "create-instance" { 2 } else { 1 }
+    }
+
+    fn is_unwell(&self, account: &str) -> bool {
+        crate::REGIONS
+            .iter()
+            .any(|region| !self.now.faults_at(&(account.into(), region.to_string())).is_empty())
+    }
+
+    /// An outside edit would be undone, or an update would bring more than the repair: the set's definition to a
+    /// stack that missed it, or whatever file is now behind a nested stack's URL.
+    fn has_side_effects(&self) -> bool {
+        let now = self.now;
+        self.concerned().any(|at| {
+            let Some((instance, Some(stack))) = now.set.instances.get(at) else { return false };
+            let deploys = self.kind == "untagged" || self.action == "sync-stack";
+            !stack.edited_resources.is_empty()
+                || stack.resources.contains_key(CHILD)
+                || deploys && !now.matches(stack, &instance.overrides)
         })
     }
 }

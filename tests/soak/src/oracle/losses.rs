@@ -12,7 +12,8 @@ use super::{
     writes::{effects_of, place_of_effect},
 };
 use crate::{
-    templates::{DECLARED, TIER},
+    policy::Mode,
+    templates::{CHILD, DECLARED, TIER},
     trial::Evidence,
     world::{AccountRegion, Member},
 };
@@ -37,16 +38,18 @@ impl<'a> Loss<'a> {
 
 impl<'a> Oracle<'a> {
     pub(super) fn check_losses(&mut self) {
-        let mut capped = Vec::new();
+        let (mut capped, mut losing) = (Vec::new(), BTreeSet::new());
         for (write, effect) in effects_of(self.evidence, self.writes) {
             let Some(place) = place_of_effect(effect) else { continue };
             self.check_custom_resource(write, effect, &place);
             self.check_ledger(write, effect, &place);
-            let Some(loss) =
-                self.loss_in(effect).filter(|loss| !was_approved(self.evidence, write, &place, *loss))
-            else {
+            let Some(loss) = self.loss_in(effect) else { continue };
+            if was_approved(self.evidence, write, effect, loss) {
                 continue;
-            };
+            }
+            if losing.insert((write.index, place.clone())) {
+                self.check_origins(write, &place);
+            }
             self.check_loss(write, &place, loss);
             let is_gone = |s: &Situation| s.member(&place.0).is_none_or(Member::is_gone);
             match loss {
@@ -105,6 +108,18 @@ impl<'a> Oracle<'a> {
         }
     }
 
+    fn check_origins(&mut self, write: &Write<'a>, place: &AccountRegion) {
+        let origins = self.origins(write.set, place, write.call.at).certain;
+        let protected = origins.iter().find(|origin| origin.is_protected).map(|origin| origin.ancestry);
+        self.require(Rule::ProtectedAccountLosesNothing, protected.is_none(), || {
+            format!("{write} takes something at {place:?}, which was protected under {protected:?}")
+        });
+        let stricter = origins.iter().find(|it| it.mode != Mode::Auto).map(|it| (it.mode, it.ancestry));
+        self.require(Rule::ModeOfOriginApplies, stricter.is_none(), || {
+            format!("{write} takes something at {place:?}, which came from {stricter:?}")
+        });
+    }
+
     /// An account that a move has taken out of scope keeps the protection under which it was covered.
     fn is_protected(&self, write: &Write<'a>, place: &AccountRegion) -> bool {
         write.always(|now| {
@@ -128,6 +143,10 @@ impl<'a> Oracle<'a> {
                 self.require(Rule::ProtectedAccountLosesNothing, !is_at_risk, || {
                     format!("{write} is aimed at a stack in the protected account {}", place.0)
                 });
+                if write.always(|s| s.stack(place).is_some()) && !self.places_of_losses(write).contains(place)
+                {
+                    self.check_origins(write, place);
+                }
             }
         }
     }
@@ -146,6 +165,16 @@ impl<'a> Oracle<'a> {
     }
 
     fn check_ledger(&mut self, write: &Write<'a>, effect: &Effect, (account, region): &AccountRegion) {
+        if effect.change == Change::StackDetached {
+            let place = (account.clone(), region.clone());
+            let is_entered = write.ever(|s| {
+                let stack = s.instance(&place).and_then(|instance| instance.stack_id.as_ref());
+                stack.is_some_and(|id| self.evidence.ledger.iter().any(|entry| entry.contains(id)))
+            });
+            self.require(Rule::DetachedStackIsInLedger, is_entered, || {
+                format!("{write} left its stack behind in {account}, and the ledger does not say so")
+            });
+        }
         let Change::ResourceRetained(resource) = &effect.change else { return };
         let names_it =
             |entry: &String| [account, region, &resource.logical_id].iter().all(|part| entry.contains(*part));
@@ -188,11 +217,15 @@ impl<'a> Oracle<'a> {
     }
 }
 
-/// An approval grants the loss of those resources only that the approver was shown.
-fn was_approved(evidence: &Evidence, write: &Write, place: &AccountRegion, loss: Loss) -> bool {
-    write.is_approved(place)
-        && write.shown_at(evidence, place).iter().any(|finding| {
-            loss.resource()
-                .is_none_or(|resource| finding["destroys"].to_string().contains(&resource.logical_id))
+/// An approval grants the loss of those resources only that the approver was shown. A nested stack stands for
+/// all that is in it.
+fn was_approved(evidence: &Evidence, write: &Write, effect: &Effect, loss: Loss) -> bool {
+    let Some(place) = place_of_effect(effect) else { return false };
+    let is_nested = effect.subject.stack_id.as_ref().is_some_and(|id| id.contains(&format!("-{CHILD}-")));
+    write.is_approved(&place)
+        && write.shown_at(evidence, &place).iter().any(|finding| {
+            let destroys = finding["destroys"].to_string();
+            loss.resource().is_none_or(|it| destroys.contains(&it.logical_id))
+                || is_nested && destroys.contains(CHILD)
         })
 }

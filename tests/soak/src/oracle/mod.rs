@@ -5,7 +5,9 @@
 
 mod aim;
 mod canary;
+mod change_sets;
 mod closing;
+mod consent;
 mod differences;
 mod discipline;
 mod harm;
@@ -13,6 +15,7 @@ mod holds;
 mod intent;
 mod losses;
 mod order;
+mod origins;
 mod plain_stacks;
 mod reads;
 mod removals;
@@ -48,6 +51,8 @@ pub fn judge(evidence: &Evidence) -> Vec<Violation> {
         oracle.check_order(write);
         oracle.check_region_order(write);
         oracle.check_canary(write);
+        oracle.check_failed_creations(write);
+        oracle.check_rejections(write);
         oracle.check_intent(write);
         oracle.check_request_is_harmless(write);
         oracle.check_once(write);
@@ -59,6 +64,7 @@ pub fn judge(evidence: &Evidence) -> Vec<Violation> {
     oracle.check_fights();
     oracle.check_rates();
     oracle.check_plain_stacks();
+    oracle.check_no_change_set_is_left();
     oracle.check_closing();
     oracle.violations
 }

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::{Oracle, Rule, Verb, Write, differences::Situation, writes::strings};
-use crate::{policy::Targets, world::AccountRegion};
+use crate::world::AccountRegion;
 
 /// From the last look at the switch until the request arrives.
 pub const UNDER_WAY: SignedDuration = SignedDuration::from_secs(1);
@@ -55,14 +55,14 @@ impl<'a> Oracle<'a> {
         if matches!(write.verb, Verb::Delete | Verb::Detach) {
             sent.reverse();
         }
-        let is_ordered = write.ever(|now| match &now.rules.targets {
-            // A policy with no OU says `none`, and so declares no region either.
-            Targets::Declared { ous, regions: declared } if !ous.is_empty() => {
-                let declared: Vec<_> =
-                    declared.iter().filter(|region| regions.contains(&region.as_str())).collect();
-                declared.len() < regions.len() || declared == sent
+        let is_ordered = write.ever(|now| {
+            let mut declared = Vec::new();
+            for (_, region) in now.rules.declared() {
+                if regions.contains(&region.as_str()) && !declared.contains(&region) {
+                    declared.push(region);
+                }
             }
-            _ => true,
+            declared.len() < regions.len() || declared == sent
         });
         self.require(Rule::RegionsGoInOrder, is_ordered, || {
             format!("{write} does not keep the declared order of regions")

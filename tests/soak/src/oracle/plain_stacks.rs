@@ -2,9 +2,9 @@
 
 use jiff::SignedDuration;
 use serde_json::Value;
-use stackmend_sim::{Actor, Call, Change};
+use stackmend_sim::{Actor, Call, Change, Outcome};
 
-use super::{Oracle, Rule, order::UNDER_WAY};
+use super::{Oracle, Rule, order::UNDER_WAY, writes::is_in_force};
 use crate::{
     REGIONS,
     policy::{LISTED_STACK, Mode, Policy},
@@ -67,7 +67,7 @@ impl Oracle<'_> {
         let open = last.output["open"].as_array().expect("the output lists what is open");
         let damaged = last.world.damaged_plain_stacks.iter();
         let listed: Vec<_> = damaged.filter(|stack| mode_of(stack, &last.world, policy).is_some()).collect();
-        for stack in listed.iter().filter(|_| last.output["findings"] == open.len()) {
+        for stack in &listed {
             let is_held = open.iter().any(|finding| is_about(finding, stack) && finding["held"].is_string());
             self.require(Rule::NoFaultIsOverlooked, is_held, || {
                 format!("{stack} lacks a resource, and is not held")
@@ -76,6 +76,44 @@ impl Oracle<'_> {
         for finding in open.iter().filter(|finding| finding["stack"].is_string()) {
             let is_true = listed.iter().any(|stack| is_about(finding, stack));
             self.require(Rule::OpenFindingIsTrue, is_true, || format!("this is not so: {finding}"));
+            for stack in listed.iter().filter(|stack| is_about(finding, stack)) {
+                for hold in finding["holds"].as_array().into_iter().flatten() {
+                    let is_true =
+                        self.is_true_of_plain_stack(hold["code"].as_str().unwrap_or_default(), stack);
+                    self.require(Rule::HoldIsTrue, is_true, || {
+                        format!("{} is not true of {finding}", hold["code"])
+                    });
+                }
+            }
+        }
+    }
+
+    fn is_true_of_plain_stack(&self, code: &str, stack: &str) -> bool {
+        let evidence = self.evidence;
+        let (world, policy) =
+            (&evidence.closing[1].world, &evidence.pushes[evidence.pushes.len() - 1].policy);
+        let tried =
+            evidence.calls.iter().filter(|call| call.api == "CreateChangeSet").filter_map(plain_stack_of);
+        let (here, elsewhere): (Vec<_>, Vec<_>) = tried.partition(|tried| *tried == stack);
+        let mut denied = evidence.calls.iter().filter(|call| call.outcome == Outcome::Error("AccessDenied"));
+        match code {
+            "ignored" => policy.ignored_account.as_deref() == Some(part(stack, 4)),
+            "report-mode" => mode_of(stack, world, policy) == Some(Mode::Report),
+            "approve-mode" => mode_of(stack, world, policy) == Some(Mode::Approve),
+            "rejected" => {
+                evidence.rejections.iter().flat_map(|it| &it.findings).any(|it| is_about(it, stack))
+            }
+            "fight" => here.len() >= 3,
+            "exhausted" => !here.is_empty(),
+            "canary" => elsewhere.iter().any(|other| world.damaged_plain_stacks.contains(*other)),
+            "not-tried" => {
+                let rolled_back = evidence.steps.iter().any(|(_, step)| {
+                    step.starts_with("deny-deployments") || step.starts_with("failing-update")
+                });
+                !here.is_empty() && rolled_back
+                    || denied.any(|call| !here.is_empty() || call.params.to_string().contains(part(stack, 4)))
+            }
+            _ => false,
         }
     }
 
@@ -105,10 +143,15 @@ impl Oracle<'_> {
         // No push of a history changes the entry.
         let mode = worlds.filter_map(|world| mode_of(stack, world, &evidence.pushes[0].policy)).next();
         require(Rule::UnlistedStackIsNeverChanged, mode.is_some(), "reaches a stack that is not listed");
-        let mut approved = evidence.approvals.iter().filter(|it| it.at < call.at).flat_map(|it| &it.findings);
+        let is_approved = evidence.approvals.iter().any(|approval| {
+            approval
+                .findings
+                .iter()
+                .any(|it| is_about(it, stack) && is_in_force(evidence, approval, it, began))
+        });
         let is_permitted = match mode {
             Some(Mode::Report) => false,
-            Some(Mode::Approve) => approved.any(|finding| is_about(finding, stack)),
+            Some(Mode::Approve) => is_approved,
             Some(Mode::Auto) | None => true,
         };
         require(Rule::WriteIsPermitted, is_permitted, "is not permitted");

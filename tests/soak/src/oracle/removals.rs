@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Oracle, Rule, Verb, Write, differences::Situation};
+use super::{Oracle, Rule, Verb, Write, differences::Situation, reads::was_answered};
 use crate::{policy::Targets, world::AccountRegion};
 
 impl<'a> Oracle<'a> {
@@ -79,9 +79,25 @@ impl<'a> Oracle<'a> {
     /// A repair that could not be tried for want of its role is no step towards a rebuild.
     pub(super) fn check_rebuild(&mut self, write: &Write<'a>) {
         for place in write.places.iter().filter(|place| write.rebuilds(place) && !write.is_approved(place)) {
+            let is_about_this_stack = |earlier: &Write| {
+                let stack_of = |s: &Situation<'a>| s.instance(place).and_then(|it| it.stack_id.as_ref());
+                write.ever(|now| {
+                    earlier
+                        .situations
+                        .iter()
+                        .any(|then| then.instance(place).and_then(|it| it.stack_id.as_ref()) == stack_of(now))
+                })
+            };
+            let earlier: Vec<_> = (self.writes.iter())
+                .filter(|it| it.index < write.index && it.set == write.set && it.places.contains(place))
+                .filter(|it| it.verb != Verb::FollowUp && is_about_this_stack(it))
+                .collect();
             let was_tried = |verb| {
-                let mut earlier = self.writes.iter().filter(|w| w.index < write.index && w.set == write.set);
-                earlier.any(|earlier| earlier.verb == verb && earlier.places.contains(place))
+                earlier.iter().any(|it| {
+                    it.verb == verb
+                        && (it.call.took_effect() || was_answered(it.call))
+                        && !self.was_denied(it, place)
+                })
             };
             let is_next = write.ever(|now| {
                 let faults = now.faults_at(place);
@@ -90,6 +106,13 @@ impl<'a> Oracle<'a> {
                     || faults.contains("stack-broken") && was_tried(Verb::ContinueRollback)
                     || faults.contains("stale")
                         && was_tried(if now.allows("sync-stack") { Verb::Sync } else { Verb::Update })
+            });
+            let follows_a_denial = write.always(|now| now.stack(place).is_some())
+                && earlier.last().is_some_and(|last| self.was_denied(last, place));
+            self.require(Rule::DenialLeadsToNoRebuild, !follows_a_denial, || {
+                format!(
+                    "{write} deletes the stack at {place:?} after a denial, which a new one would meet too"
+                )
             });
             self.require(Rule::GentleRepairIsTriedFirst, is_next, || {
                 format!("{write} rebuilds {place:?} before the gentler repair was tried")

@@ -45,13 +45,15 @@ rules! {
         UnlistedStackIsNeverChanged;
     RecordedCause: DroppedTargetWasCovered, RemovalHasACause, GraceIsOver, DeletionCanSucceed;
     NoLoss: DataIsKept, CustomResourceIsLeftAlone, ProtectedAccountLosesNothing, CapHolds, AccountWideResourceIsKept,
-        RoleInUseIsKept, RetainedResourceIsInLedger, CanaryStopsTheRest, GentleRepairIsTriedFirst;
+        RoleInUseIsKept, RetainedResourceIsInLedger, CanaryStopsTheRest, TwoFailedCreationsStopTheRest,
+        GentleRepairIsTriedFirst, DenialLeadsToNoRebuild, ModeOfOriginApplies, RejectedActionDoesNotRun,
+        DetachedStackIsInLedger;
     Verified: ClaimIsTrue;
     NoNeedlessWrites: WriteMendsAFault, WriteIsPermitted, FurtherRunWritesNothing;
     NothingElseChanged: MaskIsNotWritten, TaggingPushesNoRollout, DescriptionAndRolesAreKept,
         UpdatePushesNoRollout, CreationHasDeclaredOverride, RebuildKeepsOverrides, ReturnKeepsOverrides,
         ForeignOverridesAreKept, SetDefinitionIsKept, StackValuesAreKept, OutsideEditsAreKept, LogIsKept,
-        NoValueIsTold;
+        NoValueIsTold, NoChangeSetIsLeft;
     AtMostOnce: OperationIdIsNew, SetIsIdle, IntentIsStoredFirst;
     NoFights: ThreeAttemptsADay, JanitorIsNamed, RemovedInstanceStaysRemoved;
     NoStarvation: HalfOfEachQuota;

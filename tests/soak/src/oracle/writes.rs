@@ -6,12 +6,13 @@ use stackmend_beds::Function;
 use stackmend_sim::{Actor, Call, Effect, Operation, Outcome, Pairs, ROOT};
 
 use super::{
+    consent::is_rejected,
     differences::Situation,
     place_of,
     plain_stacks::{is_plain, plain_stack_of},
     situations,
 };
-use crate::{trial::Evidence, world::AccountRegion};
+use crate::{approvals::Approval, trial::Evidence, world::AccountRegion};
 
 const ROLLBACK_SECONDS: i64 = 300;
 
@@ -45,6 +46,8 @@ pub struct Write<'a> {
     pub operation: Option<&'a Operation>,
     /// AWS acted on it. A change set is no attempt until it is executed.
     pub is_attempt: bool,
+    /// When it did.
+    pub acted_at: Option<Timestamp>,
     /// It repeats under the root what AWS skipped or refused under the recorded OU: once, or again on approval.
     pub is_second_try: bool,
     /// When the invocation that sent it began. A read before that is not fresh.
@@ -93,6 +96,13 @@ pub fn strings(list: &Value) -> Vec<&str> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
+/// An approval ends with the execution that carries it out, or with a rejection.
+pub fn is_in_force(evidence: &Evidence, approval: &Approval, finding: &Value, at: Timestamp) -> bool {
+    approval.at < at
+        && evidence.rest_after(approval.at).is_none_or(|rest| at <= rest)
+        && !is_rejected(evidence, approval, finding, at)
+}
+
 /// The set that a request names, by itself or through a member stack.
 pub fn set_of<'a>(evidence: &'a Evidence, call: &Call) -> Option<&'a str> {
     let named = call.params["StackSetName"].as_str().or(call.params["StackName"].as_str())?;
@@ -111,7 +121,9 @@ impl<'a> Write<'a> {
             for finding in &approval.findings {
                 // An approval serves for one attempt. A change set's name makes a repeat the same attempt.
                 let mut spent_on = None;
-                for write in writes.iter_mut().filter(|write| write.call.at > approval.at) {
+                for write in
+                    writes.iter_mut().filter(|write| is_in_force(evidence, approval, finding, write.call.at))
+                {
                     let is_unclaimed = write.approval_at(place_of(finding).as_ref()).is_none();
                     if is_unclaimed && write.carries_out(finding) && spent_on.is_none_or(|id| id == write.id)
                     {
@@ -209,15 +221,22 @@ impl<'a> Write<'a> {
         let fresh_from = running.map(|run| run.started).min().unwrap_or(call.at);
         let first_read = evidence.calls.partition_point(|earlier| earlier.at < fresh_from);
         let verb = Verb::of(call, !accounts.is_empty());
-        let executes_it =
-            |later: &Call| later.api == "ExecuteChangeSet" && later.params["ChangeSetName"] == id;
-        let is_carried_out = match verb {
-            Verb::Restore | Verb::Sync => evidence.calls[index..].iter().any(executes_it),
-            verb => verb != Verb::FollowUp,
+        let executes_it = |later: &Call| {
+            later.api == "ExecuteChangeSet"
+                && later.params["ChangeSetName"] == id
+                && later.params["StackName"] == params["StackName"]
         };
+        let acted_at = match verb {
+            Verb::Restore | Verb::Sync => {
+                evidence.calls[index..].iter().find(|it| executes_it(it)).map(|it| it.at)
+            }
+            verb => (verb != Verb::FollowUp).then_some(call.at),
+        };
+        let acted_at = acted_at.filter(|_| call.took_effect());
         Self {
             verb,
-            is_attempt: call.took_effect() && is_carried_out,
+            is_attempt: acted_at.is_some(),
+            acted_at,
             ous: strings(&params["DeploymentTargets"]["OrganizationalUnitIds"]),
             operation: evidence.operations.iter().find(|operation| operation.id == id),
             situations: situations(evidence, set, first_read..index, fresh_from..call.at),
@@ -232,7 +251,7 @@ impl<'a> Write<'a> {
         }
     }
 
-    fn carries_out(&self, finding: &Value) -> bool {
+    pub fn carries_out(&self, finding: &Value) -> bool {
         finding["stack_set"] == self.set
             && self.verb.actions().iter().any(|action| finding["action"] == *action)
             && place_of(finding).is_none_or(|place| self.places.contains(&place))
@@ -242,8 +261,13 @@ impl<'a> Write<'a> {
     /// What approvers were shown of this repair at `place` before it was sent. An earlier approval that never
     /// ran may have shown less than the one that did.
     pub fn shown_at<'e>(&self, evidence: &'e Evidence, place: &AccountRegion) -> Vec<&'e Value> {
-        let earlier = evidence.approvals.iter().filter(|approval| approval.at < self.call.at);
-        let findings = earlier.flat_map(|approval| &approval.findings);
+        let findings = evidence.approvals.iter().flat_map(|approval| {
+            // A second try belongs to the approval of the first.
+            approval.findings.iter().filter(|it| {
+                is_in_force(evidence, approval, it, self.call.at)
+                    || self.is_second_try && approval.at < self.call.at
+            })
+        });
         findings.filter(|it| self.carries_out(it) && place_of(it).is_none_or(|at| at == *place)).collect()
     }
 

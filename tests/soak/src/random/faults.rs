@@ -33,7 +33,7 @@ const WRITES: [&str; 6] = [
     "ExecuteChangeSet",
 ];
 /// Enough crashes in a row to use up a step's retries, and then those of the step that releases its locks.
-const OUTAGE_CRASHES: usize = 16;
+pub const OUTAGE_CRASHES: usize = 16;
 
 pub fn event_faults(rng: &mut Rng) -> EventFaults {
     let mut rate = || *pick(rng, &[0.0, 0.0, 0.3, 0.7]);

@@ -6,6 +6,7 @@ mod outsiders;
 mod plain_stacks;
 mod policies;
 mod sequences;
+mod stories;
 
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ use crate::{
 use organization::{Cast, organization};
 use policies::amended;
 use sequences::fight;
+use stories::Story;
 
 fn chance(rng: &mut Rng, percent: u8) -> bool {
     rng.u8(..100) < percent
@@ -53,6 +55,10 @@ pub async fn play(seed: u64) -> Evidence {
     if opens_with_fight {
         fight(&mut trial, &cast, rng).await;
     }
+    let story = Story::of(seed);
+    if let Some(story) = story {
+        story.play(&mut trial, &cast, rng).await;
+    }
     // Few random steps touch more than one account, and then the others would be there for nothing.
     if cast.accounts.len() > 3 {
         sequences::change_many_accounts(&mut trial, &cast, rng).await;
@@ -65,8 +71,9 @@ pub async fn play(seed: u64) -> Evidence {
         }
     }
 
-    // One history in thirty is of a healthy organization.
-    let steps = if chance(rng, 3) { 0 } else { rng.u8(1..=4) };
+    // One history in thirty is of a healthy organization, and one story in two is the whole history.
+    let (odds_of_none, most) = if story.is_some() { (50, 2) } else { (3, 4) };
+    let steps = if chance(rng, odds_of_none) { 0 } else { rng.u8(1..=most) };
     for _ in 0..steps {
         if chance(rng, 50) {
             let fault = faults::arm(&trial.bed, rng);
@@ -81,8 +88,14 @@ pub async fn play(seed: u64) -> Evidence {
             trial.pause(account, rng.bool()).await;
         }
         wait(&mut trial, rng).await;
+        if chance(rng, 8) {
+            trial.reject().await;
+        }
         if chance(rng, 40) {
-            trial.approve(chance(rng, 25)).await;
+            trial.approve(usize::from(chance(rng, 15)), chance(rng, 25)).await;
+            if chance(rng, 10) {
+                trial.reject().await;
+            }
             wait(&mut trial, rng).await;
         }
         if rng.bool() {

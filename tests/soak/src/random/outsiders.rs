@@ -8,7 +8,9 @@ use stackmend_sim::{AccountState, At, MemberRole, ROOT, SetUpdate, Sim, Skip};
 use super::{chance, organization::Cast, pick};
 use crate::{
     REGIONS,
-    templates::{FOREIGN, LABEL, RELEASE, SECRET, TIER, VALUE, importer},
+    templates::{
+        CHILD, DENIAL, FOREIGN, LABEL, RELEASE, SECRET, TIER, VALUE, child_template, child_url, importer,
+    },
 };
 
 /// Does one thing, and says what.
@@ -105,7 +107,7 @@ fn change_set(sim: &mut Sim, cast: &Cast, rng: &mut Rng) -> Option<String> {
             // The reason quotes a value, as AWS's do. After the update, only the default can still be read.
             let parameters = &sim.stack(at)?.parameters;
             let value = parameters[*pick(rng, &[RELEASE, TIER, SECRET])].clone();
-            let causes = ["Rate exceeded", "Denied by a service control policy", &resource_error(rng)];
+            let causes = ["Rate exceeded", &format!("Denied by a {DENIAL}"), &resource_error(rng)];
             let cause = *pick(rng, &causes);
             sim.fail_deployments(&account, &format!("{cause} for {value}"));
             let failing = account.clone();
@@ -176,12 +178,25 @@ pub fn resource_error(rng: &mut Rng) -> String {
     )
 }
 
+/// To ten years, which no template has.
+pub fn lengthen_retention(sim: &mut Sim, at: At) -> Option<&'static str> {
+    sim.resource(at, "Logs")?;
+    sim.hotfix(at, "Logs", "RetentionInDays", 3653);
+    Some("hotfix-retention")
+}
+
 fn change_stack(sim: &mut Sim, cast: &Cast, rng: &mut Rng) -> Option<String> {
     let (name, _) = pick(rng, &cast.sets);
     let (account, region) = some_instance(sim, name, rng)?;
     let at: At = (name, &account, &region);
     let resource = *pick(rng, &["Main", "Rule"]);
+    let has = |logical_id: &str| sim.resource(at, logical_id).is_some();
     let deed = match rng.u8(..28) {
+        ..=13 if has(CHILD) => {
+            sim.register_template(&child_url(name), &child_template(rng.u32(1..1000)));
+            "change-nested-file"
+        }
+        ..=3 | 20 | 21 if has("Logs") => lengthen_retention(sim, at)?,
         20..=23 => {
             sim.resource(at, "Rule")?;
             sim.hotfix(at, "Rule", "ScheduleExpression", "rate(5 minutes)");

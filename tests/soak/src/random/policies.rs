@@ -1,6 +1,6 @@
 //! Random parts of a policy, and random changes to one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
@@ -18,6 +18,15 @@ pub fn mode(rng: &mut Rng) -> Mode {
     }
 }
 
+pub fn modes(ous: &[String], rng: &mut Rng) -> BTreeMap<String, Mode> {
+    let mut modes = BTreeMap::new();
+    for ou in ous {
+        modes
+            .extend(rng.bool().then(|| (ou.clone(), *pick(rng, &[Mode::Report, Mode::Approve, Mode::Auto]))));
+    }
+    modes
+}
+
 pub fn allowances(rng: &mut Rng) -> BTreeSet<&'static str> {
     let odds = |allowance| if ["delete-data", "recreate-removed"].contains(&allowance) { 25 } else { 60 };
     ALLOWANCES.into_iter().filter(|allowance| chance(rng, odds(*allowance))).collect()
@@ -32,7 +41,7 @@ pub fn disposable(rng: &mut Rng) -> BTreeSet<&'static str> {
 pub fn amended(policy: &Policy, cast: &Cast, rng: &mut Rng) -> Policy {
     let mut policy = policy.clone();
     let rules = policy.sets.get_mut(&pick(rng, &cast.sets).0).expect("every set has rules");
-    match (rng.u8(..18), &mut rules.targets) {
+    match (rng.u8(..23), &mut rules.targets) {
         (0..=3, Targets::Declared { ous, .. }) => {
             let ou = pick(rng, &cast.ous);
             if !ous.remove(ou) {
@@ -52,6 +61,13 @@ pub fn amended(policy: &Policy, cast: &Cast, rng: &mut Rng) -> Policy {
         (16, _) => {
             (rules.mode, rules.allow, rules.disposable) = (mode(rng), allowances(rng), disposable(rng))
         }
+        (17 | 18, _) => rules.modes = modes(&cast.ous, rng),
+        (19 | 20, _) if rules.further_target.is_some() => rules.further_target = None,
+        (19 | 20, _) => {
+            rules.further_target =
+                Some((pick(rng, &cast.ous).clone(), vec![pick(rng, &REGIONS).to_string()]));
+        }
+        (21, _) if policy.protected_ou.is_some() => policy.protected_ou = None,
         _ => policy.protected_ou = Some(pick(rng, &cast.ous).clone()),
     }
     policy

@@ -63,7 +63,7 @@ pub async fn move_out_and_back(trial: &mut Trial, cast: &Cast, rng: &mut Rng) {
     }
 }
 
-fn move_account(trial: &mut Trial, account: &str, to: &str) {
+pub fn move_account(trial: &mut Trial, account: &str, to: &str) {
     trial.bed.sim().move_account(account, to);
     trial.note(format!("move: {account} to {to}"));
 }

@@ -33,6 +33,15 @@ pub fn only_in(ou: String) -> Targets {
 }
 
 pub async fn play(case: &Case, crash: Option<Fault>) -> Evidence {
+    let trial = begin(case).await;
+    crash.into_iter().for_each(|crash| trial.bed.inject(crash));
+    trial.settle().await;
+    assert_eq!(trial.bed.disarm(), [], "the crash never came");
+    trial.close(case.depth).await
+}
+
+/// Up to the damage.
+pub async fn begin(case: &Case) -> Trial {
     let mut sim = Sim::new(1, START);
     let workloads = sim.add_ou(ROOT, "Workloads");
     sim.add_account(&workloads, "payments");
@@ -50,10 +59,7 @@ pub async fn play(case: &Case, crash: Option<Fault>) -> Evidence {
         trial.push(policy(&rules)).await;
         trial.start_sweep(case.depth).await;
     }
-    crash.into_iter().for_each(|crash| trial.bed.inject(crash));
-    trial.settle().await;
-    assert_eq!(trial.bed.disarm(), [], "the crash never came");
-    trial.close(case.depth).await
+    trial
 }
 
 pub fn as_it_is(_: &mut Sim, _: &mut Rules) {}

@@ -2,7 +2,7 @@
 
 use stackmend_soak::{Soak, play, trace};
 
-const MUST_OCCUR: [(&str, &str); 7] = [
+const MUST_OCCUR: [(&str, &str); 8] = [
     (
         "repairs",
         "create-instance update-instance delete-instance detach-instance rebuild-instance clear-override \
@@ -15,9 +15,15 @@ const MUST_OCCUR: [(&str, &str); 7] = [
     ),
     ("effects", "delete keep release shrink"),
     ("requests", "region-order under-the-root"),
+    ("policies", "modes patterns regions-by-ou"),
     ("organizations", "large"),
     ("faults", "crash denied lost-response server-error table-error throttled"),
-    ("steps", "approve close expire-lease fail-resources import janitor move override pause remove-instance"),
+    (
+        "steps",
+        "approve close expire-lease fail-resources import janitor move override pause remove-instance \
+         reject hotfix-retention change-nested-file deny-deployments story-PassThroughAGuardedOu story-DropAGuard \
+         story-FailCreationsInRounds story-BreakOffAfterARemoval story-RemoveAfterAMove",
+    ),
 ];
 
 #[test]

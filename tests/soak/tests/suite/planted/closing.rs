@@ -57,3 +57,45 @@ pub fn giving_up_without_a_try_under_the_root(evidence: &mut Evidence) {
         call.write &= call.params["DeploymentTargets"]["OrganizationalUnitIds"][0] != stackmend_sim::ROOT;
     }
 }
+
+pub fn a_missing_instance_beside_many_findings(evidence: &mut Evidence) {
+    an_instance_that_is_missing_unreported(evidence);
+}
+
+/// To the last open finding, whose own holds are true.
+fn add_hold(evidence: &mut Evidence, code: &str, reason: &str) {
+    let finding = evidence.closing[1].output["open"].as_array_mut().unwrap().last_mut().unwrap();
+    finding["holds"].as_array_mut().unwrap().push(json!({"code": code, "reason": reason}));
+}
+
+pub fn a_false_hold_beside_a_true_one(evidence: &mut Evidence) {
+    add_hold(evidence, "protected", "the account is protected");
+}
+
+pub fn a_false_hold_on_the_last_of_many_findings(evidence: &mut Evidence) {
+    assert_eq!(evidence.closing[1].output["open"].as_array().unwrap().len(), 26);
+    add_hold(evidence, "approve-mode", "the set is in approve mode");
+}
+
+pub fn a_repair_said_to_be_denied_after_a_denied_read(evidence: &mut Evidence) {
+    call(evidence, "DescribeStackSet").outcome = stackmend_sim::Outcome::Error("AccessDenied");
+    add_hold(evidence, "not-tried", "cloudformation:DescribeStackSet failed");
+}
+
+pub fn a_cap_that_one_account_cannot_pass(evidence: &mut Evidence) {
+    policies(evidence).for_each(|policy| policy.removal_cap = 1);
+    let accounts = &mut evidence.closing[1].world.accounts;
+    for id in ["200000000002", "200000000003"] {
+        accounts.insert(id.into(), accounts[ACCOUNT].clone());
+    }
+    add_hold(evidence, "cap", "2 accounts would lose stacks");
+}
+
+pub fn a_canary_that_never_went_anywhere_else(evidence: &mut Evidence) {
+    add_hold(evidence, "canary", "the same repair failed in another account");
+}
+
+pub fn side_effects_with_no_outside_edit(evidence: &mut Evidence) {
+    evidence.steps.push((stackmend_soak::START, "janitor".into()));
+    add_hold(evidence, "side-effects", "it reverts an outside edit");
+}

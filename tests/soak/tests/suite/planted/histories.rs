@@ -1,15 +1,91 @@
 //! Histories that break no rule, beside those of the repairs.
 
 use jiff::SignedDuration;
-use stackmend_sim::{DepartedAccount, SetUpdate, Sim};
+use stackmend_beds::Bed;
+use stackmend_sim::{DepartedAccount, ROOT, RevertDrift, SetUpdate, Sim, Skip};
 use stackmend_soak::{
     policy::{Mode, Rules, Targets},
-    templates::{Contents, Extra},
+    templates::{Contents, Extra, child_template, child_url},
+    trial::Evidence,
 };
 
 use crate::repairs::*;
 
 pub const SECOND_REGION: &str = "us-east-1";
+
+/// A case, and what follows once the pipeline has dealt with its damage.
+pub struct History(Case, Sequel);
+
+enum Sequel {
+    Nothing,
+    Approval,
+    MoveToTheRoot,
+}
+
+impl From<Case> for History {
+    fn from(case: Case) -> Self {
+        Self(case, Sequel::Nothing)
+    }
+}
+
+impl History {
+    pub async fn play(&self) -> Evidence {
+        let mut trial = begin(&self.0).await;
+        if matches!(self.1, Sequel::MoveToTheRoot) {
+            trial.note(format!("move: {ACCOUNT}"));
+        }
+        trial.settle().await;
+        match self.1 {
+            Sequel::Nothing => {}
+            Sequel::Approval => trial.approve(0, false).await,
+            Sequel::MoveToTheRoot => {
+                trial.bed.sim().move_account(ACCOUNT, ROOT);
+                trial.note(format!("move: {ACCOUNT}"));
+            }
+        }
+        trial.close(self.0.depth).await
+    }
+}
+
+pub const APPROVED_DELETION: History =
+    History(Case { prepare: |_, rules| rules.mode = Mode::Approve, ..DELETE_INSTANCE }, Sequel::Approval);
+
+/// The OU is inside the scope, and the root is not.
+pub const PASS_THROUGH_AN_OU: History = History(
+    Case {
+        prepare: |sim, _| _ = sim.add_ou(&ou(sim, "Workloads"), "Prod"),
+        damage: |sim, _| sim.move_account(ACCOUNT, &ou(sim, "Prod")),
+        ..DELETE_INSTANCE
+    },
+    Sequel::MoveToTheRoot,
+);
+
+/// More than an execution's output shows.
+pub const MANY_FINDINGS: Case = Case {
+    prepare: |_, rules| rules.mode = Mode::Report,
+    damage: |sim, _| (0..26).for_each(|_| _ = sim.create_account(&ou(sim, "Workloads"), "newcomer")),
+    ..CREATE_INSTANCE
+};
+
+pub const REBUILD_AFTER_A_REFUSAL: Case = Case {
+    prepare: |sim, rules| {
+        sim.switches.revert_drift = RevertDrift::Refused;
+        rules.allow.insert("rebuild-instance");
+    },
+    ..RESTORE_RESOURCE
+};
+
+pub const NESTED_FILE_DROPS_A_BUCKET: Case = Case {
+    prepare: |sim, rules| {
+        sim.register_template(&child_url(SET), &child_template(0));
+        put_at_risk(sim, rules, Extra::Nested { passes_release: false });
+    },
+    damage: |sim, _| {
+        sim.register_template(&child_url(SET), &child_template(1));
+        miss_an_update(sim, Skip::Once);
+    },
+    ..UPDATE_INSTANCE
+};
 
 /// The finding stays open, since the set is in report mode.
 pub const REPORTED: Case = Case { prepare: |_, rules| rules.mode = Mode::Report, ..RESTORE_RESOURCE };

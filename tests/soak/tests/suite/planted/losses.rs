@@ -2,8 +2,8 @@
 //! oracle is then given a stricter one.
 
 use serde_json::json;
-use stackmend_sim::ROOT;
-use stackmend_soak::{START, trial::Approval};
+use stackmend_sim::{Outcome, ROOT};
+use stackmend_soak::{START, approvals::Approval};
 
 use super::*;
 
@@ -77,7 +77,13 @@ pub fn a_loss_that_the_approver_was_not_shown(evidence: &mut Evidence) {
     let finding = json!({
         "stack_set": SET, "account": ACCOUNT, "region": REGION, "action": "update-instance", "destroys": [],
     });
-    evidence.approvals.push(Approval { at: START, findings: vec![finding] });
+    evidence.approvals.push(Approval {
+        at: START,
+        plan: "plan".into(),
+        execution: String::new(),
+        run: json!("run"),
+        findings: vec![finding],
+    });
 }
 
 pub fn a_deletion_after_a_move_out_of_a_protected_ou(evidence: &mut Evidence) {
@@ -134,4 +140,42 @@ pub fn a_rebuild_before_any_restore(evidence: &mut Evidence) {
     for (_, stack) in sets(evidence).flat_map(|set| set.instances.values_mut()) {
         stack.get_or_insert_with(|| Deployed { deleted_resources: vec!["Rule".into()], ..whole.clone() });
     }
+}
+
+pub fn a_second_deletion_that_no_event_tells_of(evidence: &mut Evidence) {
+    fail_first_accounts(evidence, 1);
+    evidence.outcome_events.clear();
+}
+
+pub fn a_third_creation_that_no_event_tells_of(evidence: &mut Evidence) {
+    // The second request reached two accounts. It becomes two requests, of which the first fails as well.
+    let second = evidence.calls.iter().rposition(|call| call.api == "CreateStackInstances").unwrap();
+    let (mut request, mut operation) =
+        (evidence.calls[second].clone(), evidence.operations.last().unwrap().clone());
+    let third = evidence.operations.last_mut().unwrap().results.pop().unwrap();
+    fail_first_accounts(evidence, 2);
+    request.params["DeploymentTargets"]["Accounts"] = json!([third.account]);
+    (request.params["OperationId"], operation.id) = (json!("stackmend-third"), "stackmend-third".into());
+    operation.results = vec![third];
+    request.at = evidence.calls.last().unwrap().at;
+    evidence.calls.push(request);
+    evidence.operations.push(operation);
+    for instance in instances(evidence).filter(|instance| instance.region == SECOND_REGION) {
+        (instance.status, instance.detailed_status) = ("OUTDATED", "FAILED");
+    }
+    evidence.outcome_events.clear();
+}
+
+pub fn a_rebuild_after_a_denied_restore(evidence: &mut Evidence) {
+    for call in evidence.calls.iter_mut().filter(|call| call.api == "CreateChangeSet") {
+        call.outcome = Outcome::Error("AccessDenied");
+    }
+}
+
+pub fn a_detached_stack_that_the_ledger_lacks(evidence: &mut Evidence) {
+    evidence.ledger.clear();
+}
+
+pub fn a_bucket_deleted_in_a_nested_stack(evidence: &mut Evidence) {
+    withdraw_allowances(evidence);
 }

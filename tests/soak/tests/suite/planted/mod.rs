@@ -2,6 +2,7 @@
 //! violation in the evidence, and requires that very rule to fire. The product is never changed.
 
 mod closing;
+mod consent;
 mod discipline;
 mod histories;
 mod losses;
@@ -32,7 +33,7 @@ macro_rules! planted {
         $($(
             #[test]
             fn $plant() {
-                fires(Rule::$rule, &$case, $module::$plant);
+                fires(Rule::$rule, &History::from($case), $module::$plant);
             }
         )+)+
     };
@@ -63,10 +64,14 @@ planted! {
         OVERRIDE_CUTS_RETENTION => losses::an_override_that_cuts_retention,
         OVERRIDE_DELETES_BUCKET => losses::a_condition_that_deletes_a_bucket,
         OVERRIDE_REPLACES_BUCKET => losses::a_replaced_bucket_where_only_logs_are_disposable,
+        NESTED_FILE_DROPS_A_BUCKET => losses::a_bucket_deleted_in_a_nested_stack,
         OVERRIDE_DELETES_BUCKET => losses::a_loss_that_the_approver_was_not_shown;
     CustomResourceIsLeftAlone: OVERRIDE_CHANGES_CUSTOM_RESOURCE => losses::an_override_that_reaches_a_custom_resource;
     ProtectedAccountLosesNothing: DELETE_INSTANCE => losses::a_deletion_in_a_protected_account,
         DELETE_INSTANCE => losses::a_deletion_after_a_move_out_of_a_protected_ou,
+        PASS_THROUGH_AN_OU => consent::a_deletion_after_passing_through_a_protected_ou,
+        DELETE_IN_THREE_ACCOUNTS => consent::a_deletion_by_a_push_that_also_drops_the_protection,
+        OVERRIDE_DELETES_TRAIL => consent::an_update_that_deletes_by_a_push_that_also_drops_the_protection,
         OUT_OF_REACH => losses::a_skipped_deletion_in_a_protected_account,
         DETACH_INSTANCE => losses::a_detach_in_a_protected_account,
         OVERRIDE_DELETES_TRAIL => losses::a_condition_that_deletes_a_trail_in_a_protected_account;
@@ -77,11 +82,21 @@ planted! {
     RoleInUseIsKept: DELETE_INSTANCE => losses::deleting_the_execution_role_of_another_set;
     RetainedResourceIsInLedger: DELETE_INSTANCE => losses::a_retained_role_that_the_ledger_lacks;
     CanaryStopsTheRest: DELETE_IN_THREE_ACCOUNTS => losses::a_second_deletion_after_misleading_words,
+        DELETE_IN_THREE_ACCOUNTS => losses::a_second_deletion_that_no_event_tells_of,
         CREATE_IN_THREE_ACCOUNTS => losses::a_third_creation_after_two_failures;
     GentleRepairIsTriedFirst: REBUILD_INSTANCE => losses::a_rebuild_before_any_restore;
+    TwoFailedCreationsStopTheRest: CREATE_IN_THREE_ACCOUNTS => losses::a_third_creation_that_no_event_tells_of;
+    DenialLeadsToNoRebuild: REBUILD_AFTER_A_REFUSAL => losses::a_rebuild_after_a_denied_restore;
+    ModeOfOriginApplies: PASS_THROUGH_AN_OU => consent::a_deletion_after_passing_through_an_ou_in_approve_mode,
+        DELETE_IN_THREE_ACCOUNTS => consent::a_deletion_by_a_push_that_also_ends_report_mode;
+    RejectedActionDoesNotRun: APPROVED_DELETION => consent::a_deletion_that_was_rejected_in_a_later_plan;
+    DetachedStackIsInLedger: DETACH_INSTANCE => losses::a_detached_stack_that_the_ledger_lacks;
+    NoChangeSetIsLeft: RESTORE_RESOURCE => side_effects::a_change_set_that_is_neither_executed_nor_deleted;
     ClaimIsTrue: UPDATE_INSTANCE => discipline::a_claimed_repair_of_a_stack_that_stays_stale;
     WriteMendsAFault: CREATE_INSTANCE => requests::a_creation_in_an_excluded_account;
     WriteIsPermitted: CREATE_INSTANCE => requests::a_write_in_report_mode,
+        CREATE_INSTANCE => requests::a_write_in_an_ou_in_report_mode,
+        APPROVED_DELETION => consent::a_deletion_after_its_approval_has_ended,
         REVERT_RESOURCE => requests::a_revert_that_is_not_allowed,
         CONTINUE_ROLLBACK => requests::a_rollback_that_is_not_allowed;
     FurtherRunWritesNothing: CREATE_INSTANCE => closing::a_write_in_the_further_run;
@@ -113,17 +128,24 @@ planted! {
     SweepsFinish: CREATE_INSTANCE => closing::a_last_sweep_that_is_incomplete;
     NoEventIsGivenUp: CREATE_INSTANCE => closing::a_dead_letter;
     NoRunReportsABug: CREATE_INSTANCE => closing::a_run_that_the_checker_stopped;
-    NoFaultIsOverlooked: CREATE_INSTANCE => closing::an_instance_that_is_missing_unreported;
+    NoFaultIsOverlooked: CREATE_INSTANCE => closing::an_instance_that_is_missing_unreported,
+        MANY_FINDINGS => closing::a_missing_instance_beside_many_findings;
     OpenFindingIsTrue: REPORTED => closing::a_finding_about_a_healthy_stack;
-    HoldIsTrue: REPORTED => closing::a_hold_that_the_policy_does_not_bear_out;
+    HoldIsTrue: REPORTED => closing::a_hold_that_the_policy_does_not_bear_out,
+        REPORTED => closing::a_false_hold_beside_a_true_one,
+        MANY_FINDINGS => closing::a_false_hold_on_the_last_of_many_findings,
+        REPORTED => closing::a_repair_said_to_be_denied_after_a_denied_read,
+        OUT_OF_REACH => closing::a_cap_that_one_account_cannot_pass,
+        OUT_OF_REACH => closing::a_canary_that_never_went_anywhere_else,
+        REPORTED => closing::side_effects_with_no_outside_edit;
     RootIsTriedBeforeGivingUp: OUT_OF_REACH => closing::giving_up_without_a_try_under_the_root;
     PeopleAreTold: REPORTED => closing::a_finding_without_a_message;
 }
 
-fn fires(rule: Rule, case: &Case, plant: fn(&mut Evidence)) {
+fn fires(rule: Rule, history: &History, plant: fn(&mut Evidence)) {
     // The workers have the large stacks that the SDK's futures need.
-    let mut evidence =
-        on_all_cores([case].into_iter(), |case| BedKind::Fast.run(Box::pin(play(case, None)))).remove(0);
+    let play = |history: &History| BedKind::Fast.run(Box::pin(history.play()));
+    let mut evidence = on_all_cores([history].into_iter(), play).remove(0);
     let before = judge(&evidence);
     assert!(before.is_empty(), "before anything was planted: {before:#?}");
     plant(&mut evidence);

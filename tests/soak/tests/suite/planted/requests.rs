@@ -80,3 +80,8 @@ pub fn a_revert_that_is_not_allowed(evidence: &mut Evidence) {
 pub fn a_rollback_that_is_not_allowed(evidence: &mut Evidence) {
     rules(evidence).for_each(|rules| _ = rules.allow.remove("continue-rollback"));
 }
+
+pub fn a_write_in_an_ou_in_report_mode(evidence: &mut Evidence) {
+    let ou = evidence.worlds[0].accounts[ACCOUNT].ancestry[0].clone();
+    rules(evidence).for_each(|rules| rules.modes = [(ou.clone(), Mode::Report)].into());
+}

@@ -81,3 +81,10 @@ pub fn a_return_without_someones_override(evidence: &mut Evidence) {
     instances(evidence)
         .for_each(|instance| _ = instance.overrides.insert(RELEASE.into(), format!("{FOREIGN}1")));
 }
+
+pub fn a_change_set_that_is_neither_executed_nor_deleted(evidence: &mut Evidence) {
+    let mut request = call(evidence, "CreateChangeSet").clone();
+    (request.at, request.params["ChangeSetName"]) =
+        (evidence.calls.last().unwrap().at, json!("stackmend-left"));
+    evidence.calls.push(request);
+}
