@@ -46,6 +46,11 @@ fn every_enabled_region_is_read() {
     assert_has(&text, &["\"far-away\"", "  - global\n", "  - ap-east-1\n"]);
     assert!(!text.contains("me-south-1"), "{text}");
 
+    assert!(
+        !workstation.text("protect-list").contains(stackmend_sim::HUB_ACCOUNT),
+        "it is the management account"
+    );
+
     // The other regions' stacks can own roles.
     assert_eq!(nuke_regions(&workstation.text("protect-list --in-region eu-west-1")), [IRELAND]);
 }

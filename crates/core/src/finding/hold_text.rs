@@ -27,7 +27,11 @@ impl Hold {
                 the mode to approve or auto, and run `stackmend policy push`"
                     .into()
             }
-            Self::Paused => "stackmend is paused. To go on, run `stackmend resume`".into(),
+            Self::Paused => {
+                "stackmend is paused. To go on, run `stackmend resume`, with `--account` if the account has a \
+                 pause of its own"
+                    .into()
+            }
             Self::Blocked(reason) => reason.clone(),
             Self::Inert => {
                 "CloudFormation says that the difference changes no resource, so nothing needs doing".into()

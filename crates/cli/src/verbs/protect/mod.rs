@@ -119,14 +119,21 @@ async fn read(hub: &HubArgs, args: Args, may_leave_out: bool) -> Result<ProtectL
         || async { hub.engine.store.whole_ledger().await.context("the hub's ledger cannot be read") };
     known.add_released(&scope, &ledger().await?)?;
 
-    let accounts = stacks::accounts_in_scope(&survey)?;
+    let (mut accounts, mut found) = (stacks::accounts_in_scope(&survey)?, ProtectList::default());
+    // Being listed lets a janitor in.
+    let management = &context.management_account;
+    if scope.accounts.is_none() && known.of(management).is_empty() {
+        found.left_out.extend(accounts.extract_if(.., |it| it.id == *management).map(|it| LeftOut {
+            account: it.id,
+            reason: "it is the management account, and --account does not name it".into(),
+        }));
+    }
     let progress = Progress::new(engine, "Reading accounts");
     let (scope, known) = (&scope, &known);
     let mut reads = stream::iter(&accounts)
         .map(|it| async move { (it, account::read(engine, scope, &it.id, known.of(&it.id)).await) })
         .buffered(ACCOUNTS_AT_ONCE)
         .enumerate();
-    let mut found = ProtectList::default();
     while let Some((done, (account, read))) = progress.during(reads.next()).await {
         progress.set("Reading accounts", done + 1, accounts.len());
         match read {
@@ -135,7 +142,7 @@ async fn read(hub: &HubArgs, args: Args, may_leave_out: bool) -> Result<ProtectL
                 found.resources.extend(resources);
             }
             Err(error) => {
-                let is_expected = is_shut_out(&error) && has_no_role(account, &context, known);
+                let is_expected = is_shut_out(&error) && has_no_role(account, known);
                 if scope.accounts.is_some() || !(may_leave_out || is_expected) {
                     return Err(error).context(format!("{} cannot be read", names.describe(&account.id)));
                 }
@@ -151,7 +158,8 @@ async fn read(hub: &HubArgs, args: Args, may_leave_out: bool) -> Result<ProtectL
         let with_resources: BTreeSet<_> = found.resources.iter().map(|it| &it.account).collect();
         found.accounts.retain(|it| with_resources.contains(&it.account));
     }
-    if let (true, Some(LeftOut { account, reason })) = (found.resources.is_empty(), found.left_out.first()) {
+    let unread = found.left_out.iter().find(|it| it.account != *management);
+    if let Some(LeftOut { account, reason }) = unread.filter(|_| found.resources.is_empty()) {
         bail!("no stack was found, and {} cannot be read: {reason}", names.describe(account));
     }
     if let Err(idle) = stacks::require_each_filter_to_select(scope, &names, &found.resources) {
@@ -178,12 +186,12 @@ fn is_shut_out(error: &CallError) -> bool {
         || error.kind == ErrorKind::Denied && error.action == "sts:AssumeRole"
 }
 
-/// The member template is not rolled out to the management account, nor kept in one that has gone.
-fn has_no_role(account: &Account, context: &Context, known: &KnownStacks) -> bool {
+/// Only a self-managed set's instance says that an account outside the organization should still be in reach.
+fn has_no_role(account: &Account, known: &KnownStacks) -> bool {
     match account.state {
+        AccountState::Active => false,
         AccountState::Inactive | AccountState::Closed => true,
-        AccountState::Active if account.id != context.management_account => false,
-        AccountState::Active | AccountState::Left => !known.with_self_managed.contains(&account.id),
+        AccountState::Left => !known.with_self_managed.contains(&account.id),
     }
 }
 
