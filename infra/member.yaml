@@ -15,7 +15,7 @@ Parameters:
     AllowedPattern: "[a-z][a-z0-9-]{2,29}"
   RoleRegion:
     Type: String
-    Description: Roles are global, so only the stack in this region has them.
+    Description: Roles are global, so only the stack in this region has them. A change is refused.
     AllowedPattern: "[a-z0-9-]+"
   CreateRepairRole:
     Type: String
@@ -54,6 +54,17 @@ Conditions:
   HasOperators: !Not [!Equals [!Ref OperatorPrincipals, ""]]
 
 Resources:
+  # A change of RoleRegion would delete the roles. A new description replaces a managed policy, and one with a fixed
+  # name cannot be replaced, so such an update fails here and rolls back before its cleanup deletes anything.
+  RoleRegionCannotChange:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      ManagedPolicyName: !Sub ["RoleRegionCannotChange-${Id}", {Id: !Select [2, !Split ["/", !Ref AWS::StackId]]}]
+      Description: !Sub Attached to nobody. Keeps stackmend's member roles in ${RoleRegion}
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Deny, Action: "*", Resource: "*"}]
+
   # Both roles name the hub's roles in a condition. As principals they would be stored by internal
   # id, and the trust would break when the hub is deployed anew.
 

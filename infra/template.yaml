@@ -30,8 +30,8 @@ Parameters:
     Type: String
     Default: ""
     Description: >-
-      The one of those regions whose member stack holds the roles; by default IAM's. Choose it once, since a
-      change can leave accounts without them.
+      The region whose member stack holds the roles; by default IAM's. It is always rolled out to. A change
+      would delete the roles, so it is refused.
     AllowedPattern: "[a-z0-9-]*"
   MemberIamEvents:
     Type: String
@@ -104,6 +104,21 @@ Conditions:
     - !Condition HasRoleRegion
     - !Not [!Equals [!Ref MemberRoleRegion, !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]]]
   HasIamRegionLast: !And [!Condition HasRolesOutsideIamRegion, !Equals [!Ref MemberIamEvents, "true"]]
+  # Conditions cannot search a list. Beyond the tenth place the region would be named twice, which CloudFormation refuses.
+  # The outer Join changes nothing, and is for the local emulator, which fails on a bare Select of a Split.
+  ListsRoleRegion: !Or
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [0, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [1, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [2, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [3, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [4, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [5, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [6, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [7, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [8, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+    - !Equals [!Ref MemberRoleRegion, !Join ["", [!Select [9, !Split [",", !Join ["", [!Ref MemberRegions, ",,,,,,,,,"]]]]]]]
+  DefaultsToRoleRegion: !And [!Not [!Condition HasMemberRegions], !Equals [!Ref MemberRoleRegion, !Ref AWS::Region]]
+  HasRoleRegionAmongChosen: !Or [!Condition ListsRoleRegion, !Condition DefaultsToRoleRegion]
   IsDelegated: !Equals [!Ref DelegatedAdministrator, "true"]
   HasSweeps: !Equals [!Ref Sweeps, "true"]
   HasChat: !Equals [!Ref ChatNotifications, "true"]
@@ -169,6 +184,11 @@ Resources:
     Type: AWS::Events::EventBus
     Properties:
       Name: !Ref Name
+      # The command line refuses to push a policy that uses any other.
+      Description: >-
+        Events for stackmend. Policy features: allow:continue-rollback allow:recreate-removed allow:revert-resource
+        disposable kind:operation-stuck kind:resource-modified kind:stack-broken modes region-order set-patterns
+        stacks target-lists unstated-on-removal
       Policy:
         Version: "2012-10-17"
         Statement:
@@ -740,10 +760,24 @@ Resources:
 
   # Member accounts
 
+  # A change of either parameter would delete the member roles. A new description replaces a managed policy, and one
+  # with a fixed name cannot be replaced, so such a deploy fails here and rolls back before Members is touched.
+  NameAndMemberRoleRegionCannotChange:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: RollsOut
+    Properties:
+      ManagedPolicyName: !Sub ["NameAndMemberRoleRegionCannotChange-${Id}", {Id: !Select [2, !Split ["/", !Ref AWS::StackId]]}]
+      Description: !Sub
+        - Attached to nobody. Keeps the hub ${Name} and its member roles in ${Region}
+        - Region: !If [HasRoleRegion, !Ref MemberRoleRegion, !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Deny, Action: "*", Resource: "*"}]
+
   Members:
     Type: AWS::CloudFormation::StackSet
     Condition: RollsOut
-    DependsOn: Bus
+    DependsOn: [Bus, NameAndMemberRoleRegionCannotChange]
     Properties:
       StackSetName: !Sub ${Name}-member-${AWS::Region}
       Description: stackmend's roles and event forwarding
@@ -778,7 +812,8 @@ Resources:
         - DeploymentTargets:
             OrganizationalUnitIds: !Split [",", !Ref MemberTargets]
           # A region may be named only once, so IAM's is cut out of the chosen ones. It comes back first if it
-          # holds the roles, and otherwise last or not at all. The ^ marks the leading comma, to remove it.
+          # holds the roles, and otherwise last or not at all. Another role region is added if it is not
+          # chosen, since dropping it would delete the roles. The ^ marks the leading comma, to remove it.
           Regions: !Split
             - ","
             - !Join
@@ -789,7 +824,7 @@ Resources:
                   - ^${First}${Chosen}${Last}
                   - First: !If
                       - HasRolesOutsideIamRegion
-                      - ""
+                      - !If [HasRoleRegionAmongChosen, "", !Sub ",${MemberRoleRegion}"]
                       - !Sub [",${Iam}", {Iam: !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]}]
                     Chosen:
                       !Join ["", !Split [",us-east-1",

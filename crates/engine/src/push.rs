@@ -7,7 +7,7 @@ use stackmend_core::{
     model::{Depth, Kind, Scope, SetId, SetRef},
     plan::losing_account,
     policy,
-    policy::{Directory, Draft, Policy, Problem, Problems, SetFacts},
+    policy::{Directory, Draft, FEATURES_OF_FORMAT_1, Features, Policy, Problem, Problems, SetFacts},
     template::TemplateOutline,
 };
 
@@ -19,6 +19,10 @@ use crate::{
 
 /// Begins the name of the execution that follows a push. Its run goes by the listings that the push stored.
 pub const EXECUTION_PREFIX: &str = "push";
+
+/// In the description of the hub's bus, the features of its release follow this. The description is deployed and
+/// rolled back with the functions, and every release lets a viewer read it.
+pub const FEATURES_LABEL: &str = "Policy features:";
 
 /// A policy that has been checked against the organization, and not yet stored.
 pub struct Proposal {
@@ -108,6 +112,21 @@ impl Proposal {
     /// Why `commit` would refuse it.
     pub fn refusal(&self) -> Option<&Problems> {
         self.repins.as_ref().filter(|_| !self.may_repin)
+    }
+
+    /// Refuses a policy that the deployed hub would not understand whole.
+    pub async fn require_hub_to_understand(&self, engine: &Engine) -> Result<(), Error> {
+        let used = self.policy.features();
+        if used.is_empty() {
+            return Ok(());
+        }
+        let understood: Features = match engine.aws.bus_description().await?.split_once(FEATURES_LABEL) {
+            Some((_, named)) => named.split_whitespace().map(String::from).collect(),
+            None if engine.store.has_history_index().await? => FEATURES_OF_FORMAT_1.map(String::from).into(),
+            None => Features::new(),
+        };
+        let lacking = Vec::from_iter(used.difference(&understood).cloned());
+        if lacking.is_empty() { Ok(()) } else { Err(Error::HubLacks(lacking)) }
     }
 
     pub fn replaced_version(&self) -> u64 {

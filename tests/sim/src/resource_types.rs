@@ -79,6 +79,7 @@ impl<'a> ResourceType<'a> {
                 ("AWS::DynamoDB::Table", "KeySchema")
                     | ("AWS::SQS::Queue", "FifoQueue")
                     | ("AWS::IAM::Role", "Path")
+                    | ("AWS::IAM::ManagedPolicy", "Description" | "Path")
                     | ("AWS::SNS::Subscription" | "AWS::Lambda::Permission", _)
                     | ("AWS::EC2::VPC" | "AWS::EC2::Subnet", "CidrBlock" | "VpcId")
             )

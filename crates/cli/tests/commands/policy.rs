@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use aws_sdk_sts::config::Credentials;
-use serde_json::Value;
+use serde_json::{Value, json};
 use stackmend_core::model::OnRemoval;
 use stackmend_engine::{
     Engine, Settings, SystemClock,
@@ -11,9 +11,9 @@ use stackmend_engine::{
     sdk_config,
     table::{Key, MemoryTable, Table, Write},
 };
-use stackmend_sim::{ROOT, Server, SetSpec, Sim, templates};
+use stackmend_sim::{ROOT, SetSpec, Sim, templates};
 
-use crate::workstation::*;
+use crate::{stand_in::StandIn, workstation::*};
 
 const CONSTRAINED: &str = "
 Parameters:
@@ -60,11 +60,15 @@ struct Hub {
     engine: Engine,
     table: Arc<MemoryTable>,
     sim: Arc<Mutex<Sim>>,
-    _server: Server,
+    _server: StandIn,
 }
 
 impl Hub {
     async fn new(sim: Sim) -> Self {
+        Self::with_bus(sim, "").await
+    }
+
+    async fn with_bus(sim: Sim, description: &'static str) -> Self {
         let settings = Settings {
             name: Settings::DEFAULT_NAME.into(),
             account: sim.hub_account().into(),
@@ -74,7 +78,11 @@ impl Hub {
             chat: false,
         };
         let (sim, table) = (Arc::new(Mutex::new(sim)), Arc::new(MemoryTable::default()));
-        let server = Server::start(sim.clone()).unwrap();
+        let server = StandIn::start(sim.clone(), move |request| {
+            request
+                .contains("DescribeEventBus")
+                .then(|| (200, json!({"Description": description}).to_string()))
+        });
         let sdk = (sdk_config().endpoint_url(server.url()))
             .region(aws_config::Region::new(settings.region.clone()))
             .credentials_provider(Credentials::new("test", "test", None, None, "test"));
@@ -118,4 +126,63 @@ async fn a_delete_that_an_earlier_release_filled_in_is_unstated_again() {
     let loaded = engine.store.policy().await.unwrap().unwrap().policy;
     let on_removal: Vec<_> = loaded.stack_sets.values().map(|rules| rules.on_removal).collect();
     assert_eq!(on_removal, [None, Some(OnRemoval::Delete)]);
+}
+
+const WITH_MODES: &str = "    modes: {/Workloads: report}\n";
+
+#[tokio::test]
+async fn a_policy_goes_only_to_a_hub_that_understands_it_whole() {
+    let lists = "[{ous: [/Workloads], regions: [eu-west-1]}, {ous: [/Sandbox], regions: [us-east-1]}]";
+    let with_lists = ON_AUTO.replace("{ous: [/Workloads], regions: [eu-west-1]}", lists);
+    let with_modes = format!("{ON_AUTO}{WITH_MODES}");
+    for (description, source, lacking) in [
+        ("", ON_AUTO, None),
+        ("", &with_modes, Some("modes")),
+        ("Policy features: modes unstated-on-removal", &with_modes, None),
+        ("Policy features: modes unstated-on-removal", &with_lists, Some("target-lists")),
+        ("Policy features: modes", ON_AUTO, Some("unstated-on-removal")),
+    ] {
+        let Hub { engine, _server, .. } = Hub::with_bus(healthy().sim, description).await;
+        let proposal = Proposal::prepare(&engine, source).await.unwrap();
+        let refusal = proposal.require_hub_to_understand(&engine).await.err().map(|it| it.to_string());
+        assert_eq!(refusal.is_some(), lacking.is_some(), "{description}: {refusal:?}");
+        refusal.iter().for_each(|it| assert_has(it, &[&format!("them: {}.", lacking.unwrap())]));
+    }
+}
+
+#[tokio::test]
+async fn what_an_earlier_hub_would_misread_has_a_format_that_it_refuses() {
+    let Hub { engine, table, _server, .. } = Hub::new(healthy().sim).await;
+    for (more, format) in [("", 1), (WITH_MODES, 2), ("    disposable: [AWS::Logs::LogGroup]\n", 2), ("", 1)]
+    {
+        let version = push(&engine, &format!("{ON_AUTO}{more}")).await.unwrap().version;
+        for sk in ["current".into(), format!("version#{version:08}")] {
+            assert_eq!(table.get(&Key::new("policy", sk)).await.unwrap().unwrap().body["format"], format);
+        }
+        assert_eq!(engine.store.policy().await.unwrap().unwrap().version, version);
+    }
+}
+
+#[tokio::test]
+async fn a_policy_with_an_unknown_feature_or_field_is_neither_read_nor_replaced() {
+    let Hub { engine, table, _server, .. } = Hub::new(healthy().sim).await;
+    push(&engine, ON_AUTO).await.unwrap();
+    let key = Key::new("policy", "current");
+    let whole = table.get(&key).await.unwrap().unwrap().body;
+    let mut policy = json!(engine.store.policy().await.unwrap().unwrap().policy);
+    policy["limits"]["freeze"] = json!(true);
+    let policy = json!(engine.store.pack(&policy, None).await.unwrap());
+    for (attribute, value, named) in [
+        ("features", json!(["modes", "windows"]), "the feature `windows`"),
+        ("freeze", json!(true), "the attribute `freeze`"),
+        ("policy", policy, "the field `limits.freeze`"),
+        ("format", json!(2), "format 2"),
+    ] {
+        let mut item = table.get(&key).await.unwrap().unwrap();
+        item.body = whole.clone();
+        item.body.insert(attribute.into(), value);
+        table.transact(vec![Write::Put(item)]).await.unwrap();
+        assert_has(&engine.store.policy().await.unwrap_err().to_string(), &[named, "upgrade this one"]);
+        assert!(push(&engine, ON_AUTO).await.is_err());
+    }
 }

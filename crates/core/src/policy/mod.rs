@@ -1,5 +1,6 @@
 //! The policy as it is stored: every OU path and set name already pinned to an id.
 
+mod features;
 mod file;
 mod stacks;
 
@@ -8,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-pub use self::{file::*, stacks::*};
+pub use self::{features::*, file::*, stacks::*};
 use crate::model::{
     AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, OuId, Region, SetId, SetRef, Tree,
 };

@@ -3,6 +3,7 @@
 use aws_sdk_eventbridge::{
     Client,
     config::{Builder, IdentityCache, Region},
+    operation::describe_event_bus::DescribeEventBusOutput,
     types::RuleState,
 };
 use stackmend_core::{model, model::AccountRegion};
@@ -38,8 +39,15 @@ impl Aws {
     }
 
     pub async fn bus_policy(&self) -> Result<String, CallError> {
+        Ok(self.bus().await?.policy.unwrap_or_default())
+    }
+
+    pub async fn bus_description(&self) -> Result<String, CallError> {
+        Ok(self.bus().await?.description.unwrap_or_default())
+    }
+
+    async fn bus(&self) -> Result<DescribeEventBusOutput, CallError> {
         let request = Client::new(&self.sdk).describe_event_bus().name(&self.settings.name);
-        let bus = self.call("events:DescribeEventBus", None, || request.clone().send()).await?;
-        Ok(bus.policy.unwrap_or_default())
+        self.call("events:DescribeEventBus", None, || request.clone().send()).await
     }
 }

@@ -24,6 +24,12 @@ pub enum Error {
         "policy version {found} was pushed in the meantime. Look at it with `stackmend policy show`, then push again"
     )]
     PolicyChanged { found: u64 },
+    #[error(
+        "the policy was refused, and nothing was changed. It uses these features, and the deployed hub does not say \
+         that it understands them: {}. Upgrade the hub to this release, then try again",
+        .0.join(", ")
+    )]
+    HubLacks(Vec<String>),
     #[error(transparent)]
     Refused(#[from] Refusal),
 }
@@ -38,7 +44,7 @@ impl Error {
             ErrorKind::Unauthenticated | ErrorKind::Unavailable | ErrorKind::Refused => "Unavailable",
         };
         match self {
-            Self::Input(_) | Self::Policy(_) => "InvalidInput",
+            Self::Input(_) | Self::Policy(_) | Self::HubLacks(_) => "InvalidInput",
             Self::Aws(error) | Self::Table(TableError::Call(error)) => of_call(error),
             Self::Table(TableError::Conflict) | Self::PolicyChanged { .. } => "Conflict",
             Self::Table(TableError::Invalid(_))

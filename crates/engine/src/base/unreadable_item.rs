@@ -19,12 +19,14 @@ pub enum Flaw {
     /// With the reason, which quotes no value: an item may hold parameter values.
     Malformed(String),
     LaterFormat(String),
+    /// What a policy has and this version does not know.
+    NotUnderstood(String),
     Missing,
 }
 
 impl UnreadableItem {
     pub fn is_of_later_format(&self) -> bool {
-        matches!(self.flaw, Flaw::LaterFormat(_))
+        matches!(self.flaw, Flaw::LaterFormat(_) | Flaw::NotUnderstood(_))
     }
 
     /// Whether deleting it is one of the remedies.
@@ -110,6 +112,11 @@ impl fmt::Display for UnreadableItem {
         match &self.flaw {
             Flaw::Malformed(reason) => write!(f, "cannot be read: {reason}. {consequence}. {remedy}"),
             Flaw::Missing => write!(f, "is missing. {consequence}. {remedy}"),
+            Flaw::NotUnderstood(parts) => write!(
+                f,
+                "has {parts}, which this version does not understand. {consequence}. If a newer stackmend wrote \
+                 it, leave it as it is and upgrade this one"
+            ),
             Flaw::LaterFormat(format) => write!(
                 f,
                 "has format {format}, which this version cannot read. {consequence}. A newer stackmend wrote \

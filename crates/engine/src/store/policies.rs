@@ -1,19 +1,28 @@
 //! Pushed policies. Every version is kept, and the item `current` is a copy of the one in force.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use stackmend_core::policy::{self, Policy};
+use serde_json::Value;
+use stackmend_core::{
+    policy::{self, FEATURES_OF_FORMAT_1, Features, Policy, known_features},
+    text::{clip, list},
+};
 
-use super::{Blob, Record, Store, Stored, decoding::unreadable};
+use super::{
+    Blob, FORMAT, Record, Store, Stored,
+    decoding::{malformed, unreadable},
+};
 use crate::{
     Error,
     base::{Flaw, UnreadableItem},
-    table::Key,
+    table::{Item, Key, TableError, Write},
 };
 
 const PARTITION: &str = "policy";
+/// The same attributes as format 1. It keeps out the releases that do not look at `features`.
+const FORMAT_WITH_FEATURES: u64 = 2;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PolicyVersion {
@@ -26,6 +35,11 @@ pub struct PolicyVersion {
     /// False where an `on_removal` that the file left out was stored as `delete`.
     #[serde(default)]
     keeps_unstated: bool,
+    /// What a hub must understand to act on it.
+    #[serde(default)]
+    features: Features,
+    #[serde(flatten)]
+    other_attributes: BTreeMap<String, Value>,
 }
 
 impl Record for PolicyVersion {}
@@ -77,6 +91,11 @@ fn version_of(item: &Key) -> Option<u64> {
     (*item == key(Some(version))).then_some(version)
 }
 
+fn format_for(features: &Features) -> u64 {
+    let fits_the_first = features.iter().all(|feature| FEATURES_OF_FORMAT_1.contains(&&**feature));
+    if fits_the_first { FORMAT } else { FORMAT_WITH_FEATURES }
+}
+
 /// A `delete` that nobody wrote must not win over the set's own setting.
 fn restore_unstated(policy: &mut Policy, source: &str) {
     let Ok(draft) = policy::read(source) else { return };
@@ -88,7 +107,34 @@ fn restore_unstated(policy: &mut Policy, source: &str) {
 impl Store {
     /// None asks for the current one.
     pub async fn policy_version(&self, version: Option<u64>) -> Result<Option<Stored<PolicyVersion>>, Error> {
-        self.find(&key(version)).await
+        Ok(self.table.get(&key(version)).await?.map(|item| self.open_policy(item)).transpose()?)
+    }
+
+    fn open_policy(&self, mut item: Item) -> Result<Stored<PolicyVersion>, UnreadableItem> {
+        let features = item.body.get("features").and_then(|it| Features::deserialize(it).ok());
+        let features = features.unwrap_or_default();
+        self.require_none_unknown(&item.key, "feature", features.difference(&known_features()))?;
+        if let Some(format) = item.body.get_mut("format").filter(|it| **it == format_for(&features)) {
+            *format = FORMAT.into();
+        }
+        let stored = self.open::<PolicyVersion>(item)?;
+        // DynamoDB's global tables add attributes of their own.
+        let others = stored.other_attributes.keys().filter(|name| !name.starts_with("aws:"));
+        self.require_none_unknown(&stored.key, "attribute", others)?;
+        Ok(stored)
+    }
+
+    fn require_none_unknown<'a>(
+        &self,
+        item: &Key,
+        noun: &str,
+        unknown: impl Iterator<Item = &'a String>,
+    ) -> Result<(), UnreadableItem> {
+        let unknown: Vec<_> = unknown.map(|name| format!("the {noun} `{}`", clip(name, 200))).collect();
+        match unknown.is_empty() {
+            true => Ok(()),
+            false => Err(self.noted(unreadable(item, Flaw::NotUnderstood(list(unknown))))),
+        }
     }
 
     /// None only if no policy was ever pushed: a run without one forgets what the policy covered.
@@ -114,7 +160,7 @@ impl Store {
     pub async fn latest_policy(&self) -> Result<LatestPolicy, Error> {
         let item = self.table.get(&key(None)).await?;
         let (revision, mut version) = (item.as_ref().map_or(0, |item| item.revision), 0);
-        let current = match item.map(|item| self.open::<PolicyVersion>(item)) {
+        let current = match item.map(|item| self.open_policy(item)) {
             Some(Ok(stored)) => {
                 version = stored.version;
                 self.in_full(stored).await
@@ -146,6 +192,14 @@ impl Store {
         }
     }
 
+    /// Whether the table has the index that came with the second release.
+    pub async fn has_history_index(&self) -> Result<bool, Error> {
+        match self.table.dated_items(0, "9999").await {
+            Err(TableError::Call(error)) if !error.is_transient() => Ok(false),
+            read => Ok(read.map(|_| true)?),
+        }
+    }
+
     /// Oldest first. A number is taken whether or not its item can be read.
     async fn versions_after(&self, version: u64) -> Result<Vec<u64>, Error> {
         let mut versions = Vec::new();
@@ -165,7 +219,12 @@ impl Store {
     }
 
     async fn pinned(&self, stored: &Stored<PolicyVersion>) -> Result<Arc<Policy>, Error> {
-        let mut policy = self.unpack_part_of(&stored.key, &stored.policy).await?;
+        let json: Value = self.unpack_part_of(&stored.key, &stored.policy.cast()).await?;
+        let mut unknown = Vec::new();
+        let policy = serde_ignored::deserialize(json, |field| unknown.push(field.to_string()));
+        self.require_none_unknown(&stored.key, "field", unknown.iter())?;
+        let unexpected = "its policy has a value that this version does not expect";
+        let mut policy = policy.map_err(|_| self.noted(malformed(&stored.key, unexpected)))?;
         if !stored.keeps_unstated {
             restore_unstated(&mut policy, &self.unpack_part_of(&stored.key, &stored.source).await?);
         }
@@ -192,6 +251,8 @@ impl Store {
         if found != replaces {
             return Err(Error::PolicyChanged { found });
         }
+        let features = policy.features();
+        let format = format_for(&features);
         let (source, policy) = (self.pack(source, None).await?, self.pack(policy, None).await?);
         let value = PolicyVersion {
             version,
@@ -200,9 +261,18 @@ impl Store {
             source,
             policy,
             keeps_unstated: true,
+            features,
+            other_attributes: BTreeMap::new(),
         };
-        let copy = self.put(&Stored::new(key(Some(version)), value.clone()));
-        match self.save_with(&mut Stored { key: key(None), revision, value }, vec![copy]).await {
+        let items =
+            [Stored::new(key(Some(version)), value.clone()), Stored { key: key(None), revision, value }];
+        let mut writes = Vec::from(items.map(|item| self.put(&item)));
+        for write in &mut writes {
+            if let Write::Put(item) = write {
+                item.body.insert("format".into(), format.into());
+            }
+        }
+        match self.table.transact(writes).await.map_err(Error::from) {
             Err(error) if error.is_conflict() => Err(Error::PolicyChanged { found: version }),
             other => other.map(|()| version),
         }

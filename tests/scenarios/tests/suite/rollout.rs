@@ -21,6 +21,11 @@ fn strings(list: &Value) -> Vec<&str> {
 }
 
 fn deploy_hub(sim: &mut Sim, partition: &str, region: &str, parameters: &[(&str, &str)]) -> Resources {
+    let id = add_hub(sim, partition, region, parameters);
+    resources(sim.stack_by_id(&id).unwrap())
+}
+
+fn add_hub(sim: &mut Sim, partition: &str, region: &str, parameters: &[(&str, &str)]) -> String {
     let Template(mut hub) = Template::hub();
     let required = [("OrganizationId", sim.organization_id()), ("MemberTargets", ROOT)];
     for (key, value) in required.iter().chain(parameters) {
@@ -29,8 +34,7 @@ fn deploy_hub(sim: &mut Sim, partition: &str, region: &str, parameters: &[(&str,
     // The simulator knows one partition only.
     let body = (hub.to_string().replace("${AWS::Partition}", partition))
         .replace(r#"{"Ref":"AWS::Partition"}"#, &format!("{partition:?}"));
-    let id = sim.add_stack(HUB_ACCOUNT, region, "stackmend", &body);
-    resources(sim.stack_by_id(&id).unwrap())
+    sim.add_stack(HUB_ACCOUNT, region, "stackmend", &body)
 }
 
 fn add_member_set(sim: &mut Sim, members: &Value) -> String {
@@ -190,7 +194,10 @@ fn iams_region_leads_only_if_it_holds_the_roles_and_is_left_out_only_if_it_does_
         (VIRGINIA, "false", "eu-west-1,us-east-1", "us-east-1 eu-west-1"),
         (IRELAND, "true", "", "eu-west-1 us-east-1"),
         (IRELAND, "true", "us-east-1,eu-west-1,us-east-2", "eu-west-1 us-east-2 us-east-1"),
-        (IRELAND, "true", VIRGINIA, "us-east-1"),
+        (IRELAND, "true", VIRGINIA, "eu-west-1 us-east-1"),
+        ("eu-west-2", "false", "", "eu-west-2 eu-west-1"),
+        (IRELAND, "false", "us-east-2,us-west-2", "eu-west-1 us-east-2 us-west-2"),
+        (IRELAND, "false", "us-east-2,us-west-2,eu-west-1", "us-east-2 us-west-2 eu-west-1"),
         (IRELAND, "false", "", "eu-west-1"),
         (IRELAND, "false", "eu-west-1,us-east-1,us-east-2", "eu-west-1 us-east-2"),
     ];
@@ -253,6 +260,54 @@ fn a_member_stack_that_cannot_be_deleted_holds_the_set_until_it_is_detached() {
         operate(&mut sim, members, "DeleteStackInstances", request);
         assert_eq!(sim.call_on_set(&set, "DeleteStackSet", json!({})).is_ok(), retains);
     }
+}
+
+/// Updates the stack with its own template and these values, and gives its status afterwards.
+fn update(sim: &mut Sim, (account, region): (&str, &str), stack: &str, values: &[(&str, &str)]) -> String {
+    let parameters = values.iter().map(|(key, value)| json!({"ParameterKey": key, "ParameterValue": value}));
+    let request = json!({
+        "StackName": stack, "UsePreviousTemplate": true, "Parameters": Vec::from_iter(parameters),
+        "Capabilities": ["CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"],
+    });
+    sim.call_as_outsider(account, region, "UpdateStack", request).unwrap();
+    sim.settle();
+    sim.stack_by_id(stack).unwrap().status.to_string()
+}
+
+#[test]
+fn a_deploy_that_would_delete_the_member_roles_is_rolled_back() {
+    let guard = "NameAndMemberRoleRegionCannotChange";
+    assert!(strings(&Template::hub().0["Resources"]["Members"]["DependsOn"]).contains(&guard));
+    for (change, status) in [
+        (&[("MemberRoleRegion", IRELAND)][..], "UPDATE_ROLLBACK_COMPLETE"),
+        (&[("Name", "other")], "UPDATE_ROLLBACK_COMPLETE"),
+        (&[("MemberRoleRegion", VIRGINIA), ("MemberRepairRole", "true")], "UPDATE_COMPLETE"),
+    ] {
+        let mut sim = empty_organization();
+        let id = add_hub(&mut sim, "aws", IRELAND, &[]);
+        assert_eq!(update(&mut sim, (HUB_ACCOUNT, IRELAND), &id, change), status, "{change:?}");
+    }
+}
+
+#[test]
+fn a_member_stack_keeps_its_roles_if_it_is_given_another_role_region() {
+    let mut sim = empty_organization();
+    sim.add_account_with_id(ROOT, "payments", PAYMENTS);
+    let members = &deploy_hub(&mut sim, "aws", IRELAND, &[])["Members"];
+    let set = roll_out(&mut sim, members);
+    let id = sim.stack((&set, PAYMENTS, VIRGINIA)).unwrap().id.clone();
+    let values = [("HubAccountId", HUB_ACCOUNT), ("HubRegion", IRELAND), ("RoleRegion", IRELAND)];
+    assert_eq!(update(&mut sim, (PAYMENTS, VIRGINIA), &id, &values), "UPDATE_ROLLBACK_COMPLETE");
+    assert!(sim.resource((&set, PAYMENTS, VIRGINIA), "ReadRole").is_some());
+}
+
+#[test]
+fn the_bus_names_the_features_of_this_release() {
+    let hub = Template::hub();
+    let description = hub.property("Bus", "Description").as_str().unwrap();
+    let named = description.split_once(stackmend_engine::push::FEATURES_LABEL).unwrap().1.split_whitespace();
+    assert_eq!(Vec::from_iter(named), Vec::from_iter(stackmend_core::policy::known_features()));
+    assert!(description.len() <= 512, "EventBridge takes no more");
 }
 
 #[test]

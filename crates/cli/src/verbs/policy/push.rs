@@ -74,6 +74,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Push> {
     let (proposal, notices) =
         propose(engine, &latest, current.as_ref(), (file, state.as_ref()), args.repin).await?;
     let is_new = is_new(&proposal, current.as_ref());
+    proposal.require_hub_to_understand(engine).await?;
     let preview = Preview::of(engine, &proposal, is_new, notices).await?;
     Page::aside(|page| preview.write(page));
     args.consent.ask(&match is_new {
@@ -219,6 +220,8 @@ fn is_same(proposal: &Proposal, current: &Pushed) -> bool {
 }
 
 async fn commit(hub: &Hub, proposal: &Proposal, notices: &mut Vec<String>) -> Result<u64> {
+    // The hub may have been rolled back while someone read the preview.
+    proposal.require_hub_to_understand(&hub.engine).await?;
     let commit = Box::pin(proposal.commit(&hub.engine, Some(hub.caller.clone())));
     let pushed = Progress::new(&hub.engine, "Recording what is in scope").during(commit).await?;
     if pushed.incomplete {

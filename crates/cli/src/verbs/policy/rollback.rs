@@ -73,6 +73,7 @@ pub async fn run(hub: &HubArgs, Args { number, expect_version, consent }: Args) 
     let notices = notices(&earlier.policy, &engine.aws.tree().await?, &sets);
     let (label, next_version) = (Pushed::from(earlier.clone()).label(), latest.next_version);
     let proposal = Proposal::of_earlier(latest, earlier);
+    proposal.require_hub_to_understand(engine).await?;
     let preview = Preview::of(engine, &proposal, true, notices).await?;
     Page::aside(|page| {
         page.line(format!("Going back to {label}, with the OUs and sets that it was pinned to."));

@@ -41,7 +41,7 @@ const VERBS_NEED: &[(&str, &str)] = &[
     ("cloudformation:DescribeStackInstance", "plan, explain"),
     ("cloudtrail:DescribeTrails", "doctor"),
     ("cloudtrail:GetTrailStatus", "doctor"),
-    ("events:DescribeEventBus", "doctor"),
+    ("events:DescribeEventBus", "doctor, policy push, policy rollback"),
     ("events:ListRuleNamesByTarget", "doctor"),
     ("events:ListRules", "doctor"),
     ("organizations:DescribeAccount", "explain"),
