@@ -6,9 +6,9 @@ use fastrand::Rng;
 use jiff::SignedDuration;
 use stackmend_beds::{
     Bed,
-    fast::{self, EventFaults},
+    fast::{self, EventFaults, Moment},
 };
-use stackmend_sim::{DepartedAccount, ROOT, RevertDrift, SetUpdate, Sim, Skip};
+use stackmend_sim::{DepartedAccount, Fault, ROOT, RevertDrift, SetUpdate, Sim, Skip};
 
 use super::{
     chance,
@@ -33,6 +33,7 @@ pub enum Story {
     Reject,
     LengthenRetention,
     DenyAChangeSet,
+    InterruptAChangeSet,
     FailCreationsInRounds,
     BreakOffAfterARemoval,
     RemoveAfterAMove,
@@ -42,7 +43,7 @@ pub enum Story {
 use Story::*;
 
 /// The first two have the most variants.
-const STORIES: [Story; 11] = [
+const STORIES: [Story; 12] = [
     PassThroughAGuardedOu,
     DropAGuard,
     Reject,
@@ -54,6 +55,7 @@ const STORIES: [Story; 11] = [
     ChangeANestedFile,
     PassThroughAGuardedOu,
     DropAGuard,
+    InterruptAChangeSet,
 ];
 
 /// Every story is about the first set and the first account, which starts in the first OU.
@@ -84,7 +86,7 @@ impl Story {
             }
             LengthenRetention => Extra::LogGroup,
             ChangeANestedFile => Extra::Nested { passes_release: chance(rng, 25) },
-            DenyAChangeSet | BreakOffAfterARemoval => {
+            DenyAChangeSet | InterruptAChangeSet | BreakOffAfterARemoval => {
                 let retains = self == BreakOffAfterARemoval;
                 let main = if retains { Main::Bucket } else { Main::Role };
                 return *contents = Contents { main, retains_on_delete: retains, ..Contents::default() };
@@ -104,6 +106,7 @@ impl Story {
                 sim.switches.revert_drift = RevertDrift::Works;
                 rules.allow.extend(["rebuild-instance", "sync-stack"]);
             }
+            InterruptAChangeSet => sim.switches.revert_drift = RevertDrift::Works,
             FailCreationsInRounds => {
                 let departed = *pick(rng, &[DepartedAccount::Skipped, DepartedAccount::Rejected]);
                 (sim.switches.departed_account, sim.switches.root_accepted) = (departed, true);
@@ -128,12 +131,17 @@ impl Story {
             Reject => Box::pin(stage.reject()).await,
             LengthenRetention => Box::pin(stage.lengthen_retention()).await,
             DenyAChangeSet => Box::pin(stage.deny_a_change_set()).await,
+            InterruptAChangeSet => Box::pin(stage.interrupt_a_change_set()).await,
             FailCreationsInRounds => Box::pin(stage.fail_creations_in_rounds()).await,
             BreakOffAfterARemoval => Box::pin(stage.break_off_after_a_removal()).await,
             RemoveAfterAMove => Box::pin(stage.remove_after_a_move()).await,
             ChangeANestedFile => Box::pin(stage.change_a_nested_file()).await,
         }
     }
+}
+
+fn lift(policy: &mut Policy, rules: &mut Rules) {
+    (policy.protected_ou, rules.mode, rules.modes) = (None, Mode::Auto, [].into());
 }
 
 impl Stage<'_> {
@@ -150,14 +158,16 @@ impl Stage<'_> {
         self.trial.settle().await;
     }
 
-    /// Protects the OU or gives it a stricter mode, at times with a tier of its own that is applied first.
+    /// Protects the OU, or gives it or the whole set a stricter mode, at times with a tier of its own that is applied first.
     async fn guard(&mut self, ou: &str) {
         if self.rng.bool() {
             self.push(|_, rules| rules.tier = Some((ou.into(), 1))).await;
             self.sweep("instances").await;
         }
         let mode = *pick(self.rng, &[None, None, Some(Mode::Approve), Some(Mode::Report)]);
+        let is_everywhere = chance(self.rng, 20);
         self.push(|policy, rules| match mode {
+            Some(mode) if is_everywhere => rules.mode = mode,
             Some(mode) => _ = rules.modes.insert(ou.into(), mode),
             None => policy.protected_ou = Some(ou.into()),
         })
@@ -176,14 +186,16 @@ impl Stage<'_> {
                 self.trial.run_for(Duration::from_secs(patience)).await;
             }
         }
+        if chance(self.rng, 30) {
+            self.push(lift).await;
+            self.sweep("instances").await;
+        }
     }
 
     /// One push drops the guard together with what it guarded, or a push of its own does so first.
     async fn drop_a_guard(&mut self) {
         let (ou, account) = (&self.cast.ous[0], self.account);
         self.guard(ou).await;
-        let lift =
-            |policy: &mut Policy, rules: &mut Rules| (policy.protected_ou, rules.modes) = (None, [].into());
         let (order, loss) = (self.rng.u8(..4), self.rng.u8(..3));
         if order == 0 {
             self.push(lift).await;
@@ -309,6 +321,54 @@ impl Stage<'_> {
         accounts.iter().for_each(|account| self.trial.bed.sim().allow_deployments(account));
     }
 
+    /// Lets the pipeline work until it has sent such a request, for five minutes at most.
+    async fn wait_for(&self, api: &str) {
+        for _ in 0..100 {
+            if self.trial.bed.sim().writes().iter().any(|call| call.api == api) {
+                break;
+            }
+            tokio::time::sleep(Duration::from_secs(3)).await;
+        }
+    }
+
+    /// A function goes on crashing, at times until the step that cleans up has used its retries too.
+    fn begin_an_outage(&mut self) {
+        let (first, moment) = (
+            self.rng.usize(1..6),
+            *pick(self.rng, &[Moment::Before, Moment::Before, Moment::Before, Moment::After]),
+        );
+        let crashes =
+            *pick(self.rng, &[OUTAGE_CRASHES / 2, OUTAGE_CRASHES - 2, OUTAGE_CRASHES - 2, OUTAGE_CRASHES]);
+        (first..first + crashes).for_each(|nth| self.trial.bed.inject(fast::Fault::Crash { nth, moment }));
+        self.trial
+            .note(format!("arm-fault: {crashes} crashes {moment:?} write {first} and those that follow"));
+    }
+
+    /// Between its creation and its execution. At times no later change set takes its place.
+    async fn interrupt_a_change_set(&mut self) {
+        let at = (self.set, self.account, self.region);
+        self.trial.bed.sim().janitor_delete(at, "Rule");
+        self.trial.note(format!("janitor: {at:?}"));
+        self.trial.bed.deliver_pending().await;
+        self.wait_for("CreateChangeSet").await;
+        match self.rng.u8(..4) {
+            0 => self.trial.pause(None, false).await,
+            1 => self.begin_an_outage(),
+            2 => {
+                let fault =
+                    Fault::deny(pick::<&str>(self.rng, &["DescribeChangeSet", "GetTemplate"])).times(1);
+                self.trial.note(format!("arm-fault: {fault:?}"));
+                self.trial.bed.sim().inject(fault);
+            }
+            _ => self.push(|policy, _| policy.removal_cap = 4).await,
+        }
+        self.trial.settle().await;
+        if self.rng.bool() {
+            self.push(|_, rules| rules.mode = Mode::Approve).await;
+        }
+        self.trial.resume().await;
+    }
+
     async fn break_off_after_a_removal(&mut self) {
         let account = self.account;
         if self.rng.bool() {
@@ -319,30 +379,18 @@ impl Stage<'_> {
             move_account(self.trial, account, ROOT);
             self.trial.bed.deliver_pending().await;
         }
-        // One of them says that the execution has failed.
-        if chance(self.rng, 70) {
+        // No run takes over if the failure's event is lost, and the history ends with a person's run for drift.
+        let goes_unnoticed = chance(self.rng, 75);
+        if goes_unnoticed {
             self.trial.bed.set_event_faults(EventFaults { lost: 1.0, ..EventFaults::default() });
             self.trial.note("lose-events: 1".into());
-        }
-        for _ in 0..120 {
-            if self.trial.bed.sim().writes().iter().any(|call| call.api == "DeleteStackInstances") {
-                break;
-            }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-        let (first, moment) =
-            (self.rng.usize(1..6), *pick(self.rng, &[fast::Moment::Before, fast::Moment::After]));
-        let crashes = self.rng.usize(OUTAGE_CRASHES / 2 - 1..2 * OUTAGE_CRASHES);
-        (first..first + crashes).for_each(|nth| self.trial.bed.inject(fast::Fault::Crash { nth, moment }));
-        self.trial.note(format!("arm-fault: {crashes} crashes from write {first}"));
-        self.trial.settle().await;
-        // The history then ends with a person's run for drift, which takes over from no other run as a sweep does.
-        let other = outsiders::some_instance(&self.trial.bed.sim(), self.set, self.rng);
-        if let Some((account, region)) = other.filter(|_| chance(self.rng, 70)) {
-            let at = (self.set, account.as_str(), region.as_str());
+            let at = (self.set, self.cast.accounts[1].as_str(), self.region);
             self.trial.bed.sim().hotfix(at, "Rule", "ScheduleExpression", "rate(5 minutes)");
             self.trial.note(format!("hotfix: {at:?}"));
         }
+        self.wait_for("DeleteStackInstances").await;
+        self.begin_an_outage();
+        self.trial.settle().await;
     }
 
     /// The account stays under its target, so auto-deployment has no reason to remove the instance.
