@@ -12,7 +12,10 @@ use stackmend_core::{
     report::{FindingView, Report},
     text::count,
 };
-use stackmend_engine::{aws::CallError, store::Run};
+use stackmend_engine::{
+    aws::CallError,
+    store::{Run, TooLate},
+};
 
 use crate::{
     hub::Hub,
@@ -37,6 +40,8 @@ pub struct Summary {
     dry_run: bool,
     /// To approve, if some findings wait for that.
     plan: Option<RunId>,
+    #[serde(default, skip_serializing)]
+    pub too_late: Vec<TooLate>,
 }
 
 #[derive(Serialize)]
@@ -122,7 +127,7 @@ impl Ended {
 
 impl Output for Ended {
     fn write(&self, page: &mut Page) {
-        let Summary { run_id, status, complete, dry_run, plan } = &self.summary;
+        let Summary { run_id, status, complete, dry_run, plan, .. } = &self.summary;
         let mut repairs = Vec::from_iter(&self.repairs);
         repairs.sort_by_key(|settled| settled.outcome.succeeded());
         for Settled { finding, outcome, .. } in repairs.iter().take(MOST_REPAIRS_SHOWN) {

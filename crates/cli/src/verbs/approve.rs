@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
@@ -12,7 +12,7 @@ use stackmend_core::{
     model::{Kind, NamePattern, RunId, SetName},
     text::count,
 };
-use stackmend_engine::{Engine, store::Plan};
+use stackmend_engine::{Engine, Error, store::TooLate};
 
 use crate::{
     accounts::{self, AccountArg},
@@ -28,8 +28,6 @@ use crate::{
         terminal::Consent,
     },
 };
-
-const OTHER_PLANS: &str = "`stackmend status` lists the plans, and `stackmend run` makes a new one";
 
 #[derive(clap::Args)]
 pub struct ApproveArgs {
@@ -67,11 +65,7 @@ pub struct RejectArgs {
 pub struct Rejected {
     rejected: RunId,
     execution: String,
-}
-
-async fn stored(engine: &Engine, id: &RunId) -> Result<Plan> {
-    let plan = engine.store.find::<Plan>(&Plan::key(id)).await?;
-    Ok(plan.with_context(|| format!("there is no plan {id}. {OTHER_PLANS}"))?.value)
+    too_late: Vec<TooLate>,
 }
 
 /// The part of a plan that the filters let through.
@@ -84,23 +78,30 @@ pub struct Selected {
     filters: PlanFilters,
 }
 
-async fn select(engine: &Engine, args: &ApproveArgs) -> Result<Selected> {
-    let (id, plan) = (&args.plan, stored(engine, &args.plan).await?);
-    if let Some(who) = &plan.rejected_by {
-        bail!("{id} was rejected by {who}. {OTHER_PLANS}");
+fn refusal(error: Error, plan: &RunId) -> anyhow::Error {
+    match error {
+        Error::Input(bad) if bad.key == "plan" => anyhow!(bad.problem),
+        Error::Input(bad) => {
+            anyhow!("{}. `stackmend approve {plan} --dry-run` shows what it has", as_option(&bad))
+        }
+        other => other.into(),
     }
-    ensure!(engine.now() < plan.lapses(), "{id} lapsed at {:.0}. {OTHER_PLANS}", plan.lapses());
+}
+
+async fn select(engine: &Engine, args: &ApproveArgs) -> Result<Selected> {
+    let (id, plan) =
+        (&args.plan, engine.store.plan(&args.plan).await.map_err(|error| refusal(error, &args.plan))?);
     let filters = PlanFilters {
         accounts: filter(accounts::resolve(engine, &args.accounts).await?),
         stack_sets: filter(args.sets.clone()),
         stacks: filter(args.stacks.clone()),
         kinds: filter(args.kinds.clone()),
     };
-    let mut all = engine.store.unpack(&plan.findings).await?;
-    let narrowed = filters.narrow(id, &mut all);
-    narrowed.map_err(|bad| {
-        anyhow!("{}. `stackmend approve {id} --dry-run` shows what it has", as_option(&bad))
-    })?;
+    let (all, rejected) =
+        engine.store.to_approve(&plan, &filters).await.map_err(|error| refusal(error, id))?;
+    if rejected > 0 {
+        note(format!("This leaves out {} that someone has rejected since.", count(rejected, "repair")));
+    }
     let findings = Findings { all, names: Names::if_readable(engine).await };
     Ok(Selected { plan: id.clone(), lapses: plan.lapses(), findings, filters })
 }
@@ -147,15 +148,28 @@ pub fn stakes(findings: &[Finding]) -> String {
 
 pub async fn reject(hub: &HubArgs, RejectArgs { plan }: RejectArgs) -> Result<Rejected> {
     let hub = hub.deployed().await?;
-    stored(&hub.engine, &plan).await?;
+    hub.engine.store.plan(&plan).await.map_err(|error| refusal(error, &plan))?;
     let input = json!({"plan": plan, "reject": true, "approver": hub.caller});
-    let (execution, _) = execution::follow(&hub, "approve", "reject", &input).await?;
-    Ok(Rejected { rejected: plan, execution })
+    let (execution, summary) = execution::follow(&hub, "approve", "reject", &input).await?;
+    Ok(Rejected { rejected: plan, execution, too_late: summary.too_late })
 }
 
 impl Output for Rejected {
     fn write(&self, page: &mut Page) {
         page.line(format!("Rejected {}.", self.rejected));
-        page.line("Its findings stay open, and a later run plans them again. An `ignore` entry in the policy ends that.");
+        for TooLate { action, has_ended } in &self.too_late {
+            let state = if *has_ended { "has already run" } else { "has begun, and may run to its end" };
+            page.warning(format!("It is too late for {action}, which {state}."));
+        }
+        if self.exit_code() != 0 {
+            page.line("`stackmend pause --stop` stops a StackSet operation that is still running.");
+        }
+        page.line(
+            "The findings stay open. Their repairs run only if a plan that is made from now on is approved.",
+        );
+    }
+
+    fn exit_code(&self) -> u8 {
+        self.too_late.iter().any(|it| !it.has_ended).into()
     }
 }

@@ -21,8 +21,11 @@ pub fn choose_repair(finding: &mut Finding, actions: &[Action], attempts: &mut A
     let unspent = actions.iter().find(|action| !is_spent(action.repair(), &open));
     let Some(action) = unspent.or(actions.first()) else { return };
     let repair = action.repair();
-    let uses_up_approval = |attempt: &Attempt| was_made(attempt) || attempt.approved && attempt.was_denied();
-    finding.follows = all.iter().rfind(|it| uses_up_approval(it)).map(|attempt| attempt.operation.clone());
+    finding.follows = all.iter().rfind(|it| it.uses_up_approval()).map(|attempt| attempt.operation.clone());
+    if let Some(rejection) = attempts.rejections.get(&repair) {
+        finding.follows = Some(rejection.id.clone());
+        finding.hold(Hold::Rejected(rejection.by.clone()));
+    }
 
     match last {
         Some((_, Outcome::Inert)) => finding.hold(Hold::Inert),
@@ -61,7 +64,7 @@ pub fn choose_repair(finding: &mut Finding, actions: &[Action], attempts: &mut A
     // An approval is a person acting, so the count starts again after it.
     let since_approval = all.iter().rev().take_while(|attempt| !attempt.approved);
     let recent =
-        since_approval.filter(|attempt| was_made(attempt) && now.duration_since(attempt.at) < DAY).count();
+        since_approval.filter(|attempt| attempt.was_made() && now.duration_since(attempt.at) < DAY).count();
     let running = open.last().is_some_and(|attempt| attempt.outcome.is_none());
     let tripped = recent >= ATTEMPTS_PER_DAY || attempts.tripped.as_ref() == Some(&evidence);
     if tripped {
@@ -87,20 +90,6 @@ fn was_not_tried(repair: Repair, outcome: &Outcome) -> bool {
 
 fn is_too_early(outcome: &Outcome) -> bool {
     outcome.class() == Some(FailureClass::NotSubscribed)
-}
-
-/// Whether AWS took up a request to change the instance.
-fn was_made(attempt: &Attempt) -> bool {
-    !matches!(
-        attempt.outcome,
-        Some(
-            Outcome::Stopped(_)
-                | Outcome::Dropped
-                | Outcome::Declined(_)
-                | Outcome::Denied { .. }
-                | Outcome::Failed { class: FailureClass::LeftRecordedOu | FailureClass::NotSubscribed, .. }
-        )
-    )
 }
 
 /// A repair gets a second try only where the first may have met bad luck.

@@ -2,7 +2,9 @@
 
 use super::{Examination, Stop};
 use crate::{
-    finding::{Action, Creation, DAY, DetachedStack, Finding, Hold, HoldCode},
+    finding::{
+        Action, Arrival, Coverage, Creation, DAY, DetachedStack, FailedCreations, Finding, Hold, HoldCode,
+    },
     model::{Allowance, AuditEvent, AuditedChange, Kind, OuId, StackId, Subject, Values, is_mask},
     policy::Targets,
     template::{Deployment, effects_of_creation},
@@ -19,6 +21,13 @@ impl Examination<'_> {
                 && self.view.now.duration_since(arrival.at) < DAY * 7
         });
         let removed_by_other = self.was_removed_by_other();
+        // Once stackmend has made the new OU a target for another account, the two could not be told apart.
+        if !self.view.busy
+            && self.record.coverage.as_ref().is_some_and(|it| self.auto_deployment_removed(it))
+            && !self.view.auto_deployed_regions(self.account).contains(&self.place.region)
+        {
+            self.record.coverage = None;
+        }
         if rebuild.is_some() {
             finding.cause = Some("a rebuild removed the old instance".into());
         } else if removed_by_other {
@@ -43,6 +52,13 @@ impl Examination<'_> {
         if removed_by_other && !may_recreate {
             finding.hold(Hold::RemovedByOther);
         }
+        let failed = self.view.record.failed_creations.as_ref().filter(|failed| {
+            failed.definition.as_ref() == Some(&self.view.definition)
+                && !failed.accounts.contains(&self.place.account)
+        });
+        if let Some(account) = failed.and_then(FailedCreations::stopped_at).filter(|_| rebuild.is_none()) {
+            finding.hold(Hold::Canary(account.clone()));
+        }
         let create = Action::CreateInstance(Creation::default());
         let mut finding = self.propose(Self::held(finding, hold), None, &[create])?;
         if let Some(rebuild) = rebuild {
@@ -57,11 +73,30 @@ impl Examination<'_> {
     /// It was covered, and neither stackmend nor auto-deployment has had a reason to remove it.
     fn was_removed_by_other(&self) -> bool {
         let Some(coverage) = &self.record.coverage else { return self.record.deleted_by_other };
-        let last_move = self.account_record.arrival.as_ref().filter(|arrival| !arrival.from.is_empty());
-        let has_moved = coverage.ancestry != self.account.ancestry
-            || last_move.is_some_and(|arrival| coverage.outlasted_move != Some(arrival.at));
         let by_stackmend = self.record.rebuild.is_some() || self.record.removal.is_some();
-        !(by_stackmend || self.view.set.auto_deployment && has_moved)
+        !(by_stackmend || self.auto_deployment_removed(coverage))
+    }
+
+    /// Auto-deployment removes an instance only when the account leaves the targets that gave it one. If the
+    /// account is under a target afterwards, it creates another, and a removal after that is someone else's.
+    fn auto_deployment_removed(&self, coverage: &Coverage) -> bool {
+        let (view, present, region) = (self.view, &self.account.ancestry, &self.place.region);
+        let last_move = self.account_record.arrival.as_ref().filter(|arrival| !arrival.from.is_empty());
+        let has_not_outlasted = |arrival: &&Arrival| coverage.outlasted_move != Some(arrival.at);
+        let Some(arrival) = last_move.filter(|it| {
+            view.set.auto_deployment && (coverage.ancestry != *present || has_not_outlasted(it))
+        }) else {
+            return false;
+        };
+        let is_targeted = |ous: &[OuId]| view.set.targeted_regions(ous).any(|targeted| targeted == region);
+        let mut places = self.account_record.places_left_since(arrival.at - DAY).chain([present]);
+        let has_left_its_targets = places.any(|place| {
+            let shared = coverage.ancestry.iter().zip(place).take_while(|(a, b)| a == b).count();
+            !is_targeted(&place[..shared])
+        });
+        let was_created_again =
+            is_targeted(present) && view.undone_recreation.is_some_and(|at| at > arrival.at - DAY);
+        has_left_its_targets && !was_created_again
     }
 
     fn who_removed_it(&self) -> Result<String, Stop> {

@@ -186,7 +186,7 @@ impl InstanceCase<'_> {
             if assessment.lacks(*kind, kind.depth()) && !is_in_doubt {
                 attempts.close(view.now);
             }
-            !attempts.list.is_empty()
+            !attempts.is_empty()
         });
         assessment.record.attempts = attempts;
         assessment.forget_settled_origins(&self.record.origins, view.policy_version);

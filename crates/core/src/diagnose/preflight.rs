@@ -117,12 +117,19 @@ impl Examination<'_> {
         // The new stack would get the definition that has just failed here. On a half-deleted stack, or on a
         // deleted resource, any would have.
         let reason = instance.reason.as_deref().unwrap_or_default();
+        let class = FailureClass::of(reason);
         let failed_on_deleted_resource = finding.key.kind == Kind::ResourceDeleted
             && finding.resources.iter().any(|id| says_resource_failed(reason, id));
+        let says_nothing =
+            stack.status == "DELETE_FAILED" || failed_on_deleted_resource || class.passes_by_itself();
+        let states = match stack.state() {
+            StackState::Healthy => &[],
+            _ => self.facts.resource_states(self.place, &stack.id)?,
+        };
+        let reasons = states.iter().filter(|state| state.has_failed()).filter_map(|it| it.reason.as_deref());
         let will_fail_again = instance.state == InstanceState::Failed
-            && stack.status != "DELETE_FAILED"
-            && !failed_on_deleted_resource
-            && !FailureClass::of(reason).passes_by_itself();
+            && (!says_nothing || class.means_it_was_not_tried())
+            || FailureClass::outside_cause(reasons).is_some_and(FailureClass::means_it_was_not_tried);
         if will_fail_again {
             finding.hold(Hold::CauseRemains);
         }

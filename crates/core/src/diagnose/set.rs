@@ -6,8 +6,8 @@ use super::{SetView, Stop, escalation};
 use crate::{
     finding::{Action, DAY, Finding, FindingKey, Hold, SetRecord},
     model::{
-        Account, AccountId, AuditEvent, AuditedChange, Depth, Instance, InstanceState, Kind, Operation, OuId,
-        Read, ReadError, Tree, Values,
+        Account, AccountId, AuditEvent, AuditedChange, Depth, Instance, InstanceState, Kind, Operation,
+        OperationAction, OuId, Read, ReadError, Tree, Values,
     },
     policy::Targets,
     template::{Deployment, ResourceEffect, effects_of_update_with_tags},
@@ -56,7 +56,8 @@ impl SetView {
         };
         operations
             .iter()
-            .filter(|op| op.is_update && !op.id.is_ours() && op.created > *since && recent(op.created))
+            .filter(|op| op.action == OperationAction::Update && !op.id.is_ours())
+            .filter(|op| op.created > *since && recent(op.created))
             .count()
     }
 
@@ -103,7 +104,7 @@ impl SetCase<'_> {
         }
         earlier.values_mut().for_each(|attempts| attempts.close(view.now));
         record.attempts.extend(earlier);
-        record.attempts.retain(|_, attempts| !attempts.list.is_empty());
+        record.attempts.retain(|_, attempts| !attempts.is_empty());
 
         findings.extend(self.update_loop());
         findings.extend(self.read_error.map(|read_error| {

@@ -70,6 +70,7 @@ impl Examination<'_> {
             FailureClass::Transient
             | FailureClass::Permanent
             | FailureClass::NotPermitted
+            | FailureClass::OutsideTheStack
             | FailureClass::LeftRecordedOu
             | FailureClass::OutOfReach
             | FailureClass::Incomplete
@@ -84,8 +85,11 @@ impl Examination<'_> {
             FailureClass::Internal => self.suspects()?,
         };
         let summary = format!("The last operation failed: {}{remedy}", self.status_reason(instance)?);
-        // A denial is the same evidence as any other permanent cause, as it is in stored plans.
-        let evidence = if class == FailureClass::NotPermitted { FailureClass::Permanent } else { class };
+        // These are the same evidence as any other permanent cause, as they are in stored plans.
+        let evidence = match class {
+            FailureClass::NotPermitted | FailureClass::OutsideTheStack => FailureClass::Permanent,
+            other => other,
+        };
         let finding = self.finding(Kind::Failed, summary, &(&self.view.definition, evidence));
         let hold = (!class.passes_by_itself()).then_some(Hold::CauseRemains);
         let rebuilds = class == FailureClass::Internal && instance.stack.is_some();

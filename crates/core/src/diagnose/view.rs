@@ -31,6 +31,8 @@ pub struct SetView {
     pub busy: bool,
     /// That operation is stuck, so the stacks that it leaves alone are examined without waiting for it.
     pub stuck: bool,
+    /// See [`crate::model::Operation::last_undone_recreation`].
+    pub undone_recreation: Option<Timestamp>,
     pub pause: Pause,
     pub now: Timestamp,
     pub definition: Digest,
@@ -67,6 +69,7 @@ impl SetView {
             record: SetRecord::default(),
             busy: false,
             stuck: false,
+            undone_recreation: None,
             supposes_auto: false,
             pause: Pause::default(),
             now,

@@ -15,6 +15,8 @@ pub enum FailureClass {
     AccountUnreachable,
     /// A permission is missing, so the repair itself has not been put to the test.
     NotPermitted,
+    /// Something that a new stack would meet too, such as a quota, a name that is taken or a hook.
+    OutsideTheStack,
     /// CloudFormation gives no cause. A resource behind a custom type is often gone.
     Internal,
     /// A change set was executed and rolled back, or a rollback failed again.
@@ -52,17 +54,34 @@ const ABOUT_THE_ACCOUNT: &[(FailureClass, &[&str], &[&str])] = &[
 ];
 
 /// These excuse no canary, so it does not matter who wrote them.
+#[rustfmt::skip]
 const FROM_ANYONE: &[(FailureClass, &[&str])] = &[
-    (FailureClass::Internal, &["internal failure", "internalfailure"]),
     (
         FailureClass::NotPermitted,
-        &["not authorized", "accessdenied", "access denied", "grant the permission", "renew the credentials"],
+        &[
+            "not authorized", "unauthorized", "authorizationerror", "denied", "explicit deny", "forbidden",
+            "not permitted", "not allowed to", "permission", "control policy", "status code: 403",
+            "invalidcredentials", "renew the credentials", "cannot be assumed", "unable to assume",
+        ],
     ),
+    (FailureClass::Internal, &["internal failure", "internalfailure"]),
     (
         FailureClass::Transient,
         &["rate exceeded", "throttl", "timed out", "unavailable", "try again", "_in_progress state"],
     ),
     (FailureClass::Transient, &["deletedrecently", "wait 60 seconds", "needs a subscription"]),
+    (FailureClass::Transient, &["too many requests", "toomanyrequests", "requestlimitexceeded"]),
+    (FailureClass::Transient, &["networkfailure", "serviceinternalerror", "servicetimeout", "resourceconflict"]),
+    (
+        FailureClass::OutsideTheStack,
+        &[
+            "limitexceeded", "limit exceeded", "limit has been", "quota", "maximum number", "too many", "toomany",
+            "insufficient", "already exists", "alreadyexists", "already in use", "alreadyowned", "already owned",
+            "scheduled for deletion", "pending deletion", "hook", "noncompliant", "not enabled", "disabled",
+            "optinrequired", "no longer supported", "deprecated", "nosuchkey", "nosuchbucket",
+            "no export named", "unable to fetch parameters",
+        ],
+    ),
 ];
 
 impl FailureClass {
@@ -96,6 +115,7 @@ impl FailureClass {
             | Self::OutOfReach => true,
             Self::Transient
             | Self::NotPermitted
+            | Self::OutsideTheStack
             | Self::Internal
             | Self::RolledBack
             | Self::Incomplete
@@ -108,7 +128,43 @@ impl FailureClass {
     }
 
     pub fn means_it_was_not_tried(self) -> bool {
-        self.concerns_the_account() || self == Self::NotPermitted
+        self.concerns_the_account() || matches!(self, Self::NotPermitted | Self::OutsideTheStack)
+    }
+
+    /// The first of the causes that says nothing against the stack itself.
+    pub fn outside_cause<'a>(reasons: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+        let classes: Vec<_> = reasons.into_iter().map(Self::of).collect();
+        let lasting = classes.iter().find(|class| class.means_it_was_not_tried());
+        lasting.or(classes.iter().find(|class| class.passes_by_itself())).copied()
+    }
+
+    /// Of an update that was rolled back. It counts against the stack only if its cause was read, and is none
+    /// that a new stack would meet too.
+    pub fn of_rolled_back_update(reasons: &[&str]) -> Self {
+        let says =
+            |reason: &str, signs: &[&str]| signs.iter().any(|sign| reason.to_lowercase().contains(sign));
+        let is_a_cause = |reason: &&str| !says(reason, &["the following resource", "cancelled"]);
+        // Something that the resource needs is gone, or the cause lies in a nested stack or in someone's function.
+        let is_elsewhere = |reason: &&str| {
+            says(
+                reason,
+                &[
+                    "not exist",
+                    "not found",
+                    "notfound",
+                    "nosuch",
+                    "not supported",
+                    "embedded stack",
+                    "from custom resource",
+                ],
+            )
+        };
+        Self::outside_cause(reasons.iter().copied()).unwrap_or(
+            match reasons.iter().any(is_a_cause) && !reasons.iter().any(is_elsewhere) {
+                true => Self::RolledBack,
+                false => Self::OutsideTheStack,
+            },
+        )
     }
 }
 

@@ -1,6 +1,7 @@
 //! A difference between the policy and AWS, and the action that would remove it.
 
 mod action;
+mod attempts;
 mod failure;
 mod hold;
 mod hold_text;
@@ -17,7 +18,9 @@ use std::{collections::BTreeSet, fmt};
 use serde::{Deserialize, Serialize};
 
 use self::stored::{StoredAction, StoredFinding};
-pub use self::{action::*, failure::*, hold::*, impact::*, origins::*, outcome::*, records::*, unchecked::*};
+pub use self::{
+    action::*, attempts::*, failure::*, hold::*, impact::*, origins::*, outcome::*, records::*, unchecked::*,
+};
 use crate::model::{
     AccountId, AccountRegion, Depth, Digest, Kind, OperationId, OuId, ReadError, Repair, SetId, StackId,
 };
@@ -84,7 +87,7 @@ pub struct Finding {
     pub action: Option<Action>,
     /// The set's definition, where the action deploys it.
     pub definition: Option<Digest>,
-    /// The last attempt on this finding, so that an approval serves for one attempt only.
+    /// The last attempt on this finding, or its rejection, so that an approval serves for one attempt only.
     pub follows: Option<OperationId>,
     pub impact: Impact,
     /// The root, where the request names it in place of the instance's recorded OU.
@@ -154,6 +157,14 @@ impl Finding {
 
     pub fn account_label(&self) -> Option<String> {
         Some(account_label(self.key.account()?, self.account_name.as_deref()))
+    }
+
+    /// `222222222222 (payments) eu-west-1`.
+    pub fn place_label(&self) -> String {
+        match self.account_label().zip(self.key.place.as_ref()) {
+            Some((account, place)) => format!("{account} {}", place.region),
+            None => "the set itself".into(),
+        }
     }
 
     pub fn repair(&self) -> Option<Repair> {

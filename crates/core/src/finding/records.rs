@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Origins, Ownership};
+use super::{Attempts, FailedCreations, Origins, Ownership};
 use crate::{
-    finding::{Finding, Outcome},
     model::{
-        Account, AccountId, Ancestry, Digest, Instance, Kind, OperationId, OuId, Region, Repair, SetId,
-        Stack, StackId, Values, is_mask,
+        Account, AccountId, Ancestry, Digest, Instance, Kind, OuId, Region, SetId, Stack, StackId, Values,
+        is_mask,
     },
     policy::ListedStacks,
     text::question_marks,
@@ -231,76 +230,6 @@ pub struct Rebuild {
     pub approval_reason: Option<String>,
 }
 
-/// The attempts on one finding.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Attempts {
-    #[serde(rename = "attempts")]
-    pub list: Vec<Attempt>,
-    /// The evidence on which the loop breaker tripped. It stays tripped as the attempts age.
-    pub tripped: Option<Digest>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Attempt {
-    /// When it ended, or while it runs when it began.
-    pub at: Timestamp,
-    pub repair: Repair,
-    pub operation: OperationId,
-    pub evidence: Digest,
-    pub approved: bool,
-    /// None while the operation runs.
-    pub outcome: Option<Outcome>,
-    /// The finding has been seen gone since. If it returns, the gentlest repair is tried first again.
-    pub past: bool,
-}
-
-impl Attempt {
-    pub fn was_denied(&self) -> bool {
-        self.outcome.as_ref().is_some_and(|outcome| outcome.denied_permission().is_some())
-    }
-}
-
-impl Attempts {
-    const MOST_ATTEMPTS: usize = 12;
-
-    /// Records an attempt, or its outcome. Doing so twice changes nothing.
-    pub fn note(
-        &mut self,
-        finding: &Finding,
-        operation: &OperationId,
-        outcome: Option<&Outcome>,
-        now: Timestamp,
-    ) {
-        let Some(repair) = finding.repair() else { return };
-        let past = outcome.is_some_and(Outcome::succeeded);
-        // A denial can repeat every hour, and must not push out the attempts that were made.
-        if outcome.is_some_and(|outcome| outcome.denied_permission().is_some()) {
-            self.list.retain(|it| it.operation == *operation || it.approved || !it.was_denied());
-        }
-        if let Some(attempt) = self.list.iter_mut().find(|attempt| attempt.operation == *operation) {
-            attempt.at = now;
-            attempt.outcome = outcome.cloned();
-            attempt.past |= past;
-            return;
-        }
-        let approved = finding.approver.is_some();
-        if approved {
-            self.tripped = None;
-        }
-        let (operation, evidence, outcome) = (operation.clone(), finding.evidence.clone(), outcome.cloned());
-        self.list.push(Attempt { at: now, repair, operation, evidence, approved, outcome, past });
-        self.list.drain(..self.list.len().saturating_sub(Self::MOST_ATTEMPTS));
-    }
-
-    /// The finding is gone. Recent attempts stay, for the loop breaker.
-    pub fn close(&mut self, now: Timestamp) {
-        self.tripped = None;
-        self.list.retain(|attempt| now.duration_since(attempt.at) < DAY);
-        self.list.iter_mut().for_each(|attempt| attempt.past = true);
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SetRecord {
@@ -320,6 +249,8 @@ pub struct SetRecord {
     /// The declared regions in their order, then those that earlier policies declared.
     #[serde(skip_serializing_if = "is_default")]
     pub region_order: Vec<Region>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed_creations: Option<FailedCreations>,
     /// By the finding's key.
     #[serde(rename = "trails")]
     pub attempts: BTreeMap<String, Attempts>,

@@ -162,6 +162,6 @@ pub enum ChangeSet {
     Empty,
     /// It could not be created, or the stack has changed under it.
     Unusable(String),
+    /// Whether or not the update was rolled back.
     Executed,
-    RolledBack,
 }

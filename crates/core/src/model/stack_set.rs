@@ -183,10 +183,21 @@ pub enum OperationState {
     Stopped,
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OperationAction {
+    Create,
+    Update,
+    Delete,
+    #[default]
+    Other,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Operation {
     pub id: OperationId,
-    pub is_update: bool,
+    #[serde(default)]
+    pub action: OperationAction,
     pub state: OperationState,
     pub created: Timestamp,
     pub reason: Option<String>,
@@ -197,6 +208,16 @@ impl Operation {
 
     pub fn is_stuck(&self, now: Timestamp) -> bool {
         self.state == OperationState::InProgress && now.duration_since(self.created) > Self::STUCK_AFTER
+    }
+
+    /// The last time that others deleted instances, then created some, and have deleted some since.
+    /// `operations` come newest first.
+    pub fn last_undone_recreation(operations: &[Self]) -> Option<Timestamp> {
+        let mut theirs = operations.iter().filter(|operation| !operation.id.is_ours());
+        let mut before = |action| theirs.find(|operation| operation.action == action);
+        before(OperationAction::Delete)?;
+        let creation = before(OperationAction::Create)?;
+        before(OperationAction::Delete).map(|_| creation.created)
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::Verdict;
 use crate::{
-    finding::{Finding, Lift, Outcome, Settled},
+    finding::{DAY, FailedCreations, Finding, Lift, Outcome, SetRecord, Settled},
     model::{AccountId, Digest, Region, Repair, SetId},
 };
 
@@ -27,8 +29,8 @@ pub enum Canary {
 }
 
 impl Canary {
-    /// `verdicts` are those of one request, and `earlier` what the same job has done before.
-    pub fn of(verdicts: &[Verdict], earlier: &[Settled]) -> Self {
+    /// `verdicts` are those of one request, and `failed_creations` has them noted already.
+    pub fn of(verdicts: &[Verdict], failed_creations: Option<&FailedCreations>) -> Self {
         let Some(action) = verdicts.first().and_then(|(finding, ..)| finding.action.as_ref()) else {
             return Self::Undecided;
         };
@@ -40,7 +42,7 @@ impl Canary {
         }
         let failed = verdicts.iter().find(|(_, outcome, _)| outcome.stops_the_rest());
         match failed.and_then(|(finding, ..)| finding.key.account()) {
-            Some(_) if is_first_failed_creation(verdicts, earlier) => Self::Undecided,
+            Some(_) if is_first_failed_creation(verdicts, failed_creations) => Self::Undecided,
             Some(account) => Self::Failed { repair: action.repair(), account: account.clone() },
             None if verdicts.iter().any(|(_, outcome, _)| outcome.succeeded()) => {
                 Self::Passed(action.proves())
@@ -69,19 +71,37 @@ impl Canary {
     }
 }
 
-/// A failed creation loses nothing, and often has a cause in that account alone, so it takes a second one.
-fn is_first_failed_creation(verdicts: &[Verdict], earlier: &[Settled]) -> bool {
+fn new_creations(verdicts: &[Verdict], with: impl Fn(&Outcome) -> bool) -> BTreeSet<&AccountId> {
     let is_new = |finding: &Finding| finding.creation().is_some_and(|creation| !creation.completes_rebuild);
-    let before =
-        earlier.iter().rev().filter(|it| is_new(&it.finding)).take_while(|it| !it.outcome.succeeded());
-    let all = before
-        .map(|it| (&it.finding, &it.outcome))
-        .chain(verdicts.iter().map(|(finding, outcome, _)| (finding, outcome)));
-    let failed: BTreeSet<_> = all
-        .filter(|(_, outcome)| outcome.stops_the_rest())
-        .map(|(finding, _)| finding.key.account())
-        .collect();
-    verdicts.iter().all(|(finding, ..)| is_new(finding)) && failed.len() == 1
+    let chosen = verdicts.iter().filter(|(finding, outcome, _)| is_new(finding) && with(outcome));
+    chosen.filter_map(|(finding, ..)| finding.key.account()).collect()
+}
+
+fn is_first_failed_creation(verdicts: &[Verdict], failed_creations: Option<&FailedCreations>) -> bool {
+    new_creations(verdicts, Outcome::stops_the_rest).len() == 1
+        && failed_creations.and_then(FailedCreations::stopped_at).is_none()
+}
+
+impl SetRecord {
+    /// Doing so twice changes nothing.
+    pub fn note_creations(&mut self, verdicts: &[Verdict], now: Timestamp) {
+        let failed = new_creations(verdicts, Outcome::stops_the_rest);
+        if !new_creations(verdicts, Outcome::succeeded).is_subset(&failed) {
+            self.failed_creations = None;
+        } else if !failed.is_empty() {
+            let definition = verdicts[0].0.definition.clone();
+            let still_counts = |earlier: &FailedCreations| {
+                earlier.definition == definition
+                    && (earlier.stopped_at().is_some() || now.duration_since(earlier.last) < DAY)
+            };
+            let earlier = self.failed_creations.take().filter(still_counts);
+            let mut accounts = earlier.map(|earlier| earlier.accounts).unwrap_or_default();
+            accounts.retain(|account| !failed.contains(account));
+            accounts.extend(failed.into_iter().cloned());
+            accounts.drain(..accounts.len().saturating_sub(2));
+            self.failed_creations = Some(FailedCreations { definition, accounts, last: now });
+        }
+    }
 }
 
 /// The account in which a run's deletion of this set's stack has failed. Its later rounds delete in no

@@ -2,7 +2,7 @@
 
 use crate::{
     diagnose::reverting,
-    finding::{Action, FailureClass, Finding, Outcome},
+    finding::{Action, Finding, Outcome},
     model::{Change, ChangeAction, ChangeSet, Resource},
     template::{Effect, Template, TypeClass, resource_types::class_of},
 };
@@ -37,10 +37,6 @@ impl ChangeSetStep {
             // Drift is a real difference: a change set that misses it is no way to undo it.
             ChangeSet::Empty => decided(Outcome::Ineffective, true),
             ChangeSet::Unusable(reason) => Self::Unusable(reason),
-            ChangeSet::RolledBack => {
-                let reason = "the stack update was rolled back; the stack's events say why".into();
-                decided(Outcome::Failed { reason, class: FailureClass::RolledBack }, false)
-            }
         }
     }
 }

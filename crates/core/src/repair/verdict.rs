@@ -6,7 +6,7 @@ use crate::{
     finding::{Action, FailureClass, Finding, Outcome, Unchecked},
     model::{
         Account, AccountState, ErrorKind, Instance, InstanceState, Kind, Operation, OperationState, Repair,
-        Resource,
+        Resource, Stack, UpdateFailure,
     },
     text::list,
 };
@@ -53,7 +53,12 @@ impl<'a> ReadBack<'a> {
             }
             // These go past StackSets, so the instance's status says nothing about them.
             Action::RestoreResource { resources, .. } | Action::RevertResource { resources, .. } => {
-                self.of_what_remains(resources).unwrap_or_else(|| self.by_diagnosis())
+                let unfinished =
+                    self.of_rollback(facts, &redact)?.or_else(|| self.of_what_remains(resources));
+                unfinished.unwrap_or_else(|| self.by_diagnosis())
+            }
+            Action::SyncStack { .. } => {
+                self.of_rollback(facts, &redact)?.unwrap_or_else(|| self.by_diagnosis())
             }
             Action::ContinueRollback { .. } => match self.still_found() {
                 Some(broken) => Outcome::Failed {
@@ -62,9 +67,7 @@ impl<'a> ReadBack<'a> {
                 },
                 None => self.by_diagnosis(),
             },
-            Action::SyncStack { .. } | Action::DropTarget { .. } | Action::TagSet { .. } => {
-                self.by_diagnosis()
-            }
+            Action::DropTarget { .. } | Action::TagSet { .. } => self.by_diagnosis(),
         };
         let is_suspended = self.account.is_some_and(|account| account.state == AccountState::Inactive);
         if outcome.succeeded() && is_suspended && self.instance().is_some() {
@@ -92,9 +95,42 @@ impl<'a> ReadBack<'a> {
             Some(Err(Stop::Unknown(_))) | None => return Ok(FailureClass::Transient),
         };
         let reasons = states.iter().filter(|state| state.has_failed()).filter_map(|it| it.reason.as_deref());
-        let classes: Vec<_> = reasons.map(FailureClass::of).collect();
-        let excuses = [FailureClass::NotPermitted, FailureClass::Transient];
-        Ok(excuses.into_iter().find(|class| classes.contains(class)).unwrap_or(FailureClass::RolledBack))
+        Ok(FailureClass::outside_cause(reasons).unwrap_or(FailureClass::RolledBack))
+    }
+
+    /// Some if the stack's update was rolled back. Only the stack's events say why.
+    fn of_rollback(&self, facts: &Facts, redact: impl Fn(&str) -> String) -> Result<Option<Outcome>, Probe> {
+        let Some((place, id)) = self.planned.stack() else { return Ok(None) };
+        let has_rolled_back =
+            |stack: &Stack| stack.status.starts_with("UPDATE_ROLLBACK") && !stack.in_progress();
+        let failures = facts.stack(place, id).and_then(|stack| match stack.is_some_and(has_rolled_back) {
+            true => facts.update_failures(place, id).map(Some),
+            false => Ok(None),
+        });
+        let failures = match failures {
+            Ok(Some(failures)) => failures,
+            Ok(None) => return Ok(None),
+            Err(Stop::Need(probe)) => return Err(probe),
+            Err(Stop::Unknown(error)) if error.is_transient() || !self.is_still_found() => {
+                return Ok(Some(Outcome::Unverified(error.to_string())));
+            }
+            Err(Stop::Unknown(error)) => {
+                let reason =
+                    format!("the stack's update was rolled back, and the cause cannot be read: {error}");
+                return Ok(Some(Outcome::Failed { reason, class: FailureClass::NotPermitted }));
+            }
+        };
+        let describe = |UpdateFailure { resource, reason }: &UpdateFailure| match resource {
+            Some(resource) => format!("{resource}: {}", redact(reason)),
+            None => redact(reason),
+        };
+        // They come newest first, and the first failure is the cause of the others.
+        let first = failures.last().map_or("AWS gives no reason".into(), describe);
+        let reasons = Vec::from_iter(failures.iter().map(|failure| failure.reason.as_str()));
+        Ok(Some(Outcome::Failed {
+            reason: format!("the stack's update was rolled back. {}", first.trim_end_matches('.')),
+            class: FailureClass::of_rolled_back_update(&reasons),
+        }))
     }
 
     /// Some if the change set put its own resources right, and the finding is still there for others.

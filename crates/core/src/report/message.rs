@@ -203,10 +203,14 @@ impl RunSummary<'_> {
         for ((set, kind, _), variants) in groups.iter().take(MOST_GROUPS) {
             lines.extend([String::new(), format!("{set}: {kind}")]);
             for (details, findings) in variants.iter().take(MOST_VARIANTS) {
-                lines.push(format!("  Where:    {}", list(findings.iter().copied().map(place))));
+                lines.push(format!(
+                    "  Where:    {}",
+                    list(findings.iter().copied().map(Finding::place_label))
+                ));
                 lines.extend(details.iter().map(|detail| format!("  {detail}")));
             }
-            let more: Vec<_> = variants.values().skip(MOST_VARIANTS).flatten().copied().map(place).collect();
+            let more: Vec<_> =
+                variants.values().skip(MOST_VARIANTS).flatten().copied().map(Finding::place_label).collect();
             lines.extend((!more.is_empty()).then(|| format!("  Also in:  {} (details differ)", list(more))));
             let needs_a_look = entries.iter().any(|(_, outcome)| outcome.is_none_or(Outcome::failed));
             let first = variants.values().flatten().next().filter(|_| needs_a_look);
@@ -219,13 +223,6 @@ impl RunSummary<'_> {
             (groups.len() > MOST_GROUPS)
                 .then(|| format!("Not shown: {}. `stackmend status` has them all.", list(more))),
         );
-    }
-}
-
-fn place(finding: &Finding) -> String {
-    match finding.account_label().zip(finding.key.place.as_ref()) {
-        Some((account, place)) => format!("{account} {}", place.region),
-        None => "the set itself".into(),
     }
 }
 

@@ -14,7 +14,7 @@ fn only_what_stacksets_says_about_the_account_excuses_a_canary() {
         ),
         (AccountUnreachable, "Account 222222222222 is suspended"),
         (
-            Permanent,
+            OutsideTheStack,
             "ResourceLogicalId:Topic, ResourceType:AWS::SNS::Topic, ResourceStatusReason:Scanning is not enabled.",
         ),
         (
@@ -31,7 +31,7 @@ fn only_what_stacksets_says_about_the_account_excuses_a_canary() {
         ),
         (Permanent, "The following resource(s) failed to delete: [SuspendedAccountGate, Throttler]."),
         (Permanent, "Export opt-in-list cannot be deleted as it is in use by suspended-users"),
-        (Permanent, "Hook failed: encryption is not enabled in this region"),
+        (OutsideTheStack, "Hook failed: encryption is not enabled in this region"),
         (Internal, "ResourceLogicalId:Hub, ResourceType:Custom::Hub, ResourceStatusReason:Internal Failure."),
         (
             Transient,
@@ -47,7 +47,7 @@ fn only_what_stacksets_says_about_the_account_excuses_a_canary() {
             "ResourceLogicalId:Hub, ResourceStatusReason:The AWS Access Key Id needs a subscription for the service",
         ),
         (
-            Permanent,
+            OutsideTheStack,
             "ResourceLogicalId:Box, ResourceStatusReason:Accept the Marketplace terms (Error Code: OptInRequired)",
         ),
         (NotPermitted, "User: repair is not authorized to perform: cloudformation:CreateChangeSet"),
@@ -64,10 +64,14 @@ fn it_takes_two_failed_creations_in_a_row_to_hold_the_rest() {
     let (failed, done) =
         (|| Outcome::failure("The name is taken".into()), || Outcome::Repaired(String::new()));
     let stops_after = |earlier: Vec<Outcome>| {
-        let earlier = Vec::from_iter(
-            (1..).zip(earlier).map(|(account, outcome)| Settled::untried(creation(account), outcome)),
-        );
-        Canary::of(&[(creation(8), failed(), false)], &earlier).stops(&creation(9)).is_some()
+        let (mut record, last) = (SetRecord::default(), [(creation(8), failed(), false)]);
+        for (account, outcome) in (1..).zip(earlier) {
+            record.note_creations(&[(creation(account), outcome, false)], now());
+        }
+        for _repeated_after_a_crash in 0..2 {
+            record.note_creations(&last, now());
+        }
+        Canary::of(&last, record.failed_creations.as_ref()).stops(&creation(9)).is_some()
     };
     assert_eq!([vec![], vec![failed()], vec![failed(), done()]].map(stops_after), [false, true, false]);
 }
@@ -124,4 +128,32 @@ fn a_new_account_is_tried_again_unasked_for_as_long_as_it_is_not_subscribed() {
         ("failed update-instance", |w| tried(w, &[5, 4, 3, 2])),
         ("failed update-instance backoff", |w| tried(w, &[6, 5, 4, 3, 2])),
     ]);
+}
+
+#[test]
+fn a_rollback_counts_against_the_stack_only_for_a_cause_that_a_new_stack_would_not_meet() {
+    use FailureClass::*;
+    const SUMMARY: &str = "The following resource(s) failed to create: [Role]. ";
+    for (class, reason) in [
+        (
+            NotPermitted,
+            "You are not authorized to perform this operation. Encoded authorization failure message",
+        ),
+        (NotPermitted, "API: s3:CreateBucket Access Denied"),
+        (NotPermitted, "Forbidden (Service: S3, Status Code: 403)"),
+        (NotPermitted, "Action denied by stack policy: Statement [#1] has a Deny effect"),
+        (NotPermitted, "Internal Failure (HandlerErrorCode: UnauthorizedTaggingOperation)"),
+        (OutsideTheStack, "The maximum number of VPCs has been reached"),
+        (OutsideTheStack, "Resource of type 'AWS::IAM::Role' with identifier 'porter' already exists"),
+        (OutsideTheStack, "The following hook(s) failed: [Company::Guard::Tags]"),
+        (OutsideTheStack, "The subnet ID 'subnet-1' does not exist"),
+        (OutsideTheStack, "Embedded stack arn:aws:cloudformation:child was not successfully updated"),
+        (OutsideTheStack, "Received response status [FAILED] from custom resource"),
+        (OutsideTheStack, "Resource creation cancelled"),
+        (Transient, "Rate exceeded"),
+        (RolledBack, "Invalid parameter: Attributes (HandlerErrorCode: InvalidRequest)"),
+    ] {
+        assert_eq!(FailureClass::of_rolled_back_update(&[SUMMARY, reason]), class, "{reason}");
+    }
+    assert_eq!(FailureClass::of_rolled_back_update(&[]), OutsideTheStack);
 }

@@ -144,7 +144,8 @@ fn nobody_is_told_to_delete_a_stack_whose_import_failed() {
 fn an_operation_is_stuck_after_twelve_hours() {
     let is_stuck = |(state, hours)| {
         let created = now() - SignedDuration::from_hours(hours);
-        let operation = Operation { id: id("slow"), is_update: true, state, created, reason: None };
+        let operation =
+            Operation { id: id("slow"), action: OperationAction::Update, state, created, reason: None };
         World::new().view().stuck_operation(&[operation]).is_some_and(|finding| {
             finding.summary.contains("stop-stack-set-operation --stack-set-name a --operation-id slow")
         })

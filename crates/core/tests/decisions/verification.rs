@@ -5,8 +5,13 @@ use super::{world::*, *};
 /// `fault` leads to the plan, and `after` turns a healthy world into what is read back.
 pub fn verdict(fault: Spoil, after: Spoil, state: OperationState) -> Outcome {
     let (planned, world) = (World::with(fault).finding(), World::with(after));
-    let operation =
-        Operation { id: OperationId::ours(1), is_update: false, state, created: now(), reason: None };
+    let operation = Operation {
+        id: OperationId::ours(1),
+        action: OperationAction::Other,
+        state,
+        created: now(),
+        reason: None,
+    };
     let assessment = world.assess();
     let read_back = ReadBack {
         planned: &planned,
@@ -109,7 +114,7 @@ fn an_action_is_sent_only_if_a_fresh_diagnosis_gives_the_same_one() {
 
 #[test]
 fn the_first_account_decides_for_the_same_repair_in_the_others() {
-    let after = |outcome| Canary::of(&[(orphan("a", 1), outcome, false)], &[]);
+    let after = |outcome| Canary::of(&[(orphan("a", 1), outcome, false)], None);
     assert_eq!(
         after(Outcome::Repaired(String::new())),
         Canary::Passed(orphan("a", 2).action.unwrap().proves())

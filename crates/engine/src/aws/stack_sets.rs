@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use aws_sdk_cloudformation::types::{self as api, CallAs, PermissionModels, StackSetStatus};
 use stackmend_core::model::{
-    AccountId, AccountRegion, Instance, InstanceState, Operation, OperationId, OperationState, Region,
-    SetRef, StackSet, Values,
+    AccountId, AccountRegion, Instance, InstanceState, Operation, OperationAction, OperationId,
+    OperationState, Region, SetRef, StackSet, Values,
 };
 
 use super::{Aws, CallError, all_pages, required, timestamp};
@@ -21,6 +21,15 @@ pub(super) fn values_of(parameters: &[api::Parameter]) -> Values {
         Some((parameter.parameter_key()?.into(), parameter.parameter_value().unwrap_or_default().into()))
     };
     parameters.iter().filter_map(pair).collect()
+}
+
+fn operation_action(action: Option<&api::StackSetOperationAction>) -> OperationAction {
+    match action {
+        Some(api::StackSetOperationAction::Create) => OperationAction::Create,
+        Some(api::StackSetOperationAction::Update) => OperationAction::Update,
+        Some(api::StackSetOperationAction::Delete) => OperationAction::Delete,
+        _ => OperationAction::Other,
+    }
 }
 
 fn operation_state(status: Option<&api::StackSetOperationStatus>) -> OperationState {
@@ -160,7 +169,7 @@ impl Aws {
             for summary in page.summaries.into_iter().flatten() {
                 operations.push(Operation {
                     id: required(ACTION, "operation id", summary.operation_id())?,
-                    is_update: summary.action() == Some(&api::StackSetOperationAction::Update),
+                    action: operation_action(summary.action()),
                     state: operation_state(summary.status()),
                     created: timestamp(summary.creation_timestamp),
                     reason: None,
@@ -190,7 +199,13 @@ impl Aws {
             // Whatever became of the operation, it is over.
             Err(error) if error.is("StackSetNotFoundException") => {
                 let (id, state, created) = (id.clone(), OperationState::Stopped, self.host.now());
-                return Ok(Some(Operation { id, is_update: false, state, created, reason: None }));
+                return Ok(Some(Operation {
+                    id,
+                    action: OperationAction::Other,
+                    state,
+                    created,
+                    reason: None,
+                }));
             }
             reply => reply?
                 .stack_set_operation
@@ -198,7 +213,7 @@ impl Aws {
         };
         Ok(Some(Operation {
             id: id.clone(),
-            is_update: found.action() == Some(&api::StackSetOperationAction::Update),
+            action: operation_action(found.action()),
             state: operation_state(found.status()),
             created: timestamp(found.creation_timestamp),
             reason: found.status_reason,

@@ -109,8 +109,7 @@ impl Aws {
             ) {
                 (Some("FAILED"), _) if empty => ChangeSet::Empty,
                 (Some("FAILED"), _) => ChangeSet::Unusable(reason.into()),
-                (_, Some("EXECUTE_COMPLETE")) => ChangeSet::Executed,
-                (_, Some("EXECUTE_FAILED")) => ChangeSet::RolledBack,
+                (_, Some("EXECUTE_COMPLETE" | "EXECUTE_FAILED")) => ChangeSet::Executed,
                 (_, Some("OBSOLETE")) => {
                     ChangeSet::Unusable("the stack was updated in the meantime; try again".into())
                 }

@@ -89,6 +89,7 @@ impl ReadSet {
         let mut view = context.view_of(self.set.clone(), engine.now());
         view.record = engine.store.set_record(&self.set.set.id).await?;
         (view.busy, view.stuck) = (self.is_busy(), self.is_stuck(engine.now()));
+        view.undone_recreation = Operation::last_undone_recreation(&self.operations);
         Ok(view)
     }
 }

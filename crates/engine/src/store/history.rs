@@ -197,39 +197,41 @@ impl Store {
         })
     }
 
-    /// What the `repaired` finding's action has left behind.
-    pub async fn enter_in_ledger(
+    /// Makes the ledger say what the action has left behind, or is about to. With no `still_in_stack` it has
+    /// left nothing, and the entries that were made for the request of that time go again.
+    pub async fn update_ledger(
         &self,
-        repaired: &Finding,
-        still_in_stack: &[Resource],
+        planned: &Finding,
+        still_in_stack: Option<&[Resource]>,
         at: Timestamp,
     ) -> Result<(), Error> {
-        let Some((place, stack)) = repaired.stack() else { return Ok(()) };
-        let (set, place) = (|| repaired.key.set.clone(), || place.clone());
-        if repaired.impact.stack == Some(StackEffect::Release) {
-            let entry = Detached {
-                at,
-                set: set(),
-                place: place(),
-                stack: stack.clone(),
-                reason: repaired.key.kind.to_string(),
-            };
-            self.enter_once(Key::new("ledger", stack), entry).await?;
+        let Some((place, stack)) = planned.stack() else { return Ok(()) };
+        let (set, place) = (|| planned.key.set.clone(), || place.clone());
+        if planned.impact.stack == Some(StackEffect::Release) {
+            let reason = planned.key.kind.to_string();
+            let entry = Detached { at, set: set(), place: place(), stack: stack.clone(), reason };
+            self.update_entry(Key::new("ledger", stack), entry, still_in_stack.is_some()).await?;
         }
-        for resource in
-            repaired.impact.with(Effect::Keep).filter(|resource| !still_in_stack.contains(resource))
-        {
+        for resource in planned.impact.with(Effect::Keep) {
             let key = Key::new("retained", format!("{stack}#{}", Digest::of(resource)));
-            self.enter_once(key, Retained { at, set: set(), place: place(), resource: resource.clone() })
-                .await?;
+            let entry = Retained { at, set: set(), place: place(), resource: resource.clone() };
+            self.update_entry(key, entry, still_in_stack.is_some_and(|all| !all.contains(resource))).await?;
         }
         Ok(())
     }
 
-    async fn enter_once(&self, key: Key, entry: impl Record) -> Result<(), Error> {
-        match self.save(&mut Stored::new(key, entry)).await {
-            Err(entered_before) if entered_before.is_conflict() => Ok(()),
-            other => other,
+    /// An entry that another request made stays as it is.
+    async fn update_entry<T: Record + PartialEq>(
+        &self,
+        key: Key,
+        entry: T,
+        is_true: bool,
+    ) -> Result<(), Error> {
+        match self.find::<T>(&key).await {
+            Ok(None) if is_true => self.save(&mut Stored::new(key, entry)).await,
+            Ok(Some(known)) if !is_true && known.value == entry => self.write_all([known.deletion()]).await,
+            Ok(_) | Err(Error::UnreadableItem(_)) => Ok(()),
+            Err(error) => Err(error),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod announcements;
+mod attempts;
 mod audit_events;
 mod blob;
 mod decoding;
@@ -29,7 +30,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use mailbox::{EventKind, Mailbox, PendingScope};
 pub use pause::PauseOrder;
 pub use policies::{CurrentPolicy, LatestPolicy, PolicyVersion, PushedPolicy};
-pub use runs::{APPROVABLE_FOR, Gathering, Job, JobId, LastSweep, PausedSurvey, Plan, Run, Wave};
+pub use runs::{APPROVABLE_FOR, Gathering, Job, JobId, LastSweep, PausedSurvey, Plan, Run, TooLate, Wave};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 pub use sets::{Intent, Lease};

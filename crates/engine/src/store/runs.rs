@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
+    events::input::{BadInput, PlanFilters},
     finding::{Finding, Settled},
     model::{AccountId, Digest, RunId, Scope, SetRef, TriggerId},
     plan::Approval,
@@ -62,6 +63,16 @@ pub struct Run {
     /// How many findings had been left open when it last read them.
     #[serde(default)]
     pub left_open: Option<usize>,
+    /// The first of the actions that its rejection could not stop.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub too_late: Vec<TooLate>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TooLate {
+    /// The repair and where, in words.
+    pub action: String,
+    pub has_ended: bool,
 }
 
 /// Marks a blob that only observation can read.
@@ -178,6 +189,11 @@ impl Plan {
     pub fn lapses(&self) -> Timestamp {
         self.made + APPROVABLE_FOR
     }
+
+    fn refusal(problem: String) -> Error {
+        let next = "`stackmend status` lists the plans, and `stackmend run` makes a new one";
+        BadInput::new("plan", format!("{problem}. {next}")).into()
+    }
 }
 
 impl LastSweep {
@@ -233,6 +249,37 @@ impl Store {
             rejected_by: earlier.and_then(|earlier| earlier.value.rejected_by),
         };
         self.save(&mut Stored { key, revision, value }).await
+    }
+
+    /// The plan's actions that can still be approved and pass the filters, and how many others have been
+    /// rejected under another plan.
+    pub async fn to_approve(
+        &self,
+        plan: &Plan,
+        filters: &PlanFilters,
+    ) -> Result<(Vec<Finding>, usize), Error> {
+        let id = &plan.id;
+        if let Some(who) = &plan.rejected_by {
+            return Err(Plan::refusal(format!("{id} was rejected by {who}")));
+        }
+        if self.host.now() >= plan.lapses() {
+            return Err(Plan::refusal(format!("{id} lapsed at {:.0}", plan.lapses())));
+        }
+        let mut findings = self.unpack(&plan.findings).await?;
+        filters.narrow(id, &mut findings)?;
+        let rejections = self.rejections(&findings).await?;
+        if let Some(Some(last)) = rejections.last().filter(|_| rejections.iter().all(Option::is_some)) {
+            return Err(Plan::refusal(format!(
+                "since {id} was made, its actions were rejected by {}",
+                last.by
+            )));
+        }
+        let left = findings.into_iter().zip(&rejections).filter(|(_, rejection)| rejection.is_none());
+        Ok((left.map(|(finding, _)| finding).collect(), rejections.iter().flatten().count()))
+    }
+
+    pub async fn plan(&self, id: &RunId) -> Result<Stored<Plan>, Error> {
+        self.find(&Plan::key(id)).await?.ok_or_else(|| Plan::refusal(format!("there is no plan {id}")))
     }
 
     pub async fn job(&self, id: &JobId) -> Result<Stored<Job>, Error> {

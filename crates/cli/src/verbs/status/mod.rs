@@ -171,12 +171,17 @@ async fn approvable(engine: &Engine, open: &[Finding]) -> Result<Vec<Approvable>
     plans.sort_by_key(|plan| Reverse(plan.made));
     let mut listed = Vec::new();
     for plan in plans {
-        let findings = match engine.store.unpack_part_of(&plan.key, &plan.findings).await {
+        let mut findings = match engine.store.unpack_part_of(&plan.key, &plan.findings).await {
             Err(Error::UnreadableItem(_)) => continue,
             other => other?,
         };
         let added = findings.iter().filter(|finding| unlisted.remove(&finding.fingerprint())).count();
-        if added > 0 && plan.rejected_by.is_none() {
+        if added == 0 || plan.rejected_by.is_some() {
+            continue;
+        }
+        let mut rejections = engine.store.rejections(&findings).await?.into_iter();
+        findings.retain(|_| rejections.next().flatten().is_none());
+        if !findings.is_empty() {
             listed.push(Approvable {
                 id: plan.id.clone(),
                 lapses: plan.lapses(),

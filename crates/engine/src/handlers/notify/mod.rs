@@ -66,6 +66,9 @@ async fn finish(engine: &Engine, execution: &str) -> Result<Value, Error> {
     if !report.repaired_by_others.is_empty() {
         output["repaired_by_other_runs"] = reply(&report.repaired_by_others);
     }
+    if !run.too_late.is_empty() {
+        output["too_late"] = reply(&run.too_late);
+    }
     Ok(output)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
-use stackmend_core::model::{Depth, OperationState, Scope, SetId, SetRef, StackId, owners};
+use stackmend_core::model::{Depth, OperationAction, OperationState, Scope, SetId, SetRef, StackId, owners};
 
 use crate::{
     Engine, Error,
@@ -116,7 +116,7 @@ async fn update_is_running(
     let updating = async |set: &SetRef| {
         let operations = engine.aws.operations(set).await.unwrap_or_default();
         operations.iter().any(|operation| {
-            operation.is_update
+            operation.action == OperationAction::Update
                 && operation.state == OperationState::InProgress
                 && !operation.is_stuck(engine.now())
         })

@@ -1,10 +1,12 @@
 //! Makes a run from an execution's input.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use stackmend_core::{
     events::input::{ApproveInput, BadInput, ReconcileInput},
-    finding::Finding,
-    model::{Depth, RunId, Scope, TriggerId},
+    finding::{Attempts, Finding, Rejection},
+    model::{Depth, OperationId, RunId, Scope, TriggerId},
     plan::Approval,
     report::Report,
     text::clip,
@@ -15,7 +17,7 @@ use crate::{
     Engine, Error,
     observe::Context,
     push,
-    store::{EventKind, Gathering, Mailbox, Plan, Run, Stored},
+    store::{EventKind, Gathering, Mailbox, Plan, Run, Stored, TooLate},
 };
 
 pub async fn start(
@@ -49,6 +51,7 @@ pub async fn start(
         took_over: Vec::new(),
         all_findings_told: true,
         left_open: None,
+        too_late: Vec::new(),
     };
     let mut stopped = None;
     let scope = if entry == "approve" {
@@ -128,18 +131,8 @@ async fn approved(
     execution: &str,
     input: ApproveInput,
 ) -> Result<Option<Scope>, Error> {
-    let refuse = |problem: String| {
-        BadInput::new(
-            "plan",
-            format!("{problem}. A new run makes a new plan, and `stackmend status` lists them"),
-        )
-    };
     let id = &input.plan;
-    let mut plan = engine
-        .store
-        .find::<Plan>(&Plan::key(id))
-        .await?
-        .ok_or_else(|| refuse(format!("there is no plan {id}")))?;
+    let plan = engine.store.plan(id).await?;
     // Step Functions does not say who started an execution. CloudTrail does, under the execution's name.
     let name = execution.rsplit(':').next().unwrap_or_default();
     let approver = input
@@ -149,19 +142,11 @@ async fn approved(
     run.trigger = format!("the approval of plan {id} by {approver}");
     if input.reject {
         let why = input.reason.map_or(String::new(), |reason| format!(": {}", clip(&reason, 200)));
-        plan.rejected_by.get_or_insert(approver + &why);
-        engine.store.save(&mut plan).await?;
+        run.too_late = reject(engine, plan, approver + &why).await?;
         return Ok(None);
     }
-    if let Some(who) = &plan.rejected_by {
-        return Err(refuse(format!("{id} was rejected by {who}")).into());
-    }
-    if engine.now() >= plan.lapses() {
-        return Err(refuse(format!("{id} lapsed at {:.0}", plan.lapses())).into());
-    }
 
-    let mut findings: Vec<Finding> = engine.store.unpack(&plan.findings).await?;
-    input.filters.narrow(id, &mut findings)?;
+    let (findings, _) = engine.store.to_approve(&plan, &input.filters).await?;
     let mut approval = Approval::new(approver, &findings);
     approval.reason = input.reason;
     run.approval = Some(engine.store.pack_for_run(&approval).await?);
@@ -182,4 +167,37 @@ async fn approved(
             .collect(),
         ..Scope::everything(Depth::Instances)
     }))
+}
+
+/// A repair notes its attempt in the same record before it looks there for a rejection. So either it sees this
+/// one and sends nothing, or this sees the attempt.
+async fn reject(engine: &Engine, mut plan: Stored<Plan>, by: String) -> Result<Vec<TooLate>, Error> {
+    const MOST_NAMED: usize = 25;
+    let (store, made) = (&engine.store, plan.made);
+    plan.rejected_by.get_or_insert(by.clone());
+    store.save(&mut plan).await?;
+
+    let (rejection, mut too_late) =
+        (Rejection { id: OperationId::ours(engine.host.random()), by }, BTreeMap::new());
+    let mut findings = store.unpack(&plan.findings).await?;
+    findings.sort_by(|a, b| a.key.account().cmp(&b.key.account()));
+    for findings in findings.chunk_by(|a, b| a.key.account() == b.key.account()) {
+        let note = |finding: &Finding, attempts: &mut Attempts| {
+            if let Some(attempt) = attempts.reject(finding, made, rejection.clone()) {
+                let action =
+                    format!("{} of {} in {}", attempt.repair, finding.key.set.label(), finding.place_label());
+                too_late.insert(action, attempt.outcome.is_some());
+            }
+        };
+        match store.update_attempts(findings, note, |_, _| {}).await {
+            // Nothing is repaired there while the record cannot be read.
+            Err(Error::UnreadableItem(_)) => {}
+            noted => noted?,
+        }
+    }
+    let mut too_late =
+        Vec::from_iter(too_late.into_iter().map(|(action, has_ended)| TooLate { action, has_ended }));
+    too_late.sort_by_key(|it| it.has_ended);
+    too_late.truncate(MOST_NAMED);
+    Ok(too_late)
 }

@@ -1,7 +1,7 @@
 //! Takes over from a run whose execution stopped before it could release its locks and tell its news.
 
 use stackmend_core::{
-    model::{Depth, RunId, Scope},
+    model::{Depth, RunId, Scope, SetRef},
     report::{PendingNews, Selection},
 };
 
@@ -37,9 +37,13 @@ pub async fn continue_from(
     };
     let mut sets = Vec::new();
     if let Some(wave) = &stopped.wave {
-        sets = store.unpack(wave).await?.sets;
+        let wave = store.unpack(wave).await?;
+        let plain_stacks =
+            wave.findings.iter().filter_map(|finding| SetRef::of_plain_stack(&finding.key.set));
+        let in_wave = plain_stacks.chain(wave.jobs.into_iter().map(|(_, set)| set)).chain(wave.sets.clone());
+        sets = wave.sets;
         // A repair that has ended since may have left no trace of why its set was chosen.
-        scope = Scope { sets: Some(sets.iter().cloned().collect()), moved_sets_only: false, ..scope };
+        scope = Scope { sets: Some(in_wave.collect()), moved_sets_only: false, ..scope };
     }
     if run.event_kind.is_some() && stopped.next.is_some() {
         run.next = Some((store.pack_for_run(&scope).await?, engine.now()));

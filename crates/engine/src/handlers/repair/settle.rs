@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
-    finding::{Attempts, Finding, InstanceRecord, Outcome, Settled},
+    finding::{Attempts, Finding, Outcome, SetRecord, Settled},
     model::{Operation, OperationId, OperationState, Repair, Resource},
     repair::{Canary, Verdict, is_worth_verifying_again},
     template::Effect,
@@ -99,10 +99,12 @@ impl Worker<'_> {
         let note = |finding: &Finding, attempts: &mut Attempts| {
             attempts.note(finding, operation, Some(outcomes[&finding.key]), now)
         };
-        self.update_attempts(&batch, note, |finding, record| {
-            record.note_outcome(finding, outcomes[&finding.key])
-        })
-        .await?;
+        self.engine
+            .store
+            .update_attempts(&batch, note, |finding, record| {
+                record.note_outcome(finding, outcomes[&finding.key])
+            })
+            .await?;
         for (finding, outcome, _) in &verdicts {
             // Each run tries a denied repair again, and the history is kept for ever.
             let for_history = Some(outcome).filter(|outcome| !finding.is_denied_again(outcome));
@@ -111,13 +113,19 @@ impl Worker<'_> {
             if matches!(outcome, Outcome::Repaired(_)) {
                 store.close_finding(&finding.key).await?;
             }
-            if let Some(still_in_stack) = self.still_in_stack(finding, outcome).await {
-                store.enter_in_ledger(finding, &still_in_stack, at).await?;
-            }
+            store.update_ledger(finding, self.still_in_stack(finding, outcome).await.as_deref(), at).await?;
         }
 
         self.pending.retain(|finding| !outcomes.contains_key(&finding.key));
-        let canary = Canary::of(&verdicts, &self.settled);
+        let note_creations = |record: &mut SetRecord| {
+            record.note_creations(&verdicts, now);
+            record.failed_creations.clone()
+        };
+        let failed_creations = match batch.iter().any(|finding| finding.creation().is_some()) {
+            true => store.update_set_record(&self.job.set.id, note_creations).await?,
+            false => None,
+        };
+        let canary = Canary::of(&verdicts, failed_creations.as_ref());
         if let Canary::Passed(change) = &canary {
             self.job.proven.insert(change.clone());
         }
@@ -154,13 +162,13 @@ impl Worker<'_> {
         let note = |finding: &Finding, attempts: &mut Attempts| {
             attempts.note(finding, operation, canary.stops(finding).as_ref(), now)
         };
-        self.update_attempts(&later, note, |_, _| {}).await?;
+        self.engine.store.update_attempts(&later, note, |_, _| {}).await?;
         self.give_up(|finding| canary.stops(finding));
         Ok(())
     }
 
-    /// None if the action is not known to have left anything behind. An update may have done so whatever its
-    /// verdict, so its stack is read. If that fails after a success, the ledger errs towards listing.
+    /// None if the action has left nothing behind. An update may have done so whatever its verdict, so its
+    /// stack is read. Where that or the verdict is not known, the ledger errs towards listing.
     async fn still_in_stack(&self, finding: &Finding, outcome: &Outcome) -> Option<Vec<Resource>> {
         let may_retain = finding.impact.stack.is_none() && finding.impact.with(Effect::Keep).next().is_some();
         let was_made = outcome.succeeded() || outcome.failed();
@@ -168,7 +176,7 @@ impl Worker<'_> {
             Some((place, stack)) => self.engine.aws.resources(place, stack).await.ok(),
             None => None,
         };
-        read.or_else(|| outcome.succeeded().then(Vec::new))
+        read.or_else(|| (outcome.succeeded() || matches!(outcome, Outcome::Unverified(_))).then(Vec::new))
     }
 
     /// Takes back an intent whose request AWS never acted on. Its actions stay pending.
@@ -176,48 +184,14 @@ impl Worker<'_> {
         let forget = |_: &Finding, attempts: &mut Attempts| {
             attempts.list.retain(|attempt| attempt.operation != intent.operation)
         };
-        self.update_attempts(batch, forget, |finding, record| record.withdraw_intent(finding)).await?;
+        self.engine
+            .store
+            .update_attempts(batch, forget, |finding, record| record.withdraw_intent(finding))
+            .await?;
         for finding in batch {
             self.engine.store.end_history(&finding.key, intent.at, &intent.operation, None).await?;
+            self.engine.store.update_ledger(finding, None, intent.at).await?;
         }
         self.replace_intent(None).await
-    }
-
-    pub(super) async fn update_attempts(
-        &self,
-        batch: &[Finding],
-        change_attempts: impl Fn(&Finding, &mut Attempts),
-        change_record: impl Fn(&Finding, &mut InstanceRecord),
-    ) -> Result<(), Error> {
-        let (store, set) = (&self.engine.store, &self.job.set.id);
-        let mut by_account: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for finding in batch {
-            match &finding.key.place {
-                Some(place) => by_account.entry(&place.account).or_default().push((finding, &place.region)),
-                None => {
-                    store
-                        .update_set_record(set, |record| {
-                            change_attempts(
-                                finding,
-                                record.attempts.entry(finding.key.to_string()).or_default(),
-                            )
-                        })
-                        .await?
-                }
-            }
-        }
-        for (account, findings) in by_account {
-            store
-                .update_account_file(account, |file| {
-                    for (finding, region) in &findings {
-                        file.change(set, region, |record| {
-                            change_attempts(finding, record.attempts.entry(finding.key.kind).or_default());
-                            change_record(finding, record);
-                        });
-                    }
-                })
-                .await?;
-        }
-        Ok(())
     }
 }

@@ -203,19 +203,25 @@ impl Worker<'_> {
             }
         };
         store.begin_history(batch.iter().map(entry).collect()).await?;
-        self.update_attempts(
-            batch,
-            |finding, attempts| attempts.note(finding, &intent.operation, None, now),
-            |finding, record| {
-                let overrides = finding
-                    .key
-                    .place
-                    .as_ref()
-                    .and_then(|place| recheck.facts.overrides(&self.job.set, place).ok());
-                record.note_intent(finding, overrides, now)
-            },
-        )
-        .await?;
+        // A janitor must never find what is kept outside both its stack and the ledger.
+        for finding in batch {
+            store.update_ledger(finding, Some(&[]), now).await?;
+        }
+        self.engine
+            .store
+            .update_attempts(
+                batch,
+                |finding, attempts| attempts.note(finding, &intent.operation, None, now),
+                |finding, record| {
+                    let overrides = finding
+                        .key
+                        .place
+                        .as_ref()
+                        .and_then(|place| recheck.facts.overrides(&self.job.set, place).ok());
+                    record.note_intent(finding, overrides, now)
+                },
+            )
+            .await?;
         // The cap's day runs from the removal itself, which may be well after it was planned.
         let losing: Vec<_> =
             batch.iter().filter_map(losing_account).map(|account| (account.clone(), now)).collect();
@@ -225,13 +231,14 @@ impl Worker<'_> {
         Ok(intent)
     }
 
-    /// The last look before a write: the policy and the pause switch.
+    /// The last look before a write: the policy, the pause switch and rejections.
     pub(super) async fn may_write(&self, batch: &[Finding], policy_version: u64) -> Result<bool, Error> {
         let store = &self.engine.store;
         let same_policy =
             store.policy_version(None).await?.is_some_and(|current| current.version == policy_version);
         let pause = store.pause().await?;
-        Ok(same_policy && batch.iter().all(|finding| !pause.covers(finding.key.account())))
+        let is_rejected = store.rejections(batch).await?.iter().any(Option::is_some);
+        Ok(same_policy && !is_rejected && batch.iter().all(|finding| !pause.covers(finding.key.account())))
     }
 
     async fn send(
@@ -286,7 +293,10 @@ impl Worker<'_> {
             self.withdraw(intent, batch).await?;
             return Ok(Progress::Waiting);
         }
-        self.update_attempts(batch, |_, _| {}, |finding, record| record.withdraw_intent(finding)).await?;
+        self.engine
+            .store
+            .update_attempts(batch, |_, _| {}, |finding, record| record.withdraw_intent(finding))
+            .await?;
         let refused = batch
             .iter()
             .map(|finding| (finding, account(finding), error.reason(|text| recheck.redact(finding, text))));

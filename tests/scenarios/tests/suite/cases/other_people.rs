@@ -7,6 +7,7 @@ scenarios! {
         a_removed_region_is_not_brought_back_by_a_new_account,
         a_region_that_only_lost_its_last_instance_is_still_a_target,
         what_auto_deployment_removed_is_created_again,
+        what_someone_removes_after_a_move_is_not_taken_for_auto_deployment,
         an_override_that_was_there_first_outlives_the_policys,
         an_instance_returns_with_its_owners_override,
         an_instance_that_had_a_secret_override_returns_only_on_approval,
@@ -170,4 +171,24 @@ async fn regions_are_sent_in_the_order_declared(kind: BedKind) {
     let order = |api| scene.requests(api)[0]["OperationPreferences"]["RegionOrder"].clone();
     assert_eq!(order("CreateStackInstances"), json!([US, "ap-south-1", EU]));
     assert_eq!(order("DeleteStackInstances"), json!([EU, "ap-south-1", US]));
+}
+
+async fn what_someone_removes_after_a_move_is_not_taken_for_auto_deployment(kind: BedKind) {
+    // Within one target, and to another, where auto-deployment makes a new stack.
+    for to in ["Prod", "Sandbox"] {
+        let mut sim = organization();
+        sim.add_set(SetSpec::service_managed("baseline", templates::STATELESS).auto_deploy());
+        sim.deploy("baseline", &[&ou(&sim, "Workloads"), &ou(&sim, "Sandbox")], &[EU]);
+        let rules = policy("targets: {ous: [/Workloads, /Sandbox], regions: [eu-west-1]}");
+        let scene = Scene::start(kind, sim, &rules).await;
+        scene.move_to(DEV, to);
+        scene.until_organization_rests().await;
+        scene.sim().remove_instance(IN_DEV, false);
+        scene.until_organization_rests().await;
+        scene.settle().await;
+        assert_eq!(
+            (scene.open().await, scene.writes()),
+            (vec![format!("missing {DEV} removed-by-other")], vec![])
+        );
+    }
 }

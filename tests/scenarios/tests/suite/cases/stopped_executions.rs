@@ -17,6 +17,7 @@ scenarios! {
         an_aborted_manual_run_has_its_operation_verified_and_goes_no_further,
         a_finding_is_told_although_its_run_dies_at_every_try,
         executions_that_always_die_are_not_started_for_ever,
+        what_is_kept_is_in_the_ledger_before_the_request_and_leaves_it_if_that_is_refused,
 }
 
 const LOST: EventFaults = EventFaults { lost: 1.0, doubled: 0.0, reordered: 0.0 };
@@ -170,4 +171,20 @@ async fn executions_that_always_die_are_not_started_for_ever(_: BedKind) {
         }
         assert_eq!(bed.executions().await.len(), 4, "{grace}");
     }
+}
+
+async fn what_is_kept_is_in_the_ledger_before_the_request_and_leaves_it_if_that_is_refused(kind: BedKind) {
+    let template = templates::ARCHIVE
+        .replace("Type: AWS::S3::Bucket", "Type: AWS::S3::Bucket\n    DeletionPolicy: Retain");
+    let scene = baseline(kind, &template, "").await;
+    let retained = async || scene.engine().store.retained().await.unwrap().len();
+    scene.sim().inject(Fault::deny("DeleteStackInstances").times(1));
+    scene.move_to(DEV, "Sandbox");
+    scene.settle().await;
+    assert_eq!(retained().await, 0);
+
+    scene.sim().take_calls();
+    scene.start(Machine::Reconcile, json!({})).await;
+    scene.until_it_sends("DeleteStackInstances").await;
+    assert_eq!(retained().await, 1);
 }

@@ -102,3 +102,12 @@ fn a_rebuild_that_format_1_began_is_verified_and_finished_after_the_upgrade() {
         assert_eq!(scene.overrides(("rebuild", PROD, EU)), json!({"Release": "theirs"}));
     });
 }
+
+#[test]
+fn a_protected_place_that_format_1_noted_still_protects() {
+    use stackmend_core::finding::InstanceRecord;
+    let stored = json!({"moved_from_protected": ["r-ab12", "ou-ab12-11111111"]});
+    let record: InstanceRecord = serde_json::from_value(stored).unwrap();
+    assert!(record.origins.is_or_was_protected());
+    assert_eq!(serde_json::from_value::<InstanceRecord>(json!(record)).unwrap(), record);
+}
