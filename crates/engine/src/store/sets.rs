@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     finding::{Finding, Outcome, Removals, SetRecord},
-    model::{OperationId, SetId, StackId},
+    model::{AccountRegion, OperationId, SetId, StackId},
     plan::UnreadGuards,
 };
 
@@ -25,6 +25,9 @@ pub struct Lease {
     pub holder: Option<(JobId, Timestamp)>,
     /// Outlives its holder: whoever takes the lease next must settle it first.
     pub intent: Option<Intent>,
+    /// Ours that will never be executed, until they have been deleted.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unused_change_sets: BTreeSet<(AccountRegion, StackId, OperationId)>,
 }
 
 impl Record for Lease {
@@ -32,6 +35,10 @@ impl Record for Lease {
 }
 
 impl Lease {
+    pub fn has_work_left(&self) -> bool {
+        self.intent.is_some() || !self.unused_change_sets.is_empty()
+    }
+
     pub fn is_free(&self, now: Timestamp) -> bool {
         self.holder.as_ref().is_none_or(|(_, until)| *until <= now)
     }

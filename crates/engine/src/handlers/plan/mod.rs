@@ -219,7 +219,7 @@ async fn make_jobs(
             .leases()
             .await?
             .into_iter()
-            .filter(|lease| lease.intent.is_some() && lease.is_free(engine.now()));
+            .filter(|lease| lease.has_work_left() && lease.is_free(engine.now()));
         abandoned.filter_map(|lease| set_of(&lease.key.sk)).for_each(|set| _ = work.entry(set).or_default());
     }
 

@@ -2,7 +2,7 @@
 
 use stackmend_core::{
     finding::{Finding, Outcome},
-    model::StackId,
+    model::{ErrorKind, StackId},
     repair::{ChangeSetStep, objections},
 };
 
@@ -88,7 +88,7 @@ impl Worker<'_> {
         intent: Intent,
         batch: Vec<Finding>,
     ) -> Result<Progress, Error> {
-        let (mut ended, mut decided, mut unused, mut working) = (Vec::new(), Vec::new(), Vec::new(), false);
+        let (mut ended, mut decided, mut working) = (Vec::new(), Vec::new(), false);
         for finding in &batch {
             let progress = match self.advance_change_set(&intent, finding).await {
                 Err(Error::Aws(error)) if !error.is_transient() => {
@@ -101,7 +101,7 @@ impl Worker<'_> {
                             Outcome::Denied { permission: name.into(), reason },
                             true,
                         ),
-                        None => ChangeSetProgress::Decided(Outcome::failure(reason), false),
+                        None => ChangeSetProgress::Decided(Outcome::failure(reason), true),
                     }
                 }
                 progress => progress?,
@@ -110,7 +110,13 @@ impl Worker<'_> {
                 ChangeSetProgress::Working => working = true,
                 ChangeSetProgress::Ended => ended.push(finding.clone()),
                 ChangeSetProgress::Decided(outcome, left_over) => {
-                    unused.extend(finding.stack().filter(|_| left_over));
+                    if let Some((place, stack)) = finding.stack().filter(|_| left_over) {
+                        self.lease.unused_change_sets.insert((
+                            place.clone(),
+                            stack.clone(),
+                            intent.operation.clone(),
+                        ));
+                    }
                     decided.push((finding.clone(), outcome, false));
                 }
             }
@@ -119,18 +125,24 @@ impl Worker<'_> {
             return Ok(Progress::Working);
         }
         let latest = self.lease.intent.clone().unwrap_or_else(|| intent.clone());
-        let progress = Box::pin(self.verify(latest, ended, None, decided)).await?;
-        // Only now, because until the outcome is recorded the change set is the evidence for it.
-        let pause = self.engine.store.pause().await?;
-        for (place, stack) in unused
-            .into_iter()
-            .filter(|(place, _)| self.lease.intent.is_none() && !pause.covers(Some(&place.account)))
-        {
-            if let Err(error) = self.engine.aws.delete_change_set(place, stack, &intent.operation).await {
-                tracing::warn!(%stack, %error, "an unused change set is left on the stack");
+        Box::pin(self.verify(latest, ended, None, decided)).await
+    }
+
+    /// One that a pause, a denial or throttling keeps there is left to a later run.
+    pub(super) async fn delete_unused_change_sets(&mut self) -> Result<(), Error> {
+        for unused in self.lease.unused_change_sets.clone() {
+            let (place, stack, name) = &unused;
+            if self.engine.store.pause().await?.covers(Some(&place.account)) {
+                continue;
+            }
+            match self.engine.aws.delete_change_set(place, stack, name).await {
+                Err(error) if error.kind != ErrorKind::Refused || error.says("CREATE_IN_PROGRESS") => {
+                    tracing::warn!(%stack, action = error.action, "an unused change set is left for a later run")
+                }
+                Ok(()) | Err(_) => _ = self.lease.unused_change_sets.remove(&unused),
             }
         }
-        Ok(progress)
+        self.engine.store.save(&mut self.lease).await
     }
 
     async fn advance_change_set(

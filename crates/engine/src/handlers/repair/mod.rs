@@ -120,6 +120,10 @@ impl Worker<'_> {
             Some(intent) => Box::pin(self.follow(intent)).await?,
             None => Box::pin(self.begin_next()).await?,
         };
+        // Until the outcome is recorded, the change set is the evidence for it.
+        if self.lease.intent.is_none() && !self.lease.unused_change_sets.is_empty() {
+            Box::pin(self.delete_unused_change_sets()).await?;
+        }
         Ok(if self.lease.intent.is_none() && self.pending.is_empty() { Progress::Finished } else { progress })
     }
 
