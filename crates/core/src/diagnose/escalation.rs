@@ -34,9 +34,12 @@ pub fn choose_repair(finding: &mut Finding, actions: &[Action], attempts: &mut A
             finding.hold(Hold::NotTried(outcome.to_string()));
         }
         Some((_, Outcome::Failed { class: FailureClass::LeftRecordedOu, .. })) => {}
-        Some((_, outcome @ Outcome::Failed { class: FailureClass::OutOfReach, .. })) => {
-            finding.hold(Hold::Exhausted(outcome.to_string()))
-        }
+        Some((
+            _,
+            outcome @ Outcome::Failed {
+                class: FailureClass::OutOfReach | FailureClass::OutsideTheStack, ..
+            },
+        )) => finding.hold(Hold::Exhausted(outcome.to_string())),
         Some((attempt, outcome))
             if was_not_tried(attempt.repair, outcome)
                 && !is_too_early(outcome)
@@ -81,7 +84,7 @@ pub fn tries_the_root(attempts: &mut Attempts, has_left_ou: bool) -> bool {
     attempts.list.iter().any(|attempt| !attempt.past && passed_over(attempt))
 }
 
-/// A missing role or permission says nothing against a gentle repair, so it is no step towards a harsher one.
+/// A missing role or permission, or another cause outside the stack, says nothing against a gentle repair, so it is no step towards a harsher one.
 fn was_not_tried(repair: Repair, outcome: &Outcome) -> bool {
     let class = outcome.class();
     class == Some(FailureClass::LeftRecordedOu)

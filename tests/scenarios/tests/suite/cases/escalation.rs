@@ -20,20 +20,29 @@ async fn after_failed_restores(kind: BedKind, reason: &str, fault: Option<Fault>
         scene.pass_time(Duration::from_hours(25)).await;
         scene.run(json!({"depth": "drift", "accounts": [DEV]})).await;
     }
-    assert!(scene.requests("ExecuteChangeSet").len() >= 2);
+    assert!(!scene.requests("ExecuteChangeSet").is_empty());
     scene
 }
 
 async fn a_cause_that_a_new_stack_would_meet_leads_to_no_rebuild(kind: BedKind) {
-    for reason in [
-        "User: deployer is not authorized to perform: iam:CreateRole with an explicit deny in a service control policy",
-        "Cannot exceed quota for RolesPerAccount: 1000 (HandlerErrorCode: ServiceLimitExceeded)",
-        "Error occurred while GetObject. S3 Error Code: NoSuchKey",
+    for (hold, reason) in [
+        ("not-tried", "User: deployer is not authorized to perform: iam:CreateRole with an explicit deny"),
+        (
+            "exhausted",
+            "Cannot exceed quota for RolesPerAccount: 1000 (HandlerErrorCode: ServiceLimitExceeded)",
+        ),
+        ("exhausted", "Error occurred while GetObject. S3 Error Code: NoSuchKey"),
     ] {
         let scene = after_failed_restores(kind, reason, None).await;
         assert_eq!(scene.requests("DeleteStackInstances").len(), 0, "{reason}");
-        assert_eq!(scene.open().await, [format!("resource-deleted {DEV} not-tried")]);
+        assert_eq!(scene.open().await, [format!("resource-deleted {DEV} {hold}")]);
         assert_says(&scene.messages().await[0], &["rolled back", &reason[..25]]);
+
+        // Approval tries the restore again, and not the rebuild.
+        scene.sim().allow_deployments(DEV);
+        let plan = scene.run(json!({"depth": "drift", "accounts": [DEV]})).await["plan"].clone();
+        scene.approve(json!({"plan": plan})).await.unwrap();
+        assert_eq!((scene.open().await.len(), scene.requests("DeleteStackInstances").len()), (0, 0));
     }
 }
 
