@@ -124,6 +124,8 @@ Resources:
                   - iam:GetGroupPolicy
                   - iam:GetRolePolicy
                   - iam:GetUserPolicy
+                  # Which roles can be a stack's service role.
+                  - iam:ListRoles
                   - sns:GetTopicAttributes
                   - sqs:GetQueueAttributes
                 Resource: "*"
@@ -147,6 +149,7 @@ Resources:
                   - iam:GetGroupPolicy
                   - iam:GetRolePolicy
                   - iam:GetUserPolicy
+                  - iam:ListRoles
                   - sns:GetTopicAttributes
                   - sqs:GetQueueAttributes
                 Resource: "*"

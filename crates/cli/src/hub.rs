@@ -82,6 +82,13 @@ impl HubArgs {
                 _ => format!("the table {} cannot be reached ({})", self.name, error.read_error().detail),
             };
             note(format!("note: {why}; going on without a pushed policy or history."));
+            if is_absent(&error) {
+                hub.engine.aws.reads_only_stacks = true;
+                note(
+                    "note: retentions are taken from the templates, and service roles are looked for only in a \
+                     stack's own region. A hub checks both in full, and may hold more.",
+                );
+            }
             hub.no_table = Some(why);
             hub.engine = hub.engine.without_table();
         }

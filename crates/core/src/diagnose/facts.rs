@@ -4,13 +4,21 @@
 //! reads it, and the caller tries again. If the read failed, diagnosis stops with its error. So no
 //! decision can mistake an unread fact for an absent one.
 
-use std::{collections::BTreeMap, sync::Arc};
+mod live_effects;
+mod service_roles;
+mod serving;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use crate::finding::Ownership;
 use crate::{
     model::{
-        AccountId, AccountRegion, AuditEvent, Drift, PolicyHolder, Read, ReadError, Resource, ResourceState,
-        RoleUser, SetRef, Stack, StackId, Subject, UpdateFailure, Values,
+        AccountId, AccountRegion, AuditEvent, Drift, LiveProperties, PolicyHolder, Read, ReadError, Region,
+        Resource, ResourceState, RoleUser, ServiceRoleUser, SetRef, Stack, StackId, Subject, UpdateFailure,
+        Values,
     },
     template::{Template, TemplateOutline},
 };
@@ -24,11 +32,15 @@ pub enum Probe {
     ResourceStates(AccountRegion, StackId),
     UpdateFailures(AccountRegion, StackId),
     Drift(AccountRegion, StackId),
+    LiveProperties(AccountRegion, StackId, Resource),
     Policy(AccountRegion, PolicyHolder),
     Importers(AccountRegion, String),
     SentOverrides(SetRef, AccountRegion),
     /// With the name of the role.
     RoleUsers(AccountId, String),
+    RolesOfOthers(AccountRegion),
+    Regions(AccountId),
+    StacksWithServiceRole(AccountRegion),
     AuditEvents(Subject),
 }
 
@@ -54,6 +66,8 @@ pub struct Facts {
     pub resource_states: BTreeMap<StackId, Read<Vec<ResourceState>>>,
     pub update_failures: BTreeMap<StackId, Read<Vec<UpdateFailure>>>,
     pub drift: BTreeMap<StackId, Read<Drift>>,
+    /// By stack and logical id.
+    pub live_properties: BTreeMap<(StackId, String), Read<LiveProperties>>,
     /// The document. None: the holder has no such policy, or is gone itself.
     pub policies: BTreeMap<(AccountId, PolicyHolder), Read<Option<String>>>,
     /// The names of the stacks that import an export.
@@ -61,6 +75,11 @@ pub struct Facts {
     /// What each of our requests to the instance sent, according to the history.
     pub sent_overrides: BTreeMap<(SetRef, AccountRegion), Read<Vec<Ownership>>>,
     pub role_users: BTreeMap<(AccountId, String), Read<Vec<RoleUser>>>,
+    /// The names, in lower case, of the roles that CloudFormation cannot assume.
+    pub roles_of_others: BTreeMap<AccountId, Read<BTreeSet<String>>>,
+    /// The enabled ones.
+    pub regions: BTreeMap<AccountId, Read<Vec<Region>>>,
+    pub stacks_with_service_role: BTreeMap<AccountRegion, Read<Vec<ServiceRoleUser>>>,
     pub audit_events: BTreeMap<Subject, Vec<AuditEvent>>,
 }
 
@@ -109,6 +128,16 @@ impl Facts {
         known(self.drift.get(id), || Probe::Drift(place.clone(), id.clone()))
     }
 
+    pub fn live_properties(
+        &self,
+        place: &AccountRegion,
+        id: &StackId,
+        resource: &Resource,
+    ) -> Result<&LiveProperties, Stop> {
+        let read = self.live_properties.get(&(id.clone(), resource.logical_id.clone()));
+        known(read, || Probe::LiveProperties(place.clone(), id.clone(), resource.clone()))
+    }
+
     pub fn importers(&self, place: &AccountRegion, export: &str) -> Result<&[String], Stop> {
         let key = (place.clone(), export.to_owned());
         known(self.importers.get(&key), || Probe::Importers(key.0, key.1)).map(Vec::as_slice)
@@ -122,6 +151,19 @@ impl Facts {
     pub fn role_users(&self, account: &AccountId, role: &str) -> Result<&[RoleUser], Stop> {
         let key = (account.clone(), role.to_owned());
         known(self.role_users.get(&key), || Probe::RoleUsers(key.0, key.1)).map(Vec::as_slice)
+    }
+
+    pub fn roles_of_others(&self, place: &AccountRegion) -> Result<&BTreeSet<String>, Stop> {
+        known(self.roles_of_others.get(&place.account), || Probe::RolesOfOthers(place.clone()))
+    }
+
+    pub fn regions(&self, account: &AccountId) -> Result<&[Region], Stop> {
+        known(self.regions.get(account), || Probe::Regions(account.clone())).map(Vec::as_slice)
+    }
+
+    pub fn stacks_with_service_role(&self, place: &AccountRegion) -> Result<&[ServiceRoleUser], Stop> {
+        known(self.stacks_with_service_role.get(place), || Probe::StacksWithServiceRole(place.clone()))
+            .map(Vec::as_slice)
     }
 
     /// Newest first.

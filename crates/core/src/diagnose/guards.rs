@@ -5,13 +5,17 @@ use std::collections::BTreeSet;
 use super::{Examination, SetView, Stop};
 use crate::{
     finding::{Action, Finding, Hold, Impact},
-    model::{AccountId, Allowance, Instance, Kind, OuId, Resource, RoleUser},
-    template::resource_types::is_account_wide,
+    model::{AccountId, AccountRegion, Allowance, Instance, Kind, OuId, Resource, RoleUser, Stack},
+    template::{
+        Deployment, Reach,
+        resource_types::{is_account_wide, types_of},
+    },
 };
 
 impl SetView {
     pub fn accepts_loss_of(&self, resource: &Resource) -> bool {
-        self.rules.allow.contains(&Allowance::DeleteData) || self.rules.is_disposable(&resource.type_name)
+        self.rules.allow.contains(&Allowance::DeleteData)
+            || types_of(resource).any(|it| self.rules.is_disposable(it))
     }
 
     /// The resources whose data would be lost although the set does not accept that.
@@ -49,49 +53,62 @@ impl Examination<'_> {
         let stays = |other: &&Instance| other.account == self.place.account && wanted.contains(&other.region);
         let leaves_account = finding.key.kind == Kind::Orphaned && wanted.is_empty();
 
+        let stack = action.stack().filter(|_| self.options.preflight && !finding.impact.resources.is_empty());
+        let stack = stack.map_or(Ok(None), |id| self.settled(id))?;
+
         let (mut only_here, mut roles) = (Vec::new(), Vec::new());
         for resource in finding.impact.resources.iter().filter(|it| it.may_destroy()).map(|it| &it.resource) {
-            if drops_region
-                && is_account_wide(&resource.type_name)
-                && !self.is_also_in(self.neighbours.iter().filter(stays), resource)?
-            {
-                only_here.push(resource.to_string());
-            }
-            let users = self.users_of(resource, leaves_account)?;
+            let staying = self.neighbours.iter().filter(stays);
+            let is_missed = drops_region
+                && match stack {
+                    Some(stack) => self.facts.alone_serves_others(self.place, stack, resource, staying)?,
+                    None => self.seems_alone_to_serve_others(resource, staying)?,
+                };
+            only_here.extend(is_missed.then(|| resource.to_string()));
+            let users = self.users_of(resource, leaves_account, stack, action)?;
             roles.extend((!users.is_empty()).then(|| Hold::RoleInUse { role: resource.to_string(), users }));
+        }
+        if let Some(stack) = stack.filter(|_| !action.deletes_stack()) {
+            let ended = self.stops_serving(action, stack, &finding.impact.resources)?;
+            only_here.extend(ended.iter().map(ToString::to_string));
         }
         let account_wide = (!only_here.is_empty()).then_some(Hold::AccountWide(only_here));
         account_wide.into_iter().chain(roles).for_each(|hold| finding.hold(hold));
         Ok(())
     }
 
-    fn is_also_in<'i>(
+    /// With the set's template standing in for the stacks.
+    fn seems_alone_to_serve_others<'i>(
         &self,
-        instances: impl Iterator<Item = &'i Instance>,
         resource: &Resource,
+        staying: impl Iterator<Item = &'i Instance>,
     ) -> Result<bool, Stop> {
-        for instance in instances.filter(|instance| !instance.has_failed()) {
-            let Some(id) = &instance.stack else { continue };
-            let (place, has_it) = (instance.place(), |all: &[Resource]| {
-                all.iter().any(|other| other.is_declared_like(resource))
-            });
-            let is_there = if self.options.preflight {
-                self.facts.stack(&place, id)?.is_some() && has_it(self.facts.resources(&place, id)?)
-            } else {
-                let declared =
-                    self.view.rules.overrides(&place.account, &self.account.ancestry, &place.region);
-                has_it(&self.view.template()?.resources_in(&place, &self.view.effective_values(&declared)?))
-            };
-            if is_there {
-                return Ok(true);
+        let template = &*self.view.template()?;
+        let reach_in = |place: &AccountRegion| -> Result<Option<Reach>, Stop> {
+            let declared = self.view.rules.overrides(&place.account, &self.account.ancestry, &place.region);
+            let values = &self.view.effective_values(&declared)?;
+            let has_it = template.resources_in(place, values).iter().any(|it| it.is_declared_like(resource));
+            Ok(has_it.then(|| Reach::of(place, Deployment { template, values }, resource)))
+        };
+        let serves = |reach: &Reach| is_account_wide(&resource.type_name) || reach.may_serve_others();
+        let Some(reach) = reach_in(self.place)?.filter(serves) else { return Ok(false) };
+        for instance in staying.filter(|instance| !instance.has_failed() && instance.stack.is_some()) {
+            if reach_in(&instance.place())?.is_some_and(|twin| reach.is_covered_by(&twin)) {
+                return Ok(false);
             }
         }
-        Ok(false)
+        Ok(true)
     }
 
     /// A set that leaves the account with this stack no longer needs the role, and stackmend needs its own
     /// only for the sets that the policy names.
-    fn users_of(&self, resource: &Resource, leaves_account: bool) -> Result<Vec<String>, Stop> {
+    fn users_of(
+        &self,
+        resource: &Resource,
+        leaves_account: bool,
+        stack: Option<&Stack>,
+        action: &Action,
+    ) -> Result<Vec<String>, Stop> {
         let Some(role) = resource.role_name() else { return Ok(Vec::new()) };
         let is_managed =
             |set| self.view.policy.as_ref().is_some_and(|policy| policy.stack_sets.contains_key(set));
@@ -104,6 +121,11 @@ impl Examination<'_> {
             !user.through_stackmend
                 || is_managed(&user.set) && !(leaves_account && user.set == *self.view.id())
         });
-        Ok(still.map(name).collect())
+        let mut users = Vec::from_iter(still.map(name));
+        if let Some(stack) = stack {
+            let going = action.deletes_stack().then_some(&stack.id);
+            users.extend(self.facts.stacks_deployed_with(self.place, role, going)?);
+        }
+        Ok(users)
     }
 }

@@ -5,8 +5,8 @@ use crate::{
     finding::Action,
     model::{AccountRegion, Instance, Overrides, Resource, Stack, Values, is_mask},
     template::{
-        Deployment, Effect, ResourceEffect, effects_of_deletion, effects_of_revert, effects_of_rollback,
-        effects_of_update, effects_of_update_with_tags, resource_types::is_custom,
+        Deployment, Effect, Reach, ResourceEffect, effects_of_deletion, effects_of_revert,
+        effects_of_rollback, effects_of_update, resource_types::is_custom,
     },
 };
 
@@ -32,15 +32,26 @@ impl SetView {
         changes_tags: bool,
     ) -> Result<Vec<ResourceEffect>, Stop> {
         let values = self.values_after(facts.overrides(&self.set.set, place)?, sent)?;
-        let before = Deployment { template: &*facts.template(place, &stack.id)?, values: &stack.parameters };
         let after = Deployment { template: &*self.template()?, values: &values };
-        Ok(effects_of_update_with_tags(
+        facts.effects_of_deploying(place, stack, after, changes_tags)
+    }
+
+    /// What serves other regions or accounts, and may not once the set is deployed with these `effects`.
+    pub fn stops_serving<'e>(
+        &self,
+        facts: &Facts,
+        place: &AccountRegion,
+        stack: &Stack,
+        sent: Option<&Overrides>,
+        effects: &'e [ResourceEffect],
+    ) -> Result<Vec<&'e Resource>, Stop> {
+        let values = self.values_after(facts.overrides(&self.set.set, place)?, sent)?;
+        facts.stops_serving(
             place,
-            before,
-            facts.resources(place, &stack.id)?,
-            after,
-            changes_tags,
-        ))
+            stack,
+            Deployment { template: &*self.template()?, values: &values },
+            effects,
+        )
     }
 
     fn values_after(&self, present: &Values, sent: Option<&Overrides>) -> Result<Values, Stop> {
@@ -64,12 +75,9 @@ impl Examination<'_> {
             self.settled_stack(instance)?.map_or(Ok(Vec::new()), effects)
         };
         match action {
-            Action::DeleteInstance { .. } | Action::RebuildInstance { .. } => of_stack(&|stack| {
-                let resources = facts.resources(place, &stack.id)?;
-                let before =
-                    Deployment { template: &*facts.template(place, &stack.id)?, values: &stack.parameters };
-                Ok(effects_of_deletion(place, before, resources))
-            }),
+            Action::DeleteInstance { .. } | Action::RebuildInstance { .. } => {
+                of_stack(&|stack| facts.effects_of_deleting(place, stack))
+            }
             Action::UpdateInstance { .. } | Action::ClearOverride { .. } => of_stack(&|stack| {
                 self.view.effects_of_deploying(facts, place, stack, action.parameters().as_ref())
             }),
@@ -86,7 +94,8 @@ impl Examination<'_> {
             Action::RestoreResource { .. } | Action::RevertResource { .. } => of_stack(&|stack| {
                 let create = |resource: &Resource| ResourceEffect::new(resource.clone(), Effect::Create);
                 let drift = facts.drift(place, &stack.id)?;
-                Ok(drift.deleted().map(create).chain(effects_of_revert(drift)).collect())
+                let effects = drift.deleted().map(create).chain(effects_of_revert(drift));
+                facts.with_nested_stacks(place, stack, effects.collect())
             }),
             Action::ContinueRollback { .. } => of_stack(&|stack| {
                 let deployed =
@@ -99,6 +108,24 @@ impl Examination<'_> {
             | Action::DropTarget { .. }
             | Action::TagSet { .. } => Ok(Vec::new()),
         }
+    }
+
+    /// Of an action that updates the stack.
+    pub(super) fn stops_serving<'e>(
+        &self,
+        action: &Action,
+        stack: &Stack,
+        effects: &'e [ResourceEffect],
+    ) -> Result<Vec<&'e Resource>, Stop> {
+        let Self { facts, place, .. } = *self;
+        if action.repair().deploys_definition() {
+            return self.view.stops_serving(facts, place, stack, action.parameters().as_ref(), effects);
+        }
+        if !effects.iter().any(|it| Reach::is_possible_for(&it.resource.type_name)) {
+            return Ok(Vec::new());
+        }
+        let own = Deployment { template: &*facts.template(place, &stack.id)?, values: &stack.parameters };
+        facts.stops_serving(place, stack, own, effects)
     }
 
     /// With the set's template standing in for the stack: good enough for a report, and never for a write.

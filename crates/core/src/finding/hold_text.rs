@@ -46,13 +46,13 @@ impl Hold {
                 format!("it could destroy data in {}. Save what is needed, then approve", list(resources))
             }
             Self::AccountWide(resources) => format!(
-                "only this region's stack has {}, which the set's stacks in the account's other regions may use. \
-                 Approve only if they do not",
+                "only this region's stack has {}, which other regions or accounts may rely on. Approve only if \
+                 they do not",
                 list(resources)
             ),
             Self::RoleInUse { role, users } => format!(
-                "it would delete {role}, with which the account is still reached by {}. Remove those stack \
-                 instances first",
+                "it would delete {role}, which is still needed by {}. Remove those stacks or stack instances \
+                 first, or give them another role",
                 list(users)
             ),
             Self::RemovedByOther => {

@@ -28,6 +28,18 @@ pub struct Modification {
     pub actual: Option<String>,
 }
 
+/// What one resource really has.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum LiveProperties {
+    /// With no differences if it is in sync.
+    Shown(Modification),
+    /// AWS cannot check this resource.
+    NotShown,
+    Deleted,
+    /// Nobody asked AWS, and the template stands in: good enough for a report, and never for a write.
+    NotRead,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PropertyDifference {
     /// Such as `/Policies/0/PolicyName`.

@@ -6,12 +6,13 @@ mod ids;
 mod organization;
 mod read_error;
 mod scope;
+mod service_role;
 mod stack;
 mod stack_set;
 mod template_body;
 mod vocabulary;
 
 pub use self::{
-    audit_event::*, drift::*, ids::*, organization::*, read_error::*, scope::*, stack::*, stack_set::*,
-    template_body::*, vocabulary::*,
+    audit_event::*, drift::*, ids::*, organization::*, read_error::*, scope::*, service_role::*, stack::*,
+    stack_set::*, template_body::*, vocabulary::*,
 };

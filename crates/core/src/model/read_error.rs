@@ -65,7 +65,7 @@ impl fmt::Display for ReadError {
                 f,
                 "Set the hub's MemberPlainStacks, which gives the member read role this permission, and check that no SCP denies it"
             ),
-            ErrorKind::Denied if call == "account:ListRegions" => write!(
+            ErrorKind::Denied if call == "account:ListRegions" || call == "iam:ListRoles" => write!(
                 f,
                 "Deploy this release's member template, which gives the read role this permission, and check that no SCP denies it"
             ),

@@ -56,12 +56,15 @@ impl TagGuard {
         let place = instance.place();
         let stack = instance.stack.as_ref().map_or(Ok(None), |id| facts.stack(&place, id));
         let effects = stack.and_then(|stack| {
-            stack.map_or(Ok(Vec::new()), |stack| {
-                view.effects_of_deploying_with_tags(facts, &place, stack, None, true)
+            stack.map_or(Ok((Vec::new(), false)), |stack| {
+                let effects = view.effects_of_deploying_with_tags(facts, &place, stack, None, true)?;
+                let stops_serving = !view.stops_serving(facts, &place, stack, None, &effects)?.is_empty();
+                Ok((effects, stops_serving))
             })
         });
         let is_safe = match effects {
-            Ok(resources) => {
+            Ok((_, true)) => false,
+            Ok((resources, false)) => {
                 let impact = Impact { stack: None, resources };
                 let is_guarded = match whereabouts.map(|it| it.origins_for_a_loss(facts)) {
                     Some(Ok(origins)) => origins.is_or_was_protected() || !origins.earlier.is_empty(),

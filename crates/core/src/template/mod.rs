@@ -26,8 +26,8 @@ use std::{
 };
 
 pub use impact::{
-    Deployment, Effect, ResourceEffect, effects_of_creation, effects_of_deletion, effects_of_revert,
-    effects_of_rollback, effects_of_update, effects_of_update_with_tags,
+    Deployment, Effect, Reach, ResourceEffect, StackUpdate, effects_of_creation, effects_of_deletion,
+    effects_of_revert, effects_of_rollback, effects_of_update, effects_of_update_with_tags,
 };
 pub use names::FixedName;
 pub use outline::TemplateOutline;

@@ -7,6 +7,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::Resource;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -86,6 +88,13 @@ pub fn restores_unasked(type_name: &str) -> bool {
 /// Whether the top-level property holds the resource's own tags.
 pub fn holds_tags(type_name: &str, property: &str) -> bool {
     property == "Tags" || property == super::schema::Schema::of(type_name).tags_property()
+}
+
+pub(crate) const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
+
+/// The resource's own type, and that of the nested stack that it is in, if it is named `Nested.Resource`.
+pub fn types_of(resource: &Resource) -> impl Iterator<Item = &str> {
+    [resource.type_name.as_str()].into_iter().chain(resource.logical_id.contains('.').then_some(NESTED_STACK))
 }
 
 pub fn is_custom(type_name: &str) -> bool {

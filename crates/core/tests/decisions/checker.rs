@@ -155,6 +155,28 @@ const REFUSED: &[(&str, Mistake)] = &[
     ("it would delete an account-wide resource that only this region has", |c| {
         _ = c.moves_back().drop_the_region(Vec::new())
     }),
+    ("it would delete what may be a stack's service role", |c| {
+        let role_arn = "arn:aws:iam::000000000002:role/ci/shared".into();
+        c.world.with_service_role = vec![ServiceRoleUser { stack: id("shop"), root: id("shop"), role_arn }]
+    }),
+    ("it would destroy data", |c| {
+        let [expected, actual] = [30, 3653].map(|days| Some(format!(r#"{{"RetentionInDays": {days}}}"#)));
+        c.updates(Some(&[("Days", Some("90"))])).deploy(LOGS).live =
+            LiveProperties::Shown(Modification { differences: Vec::new(), expected, actual })
+    }),
+    ("a resource's real retention was not read", |c| {
+        c.updates(Some(&[("Days", Some("90"))])).deploy(LOGS).live = LiveProperties::NotRead
+    }),
+    ("it would destroy data", |c| {
+        let parent = "Resources: {Child: {Type: 'AWS::CloudFormation::Stack'}}";
+        c.updates(None).deploy(parent).resources = Ok(Vec::new());
+        c.world.nest().deploy(BUCKET);
+    }),
+    ("it would end what serves other regions or accounts", |c| {
+        let trail = "Parameters: {All: {Type: String, Default: 'true'}}\n\
+            Resources: {It: {Type: 'AWS::CloudTrail::Trail', Properties: {IsMultiRegionTrail: !Ref All}}}";
+        c.updates(Some(&[("All", Some("false"))])).deploy(trail);
+    }),
     ("the instance's overrides were not read", |c| {
         c.updates(Some(&[])).overrides = Err(read_error(ErrorKind::Denied))
     }),

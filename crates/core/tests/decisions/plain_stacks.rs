@@ -49,6 +49,7 @@ impl Case {
         };
         let mut facts = Facts::default();
         facts.drift.insert(stack.clone(), Ok(Drift::default()));
+        facts.resources.insert(stack.clone(), Ok(Vec::new()));
         let read = Stack {
             id: stack.clone(),
             status: "CREATE_COMPLETE".into(),

@@ -153,7 +153,7 @@ fn nested_stacks_are_followed_and_no_change_set_is_aimed_at_them() {
         ("stack-broken continue-rollback needs-approval", |w| {
             _ = w.fail_rollback(&[]).nest().fail_rollback(&[])
         }),
-        ("resource-deleted restore-resource; unknown", |w| {
+        ("resource-deleted restore-resource unread; unknown", |w| {
             w.delete("Role").nest().stack = Err(read_error(ErrorKind::Denied))
         }),
     ]);

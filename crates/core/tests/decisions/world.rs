@@ -51,6 +51,10 @@ pub struct World {
     /// Further instances in the account, each with its stack's resources.
     pub neighbours: Vec<(Instance, Vec<Resource>)>,
     pub role_users: Vec<RoleUser>,
+    /// Of every resource. A deleted one is judged by its template.
+    pub live: LiveProperties,
+    /// The stacks of this region that have a service role.
+    pub with_service_role: Vec<ServiceRoleUser>,
     pub set_record: SetRecord,
     /// What the history shows that stackmend sent.
     pub sent: Ownership,
@@ -156,6 +160,8 @@ impl World {
             depth: Depth::Drift,
             neighbours: Vec::new(),
             role_users: Vec::new(),
+            live: LiveProperties::Deleted,
+            with_service_role: Vec::new(),
             set_record: SetRecord::default(),
             sent: Ownership::new(),
         }
@@ -262,6 +268,9 @@ impl World {
         facts.stacks.insert(stack.clone(), self.stack.clone());
         facts.templates.insert(stack.clone(), Ok(TemplateOutline::of(self.stack_template.as_str()).unwrap()));
         facts.resource_states.insert(stack.clone(), Ok(self.states.clone()));
+        for resource in self.resources.iter().flatten() {
+            facts.live_properties.insert((stack.clone(), resource.logical_id.clone()), Ok(self.live.clone()));
+        }
         facts.resources.insert(stack, self.resources.clone());
     }
 
@@ -340,8 +349,13 @@ impl World {
         self.add_stack_facts(&mut facts, id("stack"));
         self.nested.iter().for_each(|nested| nested.add_stack_facts(&mut facts, id("nested")));
         facts.role_users.insert((here().account, "shared".into()), Ok(self.role_users.clone()));
+        facts.roles_of_others.insert(here().account, Ok([].into()));
+        facts.regions.insert(here().account, Ok(Vec::new()));
+        facts.stacks_with_service_role.insert(here(), Ok(self.with_service_role.clone()));
         for (instance, resources) in &self.neighbours {
-            facts.stacks.insert(instance.stack.clone().unwrap(), self.stack.clone());
+            let id = instance.stack.clone().unwrap();
+            let stack = self.stack.clone().map(|stack| stack.map(|stack| Stack { id: id.clone(), ..stack }));
+            facts.stacks.insert(id, stack);
             facts.resources.insert(instance.stack.clone().unwrap(), Ok(resources.clone()));
         }
         facts.audit_events = [Subject::Account(here().account), Subject::Set("a".into())]

@@ -14,7 +14,7 @@ const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 const NO_REASON: &str = "AWS gives no reason";
 
 /// None for a resource that was not checked.
-fn result_from(found: api::StackResourceDrift) -> Option<(Resource, DriftStatus)> {
+pub(super) fn result_from(found: api::StackResourceDrift) -> Option<(Resource, DriftStatus)> {
     let resource = resource(found.logical_resource_id(), found.resource_type(), found.physical_resource_id());
     let difference = |it: &api::PropertyDifference| PropertyDifference {
         path: it.property_path().unwrap_or_default().into(),

@@ -5,6 +5,7 @@ mod budget;
 mod drift;
 mod forwarding;
 mod instance_places;
+mod live_properties;
 mod members;
 mod messaging;
 mod operations;
@@ -50,6 +51,9 @@ pub struct Aws {
     sts: aws_sdk_sts::Client,
     /// A role other than the member template's to read member accounts with.
     pub read_role: Option<String>,
+    /// Only CloudFormation's records of a stack's own region are read, and no resource, role or other region.
+    /// For a report where no hub is deployed, so that no repair can follow.
+    pub reads_only_stacks: bool,
     read_once: Option<organizations::ReadOnce>,
     sessions: Arc<members::Sessions>,
     self_managed_roles: Arc<role_users::SelfManagedRoles>,
@@ -73,6 +77,7 @@ impl Aws {
             budget,
             host,
             read_role: None,
+            reads_only_stacks: false,
             read_once: None,
             sessions: Arc::default(),
             self_managed_roles: Arc::default(),

@@ -1,9 +1,14 @@
-//! Finds the sets that still need a role in an account.
+//! Finds the sets and stacks that still need a role in an account.
+
+use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use stackmend_core::model::{AccountId, RoleUser, SetRef};
+use percent_encoding::percent_decode_str;
+use stackmend_core::model::{
+    AccountId, AccountRegion, Region, RoleUser, ServiceRoleUser, SetRef, StackId, may_trust_cloudformation,
+};
 
-use super::{Aws, CallError};
+use super::{Aws, CallError, all_pages, required};
 
 /// A reorganisation asks for the same list once for each account.
 const LIST_REUSED_FOR: SignedDuration = SignedDuration::from_secs(30);
@@ -37,6 +42,54 @@ impl Aws {
             }
         }
         Ok(users)
+    }
+
+    /// The names, in lower case, of the account's roles that CloudFormation cannot assume.
+    pub async fn roles_of_others(&self, place: &AccountRegion) -> Result<BTreeSet<String>, CallError> {
+        let (mut names, mut marker) = (BTreeSet::new(), None);
+        if self.reads_only_stacks {
+            return Ok(names);
+        }
+        let request =
+            aws_sdk_iam::Client::new(&self.member_config(place).await?).list_roles().max_items(1000);
+        loop {
+            let send = || request.clone().set_marker(marker.clone()).send();
+            let page = self.call("iam:ListRoles", Some(place), send).await?;
+            let others = page.roles().iter().filter(|role| {
+                let trust_policy = percent_decode_str(role.assume_role_policy_document().unwrap_or_default());
+                !may_trust_cloudformation(&trust_policy.decode_utf8_lossy())
+            });
+            names.extend(others.map(|role| role.role_name().to_lowercase()));
+            marker = page.marker.filter(|_| page.is_truncated);
+            if marker.is_none() {
+                return Ok(names);
+            }
+        }
+    }
+
+    pub async fn stacks_with_service_role(
+        &self,
+        place: &AccountRegion,
+    ) -> Result<Vec<ServiceRoleUser>, CallError> {
+        let request = self.reader(place).await?.describe_stacks();
+        let mut users = Vec::new();
+        for found in all_pages!(self, "cloudformation:DescribeStacks", Some(place), request, stacks)? {
+            if let Some(role_arn) = found.role_arn().map(str::to_owned) {
+                let stack: StackId = required("cloudformation:DescribeStacks", "stack id", found.stack_id())?;
+                let root = found.root_id().and_then(|id| id.parse().ok()).unwrap_or_else(|| stack.clone());
+                users.push(ServiceRoleUser { stack, root, role_arn });
+            }
+        }
+        Ok(users)
+    }
+
+    /// Those in which the account's stacks can be used.
+    pub async fn enabled_regions(&self, account: &AccountId) -> Result<Vec<Region>, CallError> {
+        if self.reads_only_stacks {
+            return Ok(Vec::new());
+        }
+        let regions = self.regions(account).await?.into_iter();
+        Ok(regions.filter_map(|(region, is_enabled)| is_enabled.then_some(region)).collect())
     }
 
     async fn self_managed_roles(&self) -> Result<Vec<Roles>, CallError> {

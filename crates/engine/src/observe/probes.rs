@@ -43,6 +43,10 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             let read = aws.drift(&place, &id).await.map_err(ReadError::from);
             facts.drift.insert(id, read);
         }
+        Probe::LiveProperties(place, id, resource) => {
+            let read = Box::pin(aws.live_properties(&place, &id, &resource)).await.map_err(ReadError::from);
+            facts.live_properties.insert((id, resource.logical_id), read);
+        }
         Probe::Importers(place, export) => {
             let read = aws.importers(&place, &export).await.map_err(ReadError::from);
             facts.importers.insert((place, export), read);
@@ -59,6 +63,18 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
         Probe::RoleUsers(account, role) => {
             let read = Box::pin(aws.role_users(&account, &role)).await.map_err(ReadError::from);
             facts.role_users.insert((account, role), read);
+        }
+        Probe::RolesOfOthers(place) => {
+            let read = Box::pin(aws.roles_of_others(&place)).await.map_err(ReadError::from);
+            facts.roles_of_others.insert(place.account, read);
+        }
+        Probe::Regions(account) => {
+            let read = Box::pin(aws.enabled_regions(&account)).await.map_err(ReadError::from);
+            facts.regions.insert(account, read);
+        }
+        Probe::StacksWithServiceRole(place) => {
+            let read = Box::pin(aws.stacks_with_service_role(&place)).await.map_err(ReadError::from);
+            facts.stacks_with_service_role.insert(place, read);
         }
         Probe::AuditEvents(subject) => {
             let audit_events = engine.store.audit_events(&subject).await?;

@@ -67,6 +67,8 @@ async fn exchange(caller: &Caller, request: &HttpRequest) -> Result<HttpResponse
     let [key, region, service] = signing_scope(request);
     let action = match request.headers().get("x-amz-target") {
         Some(target) => target.rsplit('.').next().unwrap_or_default().to_owned(),
+        // Its calls differ by their paths, and this is the only one that is made.
+        None if service == "account" => "ListRegions".into(),
         None => form_field(body, "Action"),
     };
 

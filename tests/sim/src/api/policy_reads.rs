@@ -1,12 +1,12 @@
-//! The calls of IAM, SQS and SNS that read a policy in the caller's account.
+//! The calls of IAM, SQS and SNS that read a policy, or a queue's retention, in the caller's account.
 
 use serde_json::{Value, json};
 
-use super::{Invocation, Service};
-use crate::Sim;
+use super::{Invocation, Service, time};
 use crate::attached_policies::{Holder, default_topic_policy, stored_document};
 use crate::error::{ApiError, ApiResult};
-use crate::resource_types::leaf;
+use crate::resource_types::{ResourceType, leaf};
+use crate::{LiveResource, Sim};
 
 impl Sim {
     pub(super) fn read_policy(&self, call: &Invocation) -> ApiResult {
@@ -14,6 +14,7 @@ impl Sim {
             (Service::Iam, "GetRolePolicy") => self.get_inline_policy(call, Holder::Role),
             (Service::Iam, "GetUserPolicy") => self.get_inline_policy(call, Holder::User),
             (Service::Iam, "GetGroupPolicy") => self.get_inline_policy(call, Holder::Group),
+            (Service::Iam, "ListRoles") => self.list_roles(call),
             (Service::Sqs, "GetQueueAttributes") => self.get_queue_attributes(call),
             (Service::Sns, "GetTopicAttributes") => self.get_topic_attributes(call),
             (_, other) => Err(ApiError::unknown_action(other)),
@@ -47,17 +48,43 @@ impl Sim {
         Ok(json!({field: id, "PolicyName": name, "PolicyDocument": percent_encoded(&document)}))
     }
 
+    /// A role that a scenario declares with no trust policy, which IAM would refuse, trusts its own account.
+    fn list_roles(&self, call: &Invocation) -> ApiResult {
+        let account = &call.caller.account;
+        let own = json!({"Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"AWS": account}}]});
+        let roles = self.estate(account).live.values().filter(|live| live.resource_type == "AWS::IAM::Role");
+        let shown = roles.map(|LiveResource { physical_id: name, properties, .. }| {
+            let (path, trust) = (properties["Path"].as_str().unwrap_or("/"), properties.get("AssumeRolePolicyDocument"));
+            json!({
+                "RoleName": name, "RoleId": name, "Path": path, "CreateDate": time(self.now),
+                "Arn": format!("arn:aws:iam::{account}:role{path}{name}"),
+                "AssumeRolePolicyDocument": percent_encoded(&stored_document(Holder::Role, trust.unwrap_or(&own))),
+            })
+        });
+        let number = |field| call.input.text(field).and_then(|text| text.parse::<usize>().ok());
+        let (start, size) = (number("Marker").unwrap_or(0), number("MaxItems").unwrap_or(100));
+        let mut rest = shown.skip(start);
+        let page: Value = rest.by_ref().take(size).collect();
+        let marker = rest.next().map(|_| (start + size).to_string());
+        Ok(json!({"Roles": page, "IsTruncated": marker.is_some(), "Marker": marker}))
+    }
+
     fn get_queue_attributes(&self, call: &Invocation) -> ApiResult {
         let url = call.input.required("QueueUrl")?;
         let missing = || ApiError::client("QueueDoesNotExist", "The specified queue does not exist.");
         let policy = self.stored_policy(call, Holder::Queue, url, &Value::Null).ok_or_else(missing)?;
         let arn = format!("arn:aws:sqs:{}:{}:{}", call.region, call.caller.account, leaf(url));
         let asked = call.input.texts("AttributeNames");
-        let attributes: serde_json::Map<String, Value> = [("Policy", policy), ("QueueArn", Some(arn))]
-            .into_iter()
-            .filter(|(name, _)| asked.iter().any(|one| one == name || one == "All"))
-            .filter_map(|(name, value)| Some((name.into(), value?.into())))
-            .collect();
+        let queue = self.estate(&call.caller.account).live.values().find(|live| live.physical_id == url);
+        let retention =
+            queue.and_then(|queue| ResourceType::of(&queue.resource_type).retention(&queue.properties));
+        let retention = ("MessageRetentionPeriod", retention.map(|seconds| seconds.to_string()));
+        let attributes: serde_json::Map<String, Value> =
+            [("Policy", policy), ("QueueArn", Some(arn)), retention]
+                .into_iter()
+                .filter(|(name, _)| asked.iter().any(|one| one == name || one == "All"))
+                .filter_map(|(name, value)| Some((name.into(), value?.into())))
+                .collect();
         Ok(json!({"Attributes": (!attributes.is_empty()).then_some(attributes)}))
     }
 

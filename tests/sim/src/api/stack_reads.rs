@@ -39,7 +39,7 @@ impl Sim {
         let reason = stack.status_reason.as_ref().filter(|_| stack.status != "UPDATE_ROLLBACK_COMPLETE");
         without_non_ascii(json!({
             "StackId": stack.id, "StackName": stack.name, "Description": template.document["Description"].as_str(),
-            "ParentId": stack.parent_id, "RootId": stack.root_id,
+            "ParentId": stack.parent_id, "RootId": stack.root_id, "RoleARN": stack.service_role,
             "StackStatus": stack.status, "StackStatusReason": reason,
             "Parameters": parameter_list(template, parameters, &stack.resolved),
             "Tags": tag_list(&stack.tags), "Capabilities": stack.capabilities, "Outputs": outputs.collect::<Value>(),

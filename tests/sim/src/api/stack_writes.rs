@@ -40,6 +40,7 @@ impl Sim {
         estate.open_stack(Stack::new(&id, None, &definition, now));
         estate.stack_mut(&id).termination_protection =
             call.input.flag("EnableTerminationProtection") == Some(true);
+        estate.stack_mut(&id).service_role = call.input.text("RoleARN").map(String::from);
         self.emit_stack_call(origin(call, &by), "CreateStack", name);
         self.work_on_stack(
             (account, &id),
@@ -61,6 +62,9 @@ impl Sim {
         if plan.as_ref().is_ok_and(|plan| plan.is_no_op()) {
             self.emit_no_op_update(origin(call, &by));
             return Err(ApiError::validation(NO_UPDATES));
+        }
+        if let Some(role) = call.input.text("RoleARN") {
+            self.estate_mut(account).stack_mut(&id).service_role = Some(role.into());
         }
         self.emit_stack_call(origin(call, &by), "UpdateStack", call.input.required("StackName")?);
         self.work_on_stack(

@@ -95,6 +95,12 @@ impl Sim {
         instance.mark("INOPERABLE", "FAILED_IMPORT", Some(reason.into()));
     }
 
+    /// As an update with `RoleARN` does.
+    #[track_caller]
+    pub fn set_service_role(&mut self, stack_id: &str, arn: &str) {
+        self.stack_mut(stack_id).service_role = Some(arn.into());
+    }
+
     /// Hits every later check of this resource.
     #[track_caller]
     pub fn inject_drift_fault<'a>(

@@ -74,6 +74,8 @@ pub struct Stack {
     pub outputs: Vec<Output>,
     pub imports: BTreeSet<String>,
     pub termination_protection: bool,
+    /// The ARN of the role with which CloudFormation deploys it.
+    pub service_role: Option<String>,
     pub created: Timestamp,
     pub updated: Option<Timestamp>,
     pub deleted: Option<Timestamp>,
@@ -117,6 +119,7 @@ impl Stack {
             outputs: Vec::new(),
             imports: BTreeSet::new(),
             termination_protection: false,
+            service_role: None,
             created: now,
             updated: None,
             deleted: None,

@@ -6,10 +6,13 @@ use std::collections::BTreeSet;
 use super::{Checker, Refusal, require};
 use crate::{
     finding::{Finding, Origin},
-    model::{AccountState, Allowance, Instance, OuId, Overrides, Repair, Resource, SetId, StackId, Values},
+    model::{
+        AccountState, Allowance, Instance, LiveProperties, OuId, Overrides, Repair, Resource, SetId, StackId,
+        Values,
+    },
     template::{
-        Deployment, Effect, ResourceEffect, Template, TemplateOutline, effects_of_deletion,
-        effects_of_revert, effects_of_rollback, effects_of_update_with_tags, resource_types::is_account_wide,
+        Deployment, Effect, ResourceEffect, Template, TemplateOutline, effects_of_revert,
+        effects_of_rollback, resource_types::types_of,
     },
 };
 
@@ -49,7 +52,8 @@ impl Checker<'_> {
         }
 
         let accepted = |resource: &Resource| {
-            self.rules.allow.contains(&Allowance::DeleteData) || self.rules.is_disposable(&resource.type_name)
+            self.rules.allow.contains(&Allowance::DeleteData)
+                || types_of(resource).any(|it| self.rules.is_disposable(it))
         };
         require(lost.iter().all(|it| !it.loses_data() || accepted(&it.resource)), "it would destroy data")?;
 
@@ -73,22 +77,31 @@ impl Checker<'_> {
         )?;
 
         let mut destroyed = lost.iter().filter(|it| it.effect != Effect::Shrink).map(|it| &it.resource);
-        destroyed.try_for_each(|resource| self.check_shared(resource, instance, &account.ancestry, change))
+        destroyed
+            .try_for_each(|resource| self.check_shared(resource, instance, stack, &account.ancestry, change))
     }
 
     fn check_shared(
         &self,
         resource: &Resource,
         instance: &Instance,
+        id: &StackId,
         ancestry: &[OuId],
         change: Change,
     ) -> Result<(), Refusal> {
+        let place = &instance.place();
         if let Some(role) = resource.role_name() {
             let users = self.facts.role_users.get(&(instance.account.clone(), role.to_owned()));
             let is_other_managed =
                 |set: &SetId| *set != self.set.set.id && self.policy.stack_sets.contains_key(set);
             let unused = matches!(users, Some(Ok(users)) if users.iter().all(|user| user.through_stackmend && !is_other_managed(&user.set)));
             require(unused, "it would delete a role that may still be in use")?;
+            let stacks =
+                self.facts.stacks_deployed_with(place, role, (change == Change::Delete).then_some(id));
+            require(
+                stacks.is_ok_and(|stacks| stacks.is_empty()),
+                "it would delete what may be a stack's service role",
+            )?;
         }
         let regions = self.rules.declared_regions(&instance.account, ancestry);
         let drops_region =
@@ -97,10 +110,10 @@ impl Checker<'_> {
             .instances
             .iter()
             .filter(|other| other.account == instance.account && regions.contains(&other.region));
-        let read = staying.filter_map(|other| self.facts.resources.get(other.stack.as_ref()?)?.as_ref().ok());
-        let has_twin = read.flatten().any(|other| other.logical_id == resource.logical_id);
+        let Some(Ok(Some(stack))) = self.facts.stacks.get(id) else { return Err(UNREAD) };
         require(
-            !drops_region || !is_account_wide(&resource.type_name) || has_twin,
+            !drops_region
+                || matches!(self.facts.alone_serves_others(place, stack, resource, staying), Ok(false)),
             "it would delete an account-wide resource that only this region has",
         )
     }
@@ -115,7 +128,9 @@ impl Checker<'_> {
         let is_loss = |it: &ResourceEffect| it.effect.is_loss();
         if change == Change::Revert {
             let Some(Ok(drift)) = self.facts.drift.get(id) else { return Err(UNREAD) };
-            return Ok(effects_of_revert(drift).into_iter().filter(is_loss).collect());
+            let Some(Ok(Some(stack))) = self.facts.stacks.get(id) else { return Err(UNREAD) };
+            let effects = self.facts.with_nested_stacks(&instance.place(), stack, effects_of_revert(drift));
+            return Ok(effects.map_err(|_| UNREAD)?.into_iter().filter(is_loss).collect());
         }
         let (Some(Ok(Some(stack))), Some(Ok(template))) =
             (self.facts.stacks.get(id), self.facts.templates.get(id))
@@ -136,17 +151,26 @@ impl Checker<'_> {
         };
         let (effects, dropped) = match change {
             Change::Delete | Change::Release | Change::Revert | Change::Rollback => {
-                (effects_of_deletion(&place, before, resources), declared(template))
+                (self.facts.effects_of_deleting(&place, stack).map_err(|_| UNREAD)?, declared(template))
             }
             Change::Deploy(sent) => {
                 let next = TemplateOutline::of(self.set.template_body.clone()).map_err(|_| UNREAD)?.parsed();
                 let after = Deployment { template: &next, values: &self.values_sent(instance, sent)? };
                 let changes_tags =
                     finding.repair() != Some(Repair::SyncStack) && !stack.has_tags(&self.set.tags);
-                (
-                    effects_of_update_with_tags(&place, before, resources, after, changes_tags),
-                    &declared(template) - &declared(&next),
-                )
+                let effects = self
+                    .facts
+                    .effects_of_deploying(&place, stack, after, changes_tags)
+                    .map_err(|_| UNREAD)?;
+                let is_assumed =
+                    self.facts.live_properties.values().any(|it| *it == Ok(LiveProperties::NotRead));
+                require(!is_assumed, "a resource's real retention was not read")?;
+                let ended = self.facts.stops_serving(&place, stack, after, &effects).map_err(|_| UNREAD)?;
+                require(
+                    ended.is_empty() || finding.approver.is_some(),
+                    "it would end what serves other regions or accounts",
+                )?;
+                (effects, &declared(template) - &declared(&next))
             }
         };
         let mut lost: Vec<_> = effects.into_iter().filter(is_loss).collect();

@@ -4,8 +4,10 @@ mod conditional;
 mod deleters;
 mod difference;
 mod expiry_rules;
+mod live;
 mod overwrites;
 mod properties;
+mod reach;
 mod retention;
 mod revert;
 mod rollback;
@@ -17,6 +19,8 @@ mod update;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    live::StackUpdate,
+    reach::Reach,
     revert::effects_of_revert,
     rollback::effects_of_rollback,
     update::{effects_of_update, effects_of_update_with_tags},

@@ -64,7 +64,7 @@ pub(super) fn effect_of_custom(before: &Value, after: &Value, comparison: Compar
     worst(found.map(|(old, new)| forever_at("0").effect(old, new, comparison)))
 }
 
-fn suspects(properties: &Value) -> Value {
+pub(super) fn suspects(properties: &Value) -> Value {
     fn collect(value: &Value, found: &mut Vec<Value>) {
         match value {
             Value::Map(entries) => entries.iter().for_each(|(key, value)| {
@@ -91,7 +91,7 @@ fn suspects(properties: &Value) -> Value {
 
 impl Retention {
     /// `old` and `new` may differ.
-    fn effect(&self, old: &Value, new: &Value, comparison: Comparison) -> Effect {
+    pub(super) fn effect(&self, old: &Value, new: &Value, comparison: Comparison) -> Effect {
         let drops = match self {
             Retention::Period { default, forever } => {
                 let [old, new] = [old, new].map(|value| period(value, default, *forever));

@@ -15,7 +15,7 @@ use crate::{
     template::{
         evaluate::Evaluator,
         node::Node,
-        resource_types::{TypeClass, class_of, deploys_stacks},
+        resource_types::{NESTED_STACK, TypeClass, class_of, deploys_stacks},
         schema::Schema,
         transforms::is_expanded,
         value::Value,
@@ -90,6 +90,12 @@ pub fn effects_of_update_with_tags(
     for declared in in_order_of_reference(&staying) {
         let (effect, fate) =
             declared.judge(Comparison { fates: &fates, rereads_secrets: false }, &neighbours);
+        // The file at a nested stack's URL may be new, and give other outputs.
+        let rereads_file = declared.resource.type_name == NESTED_STACK && !after.template.hidden_values_stay;
+        let fate = match fate {
+            Fate::Untouched if rereads_file => Fate::Updated(Schema::of(NESTED_STACK)),
+            fate => fate,
+        };
         fates.insert(declared.resource.logical_id.as_str(), fate);
         effect.into_iter().for_each(|effect| add(declared.resource, effect));
     }
@@ -107,7 +113,7 @@ pub fn effects_of_update_with_tags(
     classed(at, before, sorted(effects.into_iter()))
 }
 
-fn attributes(evaluator: &mut Evaluator, body: &Node) -> Value {
+pub(super) fn attributes(evaluator: &mut Evaluator, body: &Node) -> Value {
     let evaluated = ATTRIBUTES.iter().map(|key| match evaluator.value(&body[key]) {
         Value::Map(entries) if entries.is_empty() => ((*key).to_owned(), Value::Absent),
         value => ((*key).to_owned(), value),

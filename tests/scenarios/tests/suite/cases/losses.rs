@@ -143,7 +143,7 @@ async fn a_role_goes_only_after_the_set_that_deploys_with_it(kind: BedKind) {
         (scene.open().await, scene.accounts_of("baseline")),
         (vec![format!("orphaned {PROD} role-in-use")], vec![PROD.into()])
     );
-    assert_says(&scene.last_message().await, &["reached by the set other"]);
+    assert_says(&scene.last_message().await, &["needed by the set other"]);
 
     scene.after(|sim| sim.remove_instance(("other", PROD, EU), false)).await;
     scene.run(json!({})).await;

@@ -30,7 +30,7 @@ const EXPLAINED: &[(&str, &str)] = &[
     ("member ReadRole cloudformation:DetectStackResourceDrift", "drift detection asks for it"),
     ("member ReadRole cloudformation:BatchDescribeTypeConfigurations", "drift detection asks for it"),
     ("member ReadRole cloudformation:DescribeStackEvents", "only for a plain stack: see plain_stacks"),
-    ("member ReadRole account:ListRegions", "stackmend protect-list"),
+    ("member ReadRole account:ListRegions", "protect-list; a service role: see relied_on"),
     ("member ReadRole events:ListRules", "stackmend doctor"),
     ("member ReadRole events:ListRuleNamesByTarget", "stackmend doctor"),
 ];
