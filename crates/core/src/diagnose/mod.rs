@@ -20,6 +20,7 @@ mod policy_check;
 mod preflight;
 mod proposal;
 mod question_marks;
+mod quoting;
 mod resource_check;
 mod resources;
 mod set;
@@ -42,10 +43,9 @@ pub use view::SetView;
 use crate::{
     finding::{AccountRecord, Finding, FindingKey, Hold, InstanceRecord, Unchecked},
     model::{
-        Account, AccountRegion, AccountState, AuditEvent, Depth, Instance, InstanceState, Kind, Read, Stack,
+        Account, AccountRegion, AccountState, AuditEvent, Depth, Instance, InstanceState, Kind, Read,
         Subject, Values,
     },
-    text::redact,
 };
 
 /// How one instance is examined.
@@ -280,19 +280,5 @@ impl<'a> Examination<'a> {
 
     fn override_values(&self) -> impl Iterator<Item = &'a str> {
         self.present_overrides().into_iter().flat_map(Values::values).map(String::as_str)
-    }
-
-    /// A reason that AWS gave about one of the instance's stacks, fit for a message, with no full stop.
-    fn quote(&self, reason: &str, stacks: &[&Stack]) -> String {
-        let values = stacks.iter().flat_map(|stack| stack.parameters.values()).map(String::as_str);
-        self.view
-            .quote(reason, Some(self.place), values.chain(self.override_values().map(|value| value as &str)))
-            .trim_end_matches('.')
-            .to_owned()
-    }
-
-    /// The name of a resource or an export, without the parameter values that are known for this instance.
-    fn redact(&self, name: &str) -> String {
-        redact::name(name, self.view.values().chain(self.override_values()))
     }
 }

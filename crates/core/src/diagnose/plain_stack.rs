@@ -46,7 +46,7 @@ impl Examination<'_> {
         let summary = format!(
             "The stack's last update ended in \"Internal Failure\"{on}, and was rolled back.{} Another update is \
              likely to fail in the same way until that is back. One that succeeds closes this finding.",
-            self.suspects()?
+            self.suspects(&[stack])?
         );
         let finding = self.finding(Kind::StackBroken, summary, &(&stack.id, FailureClass::Internal));
         self.report(finding, instance, &[])

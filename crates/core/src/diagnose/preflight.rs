@@ -105,8 +105,10 @@ impl Examination<'_> {
         for export in &stack.exports {
             let importers = self.facts.importers(self.place, export)?;
             if !importers.is_empty() {
-                finding
-                    .hold(Hold::ExportInUse { export: self.redact(export), importers: importers.to_vec() });
+                finding.hold(Hold::ExportInUse {
+                    export: self.export_name(export, stack)?,
+                    importers: importers.to_vec(),
+                });
             }
         }
         Ok(())

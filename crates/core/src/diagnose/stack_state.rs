@@ -1,6 +1,6 @@
 //! Whether the member stack exists, and is in a healthy status.
 
-use super::{Examination, Stop, resource_check::attempted};
+use super::{Examination, Stop, quoting::UNSEEN_SECRET, resource_check::attempted};
 use crate::{
     finding::{Action, Finding, Hold, says_stack_is_gone},
     model::{
@@ -92,17 +92,26 @@ impl<'a> Examination<'a> {
         let failed: Vec<_> = states.unwrap_or_default().iter().filter(|state| state.has_failed()).collect();
         // A stack that rolled back does not show the override that its reasons quote.
         let can_hide_overrides = attempted(self.present_overrides()).map_err(Stop::Need)?.is_ok();
-        let quote = |reason: &str| match can_hide_overrides {
-            true => self.quote(reason, nesting),
+        let quote = |reason: &str, unseen| match can_hide_overrides {
+            true => self.quote_beside(unseen, reason, nesting),
             false => "AWS's reason is left out, since it may quote an override that could not be read".into(),
         };
+        // The stack's reason names the resources on which the rollback failed. Any other failed in the update, whose
+        // parameters a plain stack no longer shows.
+        let is_of_the_update = |state: &ResourceState| {
+            self.view.id().is_plain_stack()
+                && stack.state() == StackState::RollbackFailed
+                && !stack.status_reason.as_ref().is_some_and(|it| it.contains(&state.resource.logical_id))
+        };
         let describe = |state: &&ResourceState| {
-            let reason = state.reason.as_ref().map(|reason| format!(": {}", quote(reason)));
+            let is_nested = state.resource.type_name == "AWS::CloudFormation::Stack";
+            let unseen = (is_nested || is_of_the_update(state)).then_some(UNSEEN_SECRET);
+            let reason = state.reason.as_ref().map(|reason| format!(": {}", quote(reason, unseen)));
             format!("{} is {}{}", state.resource, state.status, reason.unwrap_or_default())
         };
         let why = match (&stack.status_reason, failed.is_empty()) {
             (_, false) => list(failed.iter().map(describe)),
-            (Some(reason), true) => quote(reason),
+            (Some(reason), true) => quote(reason, None),
             (None, true) => "AWS gives no reason".into(),
         };
         Ok(Breakage { why, failed: failed.iter().map(|state| state.resource.logical_id.clone()).collect() })

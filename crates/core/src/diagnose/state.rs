@@ -4,7 +4,7 @@ use super::Examination;
 use crate::{
     diagnose::Stop,
     finding::{Action, FailureClass, Hold},
-    model::{Depth, ErrorKind, Instance, InstanceState, Kind, ReadError},
+    model::{Depth, ErrorKind, Instance, InstanceState, Kind, ReadError, Stack},
     text::list,
 };
 
@@ -60,7 +60,7 @@ impl Examination<'_> {
             read => read.and_then(Result::ok).flatten(),
         };
         let earlier = stack.into_iter().flat_map(|stack| stack.parameters.values()).map(String::as_str);
-        let quoted = self.view.quote(reason, Some(self.place), self.override_values().chain(earlier));
+        let quoted = self.view.quote(reason, self.override_values().chain(earlier));
         Ok(format!("{}.", quoted.trim_end_matches('.')))
     }
 
@@ -82,7 +82,7 @@ impl Examination<'_> {
             FailureClass::AccountUnreachable => {
                 " Check the account's execution role and account gate.".into()
             }
-            FailureClass::Internal => self.suspects()?,
+            FailureClass::Internal => self.suspects(&[])?,
         };
         let summary = format!("The last operation failed: {}{remedy}", self.status_reason(instance)?);
         // These are the same evidence as any other permanent cause, as they are in stored plans.
@@ -97,10 +97,14 @@ impl Examination<'_> {
         self.report(Self::held(finding, hold), instance, &[action])
     }
 
-    pub(super) fn suspects(&self) -> Result<String, Stop> {
+    pub(super) fn suspects(&self, stacks: &[&Stack]) -> Result<String, Stop> {
         let suspects: Vec<_> = (self.account_audit_events()?.iter())
             .filter_map(|audit_event| {
-                Some(format!("{} on {}", audit_event.describe(), self.redact(audit_event.suspect_name()?)))
+                Some(format!(
+                    "{} on {}",
+                    audit_event.describe(),
+                    self.redact(audit_event.suspect_name()?, stacks)
+                ))
             })
             .collect();
         let lead = " Something behind a custom resource or private type may be gone, which drift detection cannot see.";

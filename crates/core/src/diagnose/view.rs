@@ -1,9 +1,6 @@
 //! One set, with the rules and the memory that apply to it.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, OnceLock},
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
@@ -11,12 +8,11 @@ use crate::{
     diagnose::Stop,
     finding::{DAY, Finding, Hold, Pause, SetRecord},
     model::{
-        AccountId, AccountRegion, Depth, Digest, ErrorKind, Instance, InstanceState, Mode, OnRemoval, OuId,
-        Read, ReadError, Region, SetId, StackSet, Tree, Values, is_mask,
+        AccountId, Depth, Digest, ErrorKind, Instance, InstanceState, Mode, OnRemoval, OuId, Read, ReadError,
+        Region, SetId, StackSet, Tree, Values,
     },
     policy::{Policy, SetPolicy, Targets},
     template::{Template, TemplateOutline},
-    text::{redact, redact::Names},
 };
 
 #[derive(Clone)]
@@ -40,7 +36,6 @@ pub struct SetView {
     /// Every place counts as being in `auto` mode.
     pub(super) supposes_auto: bool,
     template: Read<TemplateOutline>,
-    names: OnceLock<Arc<Names>>,
 }
 
 impl SetView {
@@ -74,7 +69,6 @@ impl SetView {
             pause: Pause::default(),
             now,
             template,
-            names: OnceLock::new(),
         }
     }
 
@@ -199,31 +193,6 @@ impl SetView {
                 .map(|(k, v)| (k.clone(), v.clone())),
         );
         Ok(values)
-    }
-
-    /// A reason that AWS gave, fit for a message. `values` are those known beside the set's and the policy's.
-    pub fn quote<'a>(
-        &'a self,
-        reason: &str,
-        place: Option<&AccountRegion>,
-        values: impl Iterator<Item = &'a str>,
-    ) -> String {
-        let (set, values) = (&self.set, Vec::from_iter(self.values().chain(values)));
-        let may_have_secrets = self.record.had_no_echo
-            || self.template.as_ref().map_or(true, TemplateOutline::has_no_echo)
-            || values.iter().any(|value| is_mask(value));
-        if !may_have_secrets {
-            return redact::reason(reason, values.into_iter());
-        }
-        let names = self.names.get_or_init(|| {
-            let roles = set.administration_role.iter().chain(&set.execution_role).map(String::as_str);
-            Arc::new(Names::found_in(roles.chain([&*set.template_body.text(), self.id().name()])))
-        });
-        let is_named = |word: &str| {
-            names.contains(word)
-                || place.is_some_and(|place| [place.account.as_str(), place.region.as_str()].contains(&word))
-        };
-        redact::reason_near_secrets(reason, values.into_iter(), is_named)
     }
 
     /// Every parameter value that the set or its policy holds.

@@ -67,6 +67,11 @@ const REF_IS_NAME: [&str; 5] = [
 const MAX_CHAIN: usize = 16;
 
 impl Template {
+    /// Whether an export has this name in so many letters, so that no parameter is part of it.
+    pub fn spells_out_export(&self, name: &str) -> bool {
+        self.root["Outputs"].entries().any(|(_, output)| output["Export"]["Name"].text() == Some(name))
+    }
+
     /// A second stack from this template might ask for the same name, or for what an account has once.
     pub fn has_fixed_name(&self, resource: &str) -> bool {
         let type_name = self.resource(resource)["Type"].text().unwrap_or_default();

@@ -1,5 +1,6 @@
 //! Text that came from elsewhere, made fit for messages and terminals.
 
+mod phrases;
 pub mod question_marks;
 pub(crate) mod redact;
 

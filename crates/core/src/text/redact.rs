@@ -1,47 +1,39 @@
 //! Keeps parameter values out of text that AWS wrote.
 //!
-//! Known values are always hidden. But a reason can also quote a NoEcho value, which nobody can read. So
-//! where a set has or had one, only words that are accounted for are let through.
+//! Known values are always hidden. But a reason can also quote a NoEcho value, which nobody can read and which
+//! can be any words. So where there may be one, only whole phrases that are known to be AWS's are let through.
 
-use std::{collections::HashSet, sync::LazyLock};
+use super::{clip, phrases};
 
-use heck::ToSnakeCase;
-
-use crate::text::clip;
-
-const HIDDEN: &str = "<hidden>";
+pub const HIDDEN: &str = "<hidden>";
 /// More than AWS's reasons have, so that only something unforeseen is cut short.
 const LONGEST: usize = 2_500;
 /// Anything shorter matches too much to be told from the words around it.
 const SHORTEST_VALUE: usize = 3;
 const LONGEST_COMMON_SYLLABLES: usize = 6;
 
-static ERROR_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-    let lines = include_str!("../../data/error-words.txt").lines();
-    lines.filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect()
-});
-
-/// The words of some texts that hold no secret.
-pub struct Names(HashSet<String>);
-
-impl Names {
-    pub fn found_in<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
-        Self(texts.flat_map(words).map(|(_, word)| word.to_owned()).collect())
-    }
-
-    pub fn contains(&self, word: &str) -> bool {
-        self.0.contains(word)
-    }
-}
-
 /// Hides the known `values`.
 pub fn name<'a>(text: &str, values: impl Iterator<Item = &'a str>) -> String {
-    hide(text, places_of(text, values))
+    hide(text, vec![false; text.len()], places_of(text, values))
 }
 
-/// Hides the known `values`, and leaves the rest whole. A short word is a value only where it stands alone,
-/// or the value `one` would spoil `InvalidZone` for anyone who searches for it.
+/// Hides the known `values`, and leaves the rest whole.
 pub fn reason<'a>(text: &str, values: impl Iterator<Item = &'a str>) -> String {
+    hide(text, vec![false; text.len()], places_in_prose(text, values))
+}
+
+/// Hides the known `values`, and all that is not one of AWS's phrases.
+pub fn reason_near_secrets<'a>(text: &str, values: impl Iterator<Item = &'a str>) -> String {
+    let known = phrases::known_parts(text);
+    let is_beside_a_phrase = |at: usize| at > 0 && known[at - 1] || known.get(at + 1) == Some(&true);
+    let hidden =
+        text.bytes().enumerate().map(|(at, byte)| !(known[at] || byte == b' ' && is_beside_a_phrase(at)));
+    hide(text, hidden.collect(), places_in_prose(text, values))
+}
+
+/// A short word is a value only where it stands alone, or the value `one` would spoil `InvalidZone` for anyone
+/// who searches for it.
+fn places_in_prose<'t, 'a>(text: &'t str, values: impl Iterator<Item = &'a str>) -> Vec<(usize, &'t str)> {
     let is_inside_a_word = |(at, value): &(usize, &str)| {
         let mut neighbours =
             text[..*at].chars().next_back().into_iter().chain(text[at + value.len()..].chars().next());
@@ -49,39 +41,7 @@ pub fn reason<'a>(text: &str, values: impl Iterator<Item = &'a str>) -> String {
             && value.chars().all(char::is_alphabetic)
             && neighbours.any(char::is_alphabetic)
     };
-    hide(text, places_of(text, values).into_iter().filter(|place| !is_inside_a_word(place)))
-}
-
-/// Hides the known `values`, and every word that is neither usual in AWS's errors nor a name.
-pub fn reason_near_secrets<'a>(
-    text: &str,
-    values: impl Iterator<Item = &'a str>,
-    is_named: impl Fn(&str) -> bool,
-) -> String {
-    let unaccounted = words(text).filter(|(_, word)| !is_usual(word) && !is_named(word));
-    hide(text, places_of(text, values).into_iter().chain(unaccounted))
-}
-
-/// Each with its offset. Hyphens, dots and slashes join, so that a value made with them is judged whole.
-fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let parts = text.split(|c: char| c.is_whitespace() || "\"'`()[]{}<>,;:=".contains(c));
-    parts
-        .map(|part| part.trim_end_matches(['.', '!', '?']))
-        .map(move |word| (word.as_ptr().addr() - text.as_ptr().addr(), word))
-}
-
-fn is_usual(word: &str) -> bool {
-    let is_mixed = word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic);
-    let is_listed = |word: &str| word.len() < SHORTEST_VALUE && !is_mixed || ERROR_WORDS.contains(word);
-    // AccessDenied, UPDATE_FAILED. The short parts are listed, or a random key would pass as a run of them.
-    let is_code = || {
-        let is_shaped = word.chars().all(|c| c.is_ascii_alphabetic())
-            || word.chars().all(|c| c.is_ascii_uppercase() || c == '_');
-        let is_part =
-            |part: &str| ERROR_WORDS.contains(part) || ["id", "in", "no", "to", "of", "db"].contains(&part);
-        is_shaped && word.to_snake_case().split('_').all(is_part)
-    };
-    is_listed(&word.to_lowercase()) || is_code()
+    places_of(text, values).into_iter().filter(|place| !is_inside_a_word(place)).collect()
 }
 
 /// A list is quoted whole or by its items.
@@ -93,8 +53,7 @@ fn places_of<'t, 'a>(text: &'t str, values: impl Iterator<Item = &'a str>) -> Ve
         .collect()
 }
 
-fn hide<'a>(text: &str, places: impl IntoIterator<Item = (usize, &'a str)>) -> String {
-    let mut hidden = vec![false; text.len()];
+fn hide(text: &str, mut hidden: Vec<bool>, places: Vec<(usize, &str)>) -> String {
     for (start, part) in places {
         hidden[start..start + part.len()].fill(true);
     }
@@ -114,10 +73,7 @@ mod tests {
     use super::*;
 
     fn quoted(text: &str) -> String {
-        let names = Names::found_in(
-            [r#"{"Resources": {"AuditSink2": {"Type": "AWS::Logs::LogGroup"}}}"#].into_iter(),
-        );
-        reason_near_secrets(text, ["enabled"].into_iter(), |word| names.contains(word))
+        reason_near_secrets(text, ["Lambda"].into_iter())
     }
 
     #[test]
@@ -135,32 +91,69 @@ mod tests {
         );
     }
 
+    const VALUES: [&str; 18] = [
+        "x",
+        "7",
+        ".",
+        "enabled",
+        "Topic",
+        "PrivateRootSecret",
+        "AccessDenied",
+        "UPDATE_FAILED",
+        "s3:GetObject",
+        "the role is not valid",
+        "Rate exceeded",
+        "Internal Failure",
+        "try again later",
+        "it's pending deletion' is pending deletion",
+        "two\nlines",
+        "123456789012",
+        "k/9Xz+Qq",
+        "пароль",
+    ];
+
     #[test]
-    fn a_value_that_nobody_has_read_is_hidden_in_any_shape() {
-        let values = [
-            "swordfish",
-            "hunter2",
-            "MasterPassword",
-            "a1",
-            "access-logs",
-            "access_logs",
-            "aBcDeFgH",
-            "k/9Xz+Qq",
-            "10.1.0.0/16",
-            "365",
-            "123456789012",
-            "ops@example.com",
-            "пароль",
+    fn what_is_shown_does_not_depend_on_the_value() {
+        let reasons = [
+            ("Value '#' is not valid.", "Value <hidden> is not valid."),
+            ("Value # is not valid.", "Value <hidden> is not valid."),
+            ("Invalid parameter: # Reason: no", "Invalid parameter: <hidden>"),
+            ("# already exists in stack other", "<hidden> already exists in stack <hidden>"),
+            ("No export named # found", "No export named <hidden> found"),
+            ("The frobnicator dislikes '#' today", "<hidden>"),
+            (
+                "ResourceLogicalId:Db, ResourceType:AWS::RDS::DBInstance, ResourceStatusReason:Resource handler \
+                 returned message: \"Bad password [#] (Service: Rds, Status Code: 400, Request ID: 1a-2b)\" \
+                 (RequestToken: 3c-4d, HandlerErrorCode: InvalidRequest)",
+                "ResourceLogicalId:Db, ResourceType:AWS::RDS::DBInstance, ResourceStatusReason:Resource handler \
+                 returned message: \"<hidden> (Service: Rds, Status Code: 400, Request ID: 1a-2b)\" \
+                 (RequestToken: 3c-4d, HandlerErrorCode: InvalidRequest)",
+            ),
+            (
+                "Embedded stack arn:x was not successfully updated: 1 validation error detected: Value '#' at \
+                 'roleName' failed to satisfy constraint: Member must have length less than 3",
+                "Embedded stack <hidden> was not successfully updated: 1 validation error detected: Value <hidden> at \
+                 'roleName' failed to satisfy constraint: Member must have length <hidden>",
+            ),
         ];
-        for value in values {
-            let text = format!("Value '{value}' is invalid: {value}.");
-            assert_eq!(quoted(&text), "Value '<hidden>' is invalid: <hidden>.");
+        for (reason, shown) in reasons {
+            for value in VALUES {
+                assert_eq!(quoted(&reason.replace('#', value)), shown, "{value}");
+            }
         }
     }
 
     #[test]
-    fn a_known_value_is_hidden_even_if_it_is_a_usual_word() {
-        assert_eq!(quoted("Value enabled is not allowed"), "Value <hidden> is not allowed");
+    fn usual_words_are_hidden_in_a_sentence_that_is_not_known() {
+        for value in ["x", "enabled", "access denied", "rate exceeded", "the role is not valid"] {
+            assert_eq!(quoted(&format!("Setting the mode to {value} failed")), HIDDEN);
+        }
+    }
+
+    #[test]
+    fn a_known_value_is_hidden_even_in_a_phrase() {
+        let reason = "The role defined for the function cannot be assumed by Lambda.";
+        assert_eq!(quoted(reason), reason.replace("Lambda", HIDDEN));
     }
 
     #[test]
@@ -168,16 +161,22 @@ mod tests {
         let reasons = [
             "ResourceLogicalId:AuditSink2, ResourceType:AWS::Logs::LogGroup, ResourceStatusReason:Internal Failure.",
             "Resource handler returned message: \"Rate exceeded (Service: Iam, Status Code: 400)\" (HandlerErrorCode: Throttling)",
+            "User is not authorized to perform this action with an explicit deny in a service control policy",
             "User is not authorized to perform: s3:CreateBucket with an explicit deny in a service control policy",
-            "Account should have 'AWSCloudFormationStackSetExecutionRole' role with trust relationship",
             "The security token included in the request is invalid",
             "Stack is in UPDATE_ROLLBACK_FAILED state and can not be updated.",
-            "The region is disabled: opt-in is required. Timed out, try again or wait 60 seconds.",
+            "The following resource(s) failed to delete: [Store, Logs]. ",
             "Cancelled since failure tolerance has exceeded",
             "The submitted information didn't contain changes.",
         ];
         for text in reasons {
             assert_eq!(quoted(text), text);
         }
+        assert_eq!(
+            quoted(
+                "User: arn:a is not authorized to perform: iam:PassRole on resource: b because no identity-based policy allows the iam:PassRole action"
+            ),
+            "User: <hidden> is not authorized to perform: iam:PassRole <hidden> because no identity-based policy allows the iam:PassRole action"
+        );
     }
 }

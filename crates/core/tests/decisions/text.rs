@@ -106,3 +106,25 @@ fn an_error_is_left_whole_unless_the_set_may_have_a_secret() {
     let view = World::with(near_a_secret[0]).view();
     assert!(view.remembered(&World::new().policy().tree, false).had_no_echo);
 }
+
+#[test]
+fn near_a_secret_only_whole_phrases_and_the_kind_of_failure_are_told() {
+    let summary = |has_secret: bool, reason: &str| {
+        let mut world = World::new();
+        world.set_record.had_no_echo = has_secret;
+        world.fail(reason);
+        world.finding().summary
+    };
+    for (has_secret, reason, told) in [
+        (true, "Value Level is not valid.", "Value <hidden> is not valid."),
+        (true, "The level x was Throttled", "<hidden> (a fault that may pass, such as throttling)."),
+        (true, "AccessDenied for the root role", "<hidden> (the caller was not authorized)."),
+        (
+            false,
+            "Embedded stack arn:x was not successfully updated: Value root is not valid.",
+            "Embedded stack <hidden> was not successfully updated: Value <hidden> is not valid.",
+        ),
+    ] {
+        assert_eq!(summary(has_secret, reason), format!("The last operation failed: {told}"));
+    }
+}

@@ -35,6 +35,13 @@ pub struct HistoryEntry {
 impl Record for HistoryEntry {}
 
 impl HistoryEntry {
+    /// A physical id can be built from a NoEcho value. The ledger has those that are still needed.
+    fn without_physical_ids(mut self) -> Self {
+        let of_impact = self.finding.impact.resources.iter_mut().map(|it| &mut it.resource);
+        of_impact.chain(self.resources.iter_mut().flatten()).for_each(|it| it.physical_id = None);
+        self
+    }
+
     /// False where the request is known to have changed nothing. One that failed may have done part of its work.
     pub fn may_have_lost_something(&self) -> bool {
         let was_made = |outcome: &Outcome| {
@@ -128,7 +135,7 @@ impl Store {
             outcome: None,
             in_report_mode: true,
         };
-        Stored::new(key(&entry.finding.key, at, &entry.operation), entry)
+        Stored::new(key(&entry.finding.key, at, &entry.operation), entry.without_physical_ids())
     }
 
     /// For a decision, which needs every attempt in the region.
@@ -150,7 +157,10 @@ impl Store {
 
     pub async fn begin_history(&self, entries: Vec<HistoryEntry>) -> Result<(), Error> {
         let put = |entry: HistoryEntry| {
-            self.put(&Stored::new(key(&entry.finding.key, entry.at, &entry.operation), entry))
+            self.put(&Stored::new(
+                key(&entry.finding.key, entry.at, &entry.operation),
+                entry.without_physical_ids(),
+            ))
         };
         self.write_all(entries.into_iter().map(put).collect::<Vec<_>>()).await
     }

@@ -205,6 +205,6 @@ impl Worker<'_> {
         };
         let view = set.view(engine, &context).await?;
         let sent = finding.sent_values();
-        Ok(view.quote(reason, Some(place), stack.parameters.values().chain(&sent).map(String::as_str)))
+        Ok(view.quote(reason, stack.parameters.values().chain(&sent).map(String::as_str)))
     }
 }

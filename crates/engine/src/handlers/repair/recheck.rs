@@ -202,6 +202,6 @@ impl Recheck {
         let sent = planned.sent_values();
         let stack = planned.stack().and_then(|(place, id)| self.facts.stack(place, id).ok()?);
         let overrides = present.chain(&sent).chain(stack.iter().flat_map(|stack| stack.parameters.values()));
-        self.view.quote(foreign, planned.key.place.as_ref(), overrides.map(String::as_str))
+        self.view.quote(foreign, overrides.map(String::as_str))
     }
 }

@@ -7,6 +7,7 @@ scenarios! {
         a_question_mark_is_never_deployed_unasked,
         an_error_stays_whole_where_the_set_has_no_secret,
         an_error_is_filtered_where_the_set_once_had_a_secret,
+        no_message_event_or_history_entry_has_a_secret,
 }
 
 const TEMPLATE: &str = "\
@@ -79,4 +80,44 @@ async fn an_error_is_filtered_where_the_set_once_had_a_secret(kind: BedKind) {
         "{}",
         message.body
     );
+}
+
+const SECRET: &str = "glacier";
+const NAMED_AFTER_A_SECRET: &str = "
+Parameters:
+  Word: {Type: String, NoEcho: true, Default: a}
+Resources:
+  Role: {Type: 'AWS::IAM::Role', Properties: {RoleName: !Ref Word, AssumeRolePolicyDocument: {}}}
+Outputs:
+  Role: {Value: x, Export: {Name: !Ref Word}}
+";
+
+async fn no_message_event_or_history_entry_has_a_secret(kind: BedKind) {
+    let mut sim = organization();
+    sim.add_set(SetSpec::service_managed("baseline", NAMED_AFTER_A_SECRET).parameter("Word", SECRET));
+    let workloads = ou(&sim, "Workloads");
+    sim.deploy("baseline", &[&workloads], &[EU]);
+    let importer =
+        "Resources: {Topic: {Type: 'AWS::SNS::Topic', Properties: {DisplayName: !ImportValue glacier}}}";
+    sim.add_stack(DEV, EU, "importer", importer);
+    sim.fail_deployments(PLAY, &format!("Value {SECRET} is not valid."));
+    let scene = Scene::start(kind, sim, &policy(WORKLOADS)).await;
+    for (account, to) in [(PROD, "Sandbox"), (DEV, "Sandbox"), (PLAY, "Prod")] {
+        scene.move_to(account, to);
+    }
+    scene.settle().await;
+    scene.run(json!({})).await;
+
+    let mut told = String::from_iter(scene.messages().await.into_iter().map(|message| message.body));
+    for part in ["Value <hidden> is not valid", "importer imports <hidden>"] {
+        assert!(told.contains(part), "{told}");
+    }
+    told.extend(scene.outcome_events().await.iter().map(|event| event.detail.to_string()));
+    for account in [PROD, PLAY] {
+        let history =
+            scene.engine().store.history(&baseline_id(), Some(&account.parse().unwrap())).await.unwrap();
+        assert!(!history.is_empty(), "{account}");
+        told += &json!(history).to_string();
+    }
+    assert!(!told.contains(SECRET), "{told}");
 }
