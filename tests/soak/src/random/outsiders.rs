@@ -8,6 +8,7 @@ use stackmend_sim::{AccountState, At, MemberRole, ROOT, SetUpdate, Sim, Skip};
 use super::{chance, organization::Cast, pick};
 use crate::{
     REGIONS,
+    policy::LISTED_STACK,
     templates::{
         CHILD, DENIAL, FOREIGN, LABEL, RELEASE, SECRET, TIER, VALUE, child_template, child_url, importer,
     },
@@ -109,7 +110,10 @@ fn change_set(sim: &mut Sim, cast: &Cast, rng: &mut Rng) -> Option<String> {
             let value = parameters[*pick(rng, &[RELEASE, TIER, SECRET])].clone();
             let causes = ["Rate exceeded", &format!("Denied by a {DENIAL}"), &resource_error(rng)];
             let cause = *pick(rng, &causes);
-            sim.fail_deployments(&account, &format!("{cause} for {value}"));
+            // The same reason fails the account's plain stacks, about which AWS would quote no value of a set's.
+            let has_plain_stack = sim.stacks(&account).any(|stack| stack.name == LISTED_STACK);
+            let reason = if has_plain_stack { cause.into() } else { format!("{cause} for {value}") };
+            sim.fail_deployments(&account, &reason);
             let failing = account.clone();
             sim.after(SignedDuration::from_secs(rng.i64(60..400)), move |sim| {
                 sim.allow_deployments(&failing)

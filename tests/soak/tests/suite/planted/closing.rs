@@ -99,3 +99,11 @@ pub fn side_effects_with_no_outside_edit(evidence: &mut Evidence) {
     evidence.steps.push((stackmend_soak::START, "janitor".into()));
     add_hold(evidence, "side-effects", "it reverts an outside edit");
 }
+
+pub fn an_earlier_mode_that_no_policy_had(evidence: &mut Evidence) {
+    add_hold(evidence, "earlier-mode", "it was in report mode before the move");
+}
+
+pub fn a_rejection_that_nobody_made(evidence: &mut Evidence) {
+    add_hold(evidence, "rejected", "this repair was rejected");
+}

@@ -137,6 +137,8 @@ planted! {
         REPORTED => closing::a_repair_said_to_be_denied_after_a_denied_read,
         OUT_OF_REACH => closing::a_cap_that_one_account_cannot_pass,
         OUT_OF_REACH => closing::a_canary_that_never_went_anywhere_else,
+        OUT_OF_REACH => closing::an_earlier_mode_that_no_policy_had,
+        OUT_OF_REACH => closing::a_rejection_that_nobody_made,
         REPORTED => closing::side_effects_with_no_outside_edit;
     RootIsTriedBeforeGivingUp: OUT_OF_REACH => closing::giving_up_without_a_try_under_the_root;
     PeopleAreTold: REPORTED => closing::a_finding_without_a_message;
