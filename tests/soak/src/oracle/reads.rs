@@ -27,7 +27,10 @@ impl<'a> Oracle<'a> {
         });
         let Some(lease) = lease else { return Vec::new() };
         let callers = all.iter().filter(|call| SIMULATED.contains(&call.service.as_str()));
-        let calls = self.evidence.calls[..write.index].iter().zip(callers);
+        let calls = self.evidence.calls[..write.index]
+            .iter()
+            .filter(|it| SIMULATED.contains(&it.service))
+            .zip(callers);
         calls
             .filter(|(call, by)| call.at >= lease.at && by.caller == Some(Function::Repair))
             .map(|(call, _)| call)
@@ -77,5 +80,5 @@ impl<'a> Oracle<'a> {
     }
 }
 
-/// The services whose calls are in the simulator's log too, in the same order.
+/// Services whose calls are all in both the bed's list and the simulator's, in the same order.
 const SIMULATED: [&str; 3] = ["cloudformation", "organizations", "sts"];
