@@ -8,7 +8,21 @@ use crate::{
         Deployment, Effect, Reach, ResourceEffect, effects_of_deletion, effects_of_revert,
         effects_of_rollback, effects_of_update, resource_types::is_custom,
     },
+    text::question_marks,
 };
+
+impl Stack {
+    /// Whether it has just these tags, apart from AWS's own.
+    pub fn has_tags(&self, tags: &Values) -> bool {
+        let is_in = |all: &Values, (key, value): (&String, &String)| {
+            key.starts_with("aws:")
+                || all
+                    .iter()
+                    .any(|it| question_marks::is_same(it.0, key) && question_marks::is_same(it.1, value))
+        };
+        self.tags.iter().all(|tag| is_in(tags, tag)) && tags.iter().all(|tag| is_in(&self.tags, tag))
+    }
+}
 
 impl SetView {
     /// Of deploying the set to `stack`, with the overrides `sent`, or else those that the instance has.

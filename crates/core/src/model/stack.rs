@@ -5,10 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    model::{StackId, Values},
-    text::question_marks,
-};
+use crate::model::{StackId, Values};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stack {
@@ -56,17 +53,6 @@ impl Stack {
             status if status.ends_with("_IN_PROGRESS") => StackState::InProgress,
             _ => StackState::Broken,
         }
-    }
-
-    /// Whether it has just these tags, apart from AWS's own.
-    pub fn has_tags(&self, tags: &Values) -> bool {
-        let is_in = |all: &Values, (key, value): (&String, &String)| {
-            key.starts_with("aws:")
-                || all
-                    .iter()
-                    .any(|it| question_marks::is_same(it.0, key) && question_marks::is_same(it.1, value))
-        };
-        self.tags.iter().all(|tag| is_in(tags, tag)) && tags.iter().all(|tag| is_in(&self.tags, tag))
     }
 
     pub fn in_progress(&self) -> bool {

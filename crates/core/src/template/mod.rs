@@ -172,9 +172,11 @@ impl Template {
         reached.contains(other)
     }
 
-    /// Whether a change of the stack's tags may replace one of its resources.
+    /// Whether a change of the stack's tags may replace one of its own resources.
     pub fn may_be_replaced_by_tags(&self) -> bool {
-        self.declared().any(|(_, type_name, _)| impact::tags_may_replace(type_name))
+        self.declared().any(|(_, type_name, _)| {
+            type_name != "AWS::CloudFormation::Stack" && impact::tags_may_replace(type_name)
+        })
     }
 
     /// Its `DeletionPolicy` may keep it when the stack goes.

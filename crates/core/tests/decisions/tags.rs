@@ -36,6 +36,8 @@ fn tagging_a_set_shows_what_it_replaces_and_is_held() {
     assert_eq!(Vec::from_iter(finding.impact.with(Effect::Replace).map(|it| &*it.logical_id)), ["Events"]);
     assert!(finding.is_held_by(HoldCode::DataLoss));
     assert_eq!(untagged(BUCKET).holds, []);
+    // What is in a nested stack is read before the request.
+    assert_eq!(untagged("Resources: {Inner: {Type: 'AWS::CloudFormation::Stack'}}").holds, []);
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn classed(
 ) -> Vec<ResourceEffect> {
     let mut evaluator = Evaluator::new(at, deployed);
     for it in effects.iter_mut().filter(|it| it.effect != Effect::Create) {
-        it.holds_state = state::holds_state(deployed.template, &mut evaluator, &it.resource);
+        it.holds_state = state::holds_state(deployed.template, &mut evaluator, it);
     }
     effects
 }

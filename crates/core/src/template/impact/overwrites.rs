@@ -2,16 +2,16 @@
 
 use super::retention::{
     Retention,
-    Retention::{Filled, Members, Overwrite, Target, Toggle},
+    Retention::{Filled, ForeignCredential, Members, Overwrite, Target, Toggle},
 };
 
 /// In the form of `RETENTION`. An SSM parameter is not here, since it keeps its earlier values.
 #[rustfmt::skip]
 pub(super) static OVERWRITES: &[(&str, &str, Retention)] = &[
     ("AmazonMQ::Broker", "Users/*Username/Password", Overwrite),
-    ("AppFlow::ConnectorProfile", "ConnectorProfileConfig/ConnectorProfileCredentials", Overwrite),
+    ("AppFlow::ConnectorProfile", "ConnectorProfileConfig/ConnectorProfileCredentials", ForeignCredential),
     ("CloudFront::KeyValueStore", "ImportSource", Overwrite),
-    ("CodeBuild::SourceCredential", "Token", Overwrite),
+    ("CodeBuild::SourceCredential", "Token", ForeignCredential),
     ("Connect::User", "Password", Overwrite),
     ("DMS::ReplicationTask", "CdcStartPosition", Overwrite),
     ("DMS::ReplicationTask", "CdcStartTime", Overwrite),
@@ -27,11 +27,11 @@ pub(super) static OVERWRITES: &[(&str, &str, Retention)] = &[
     ("ElastiCache::User", "AuthenticationMode/Passwords", Members),
     ("ElastiCache::User", "Passwords", Members),
     ("Elasticsearch::Domain", "AdvancedSecurityOptions/MasterUserOptions/MasterUserPassword", Overwrite),
-    ("Events::Connection", "AuthParameters/ApiKeyAuthParameters/ApiKeyValue", Overwrite),
-    ("Events::Connection", "AuthParameters/BasicAuthParameters/Password", Overwrite),
-    ("Events::Connection", "AuthParameters/OAuthParameters/ClientParameters/ClientSecret", Overwrite),
+    ("Events::Connection", "AuthParameters/ApiKeyAuthParameters/ApiKeyValue", ForeignCredential),
+    ("Events::Connection", "AuthParameters/BasicAuthParameters/Password", ForeignCredential),
+    ("Events::Connection", "AuthParameters/OAuthParameters/ClientParameters/ClientSecret", ForeignCredential),
     ("FSx::StorageVirtualMachine", "SvmAdminPassword", Overwrite),
-    ("Glue::Connection", "ConnectionInput/ConnectionProperties/PASSWORD", Overwrite),
+    ("Glue::Connection", "ConnectionInput/ConnectionProperties/PASSWORD", ForeignCredential),
     ("IAM::User", "LoginProfile/Password", Target),
     ("Lightsail::Database", "MasterUserPassword", Overwrite),
     ("Lightsail::Database", "RotateMasterUserPassword", Toggle),

@@ -31,6 +31,8 @@ pub(super) enum Retention {
     Members,
     /// A new value takes the place of the one in use. With none, that one stays.
     Overwrite,
+    /// An `Overwrite` of a credential that was issued elsewhere, and can be had again. A doubt is no loss.
+    ForeignCredential,
     /// Turning it on or off makes a new value.
     Toggle,
     /// A list that is left empty for something else to fill. Every update of the resource writes it again.

@@ -110,7 +110,9 @@ impl Retention {
             Retention::ObjectExpiry => return expiry_rules::of_objects(old, new, comparison),
             Retention::ImageExpiry => return expiry_rules::of_images(old, new),
             Retention::Policy => new.is_absent().then_some(false),
-            Retention::Size | Retention::Overwrite if new.is_absent() => Some(false),
+            Retention::Size | Retention::Overwrite | Retention::ForeignCredential if new.is_absent() => {
+                Some(false)
+            }
             Retention::Size => size(old).zip(size(new)).map(|(old, new)| new < old),
             Retention::SizeOption(name) => match (option(old, name), option(new, name)) {
                 (Some(old), Some(new)) if !comparison.differs(old, new) => Some(false),
@@ -120,6 +122,7 @@ impl Retention {
             },
             Retention::Members => loses_a_member(old, new, comparison),
             Retention::Overwrite => (comparison.between(old, new) == Difference::Certain).then_some(true),
+            Retention::ForeignCredential => Some(comparison.between(old, new) == Difference::Certain),
             Retention::Toggle => {
                 let is_on = |value: &Value| if value.is_absent() { Some(false) } else { value.flag() };
                 is_on(old).zip(is_on(new)).map(|(old, new)| old != new)

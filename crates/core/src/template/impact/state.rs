@@ -1,7 +1,14 @@
 //! Types that are plain configuration unless their properties give them something to lose. Model-labelled.
 
+use super::{Effect, ResourceEffect};
 use crate::model::Resource;
-use crate::template::{Template, evaluate::Evaluator, node::Node, value::Value};
+use crate::template::{
+    Template,
+    evaluate::Evaluator,
+    node::Node,
+    uses::{self, Use},
+    value::Value,
+};
 
 /// The type without `AWS::`, and the properties of which any one, if set and not false, makes it data.
 #[rustfmt::skip]
@@ -23,19 +30,41 @@ pub(super) static STATE: &[(&str, &[&str])] = &[
     ("SNS::Topic", &["ArchivePolicy"]),
 ];
 
+const LAYER: &str = "AWS::Lambda::LayerVersion";
+/// These are data, unless a new one takes their place and carries on.
+const RENEWABLE: [&str; 3] =
+    [LAYER, "AWS::Config::OrganizationConfigRule", "AWS::Config::OrganizationConformancePack"];
+
 impl Template {
+    /// A layer that is only part of the stack's own functions is renewed as their code is.
+    fn keeps_layer_to_itself(&self, layer: &str) -> bool {
+        let names_it =
+            |node| uses::of(node).iter().any(|(Use::Ref(id) | Use::Attribute(id, _))| *id == layer);
+        let users = Vec::from_iter(self.declared().filter(|(.., body)| names_it(body)));
+        !users.is_empty()
+            && users.iter().all(|(_, type_name, _)| *type_name == "AWS::Lambda::Function")
+            && !names_it(&self.root["Outputs"])
+    }
+
     /// Whether a resource of a configuration type may be data by its properties, in some stack.
     pub fn may_hold_state(&self, resource: &Resource) -> bool {
         let paths = paths_of(&resource.type_name);
         let names = Vec::from_iter(paths.iter().filter_map(|path| path.rsplit('/').next()));
         // AWS's own transforms make such a property only from one of the same name.
         let scope = self.declaration(resource).unwrap_or(&self.root);
-        !names.is_empty() && (self.may_be_rewritten() || may_set(scope, &names))
+        RENEWABLE.contains(&&*resource.type_name)
+            || !names.is_empty() && (self.may_be_rewritten() || may_set(scope, &names))
     }
 }
 
 /// Whether the deployed resource is data although its type is configuration.
-pub(super) fn holds_state(template: &Template, evaluator: &mut Evaluator, resource: &Resource) -> bool {
+pub(super) fn holds_state(template: &Template, evaluator: &mut Evaluator, it: &ResourceEffect) -> bool {
+    let resource = &it.resource;
+    if RENEWABLE.contains(&&*resource.type_name) {
+        let is_handed_out =
+            resource.type_name == LAYER && !template.keeps_layer_to_itself(&resource.logical_id);
+        return it.effect != Effect::Replace || is_handed_out;
+    }
     if paths_of(&resource.type_name).is_empty() {
         return false;
     }

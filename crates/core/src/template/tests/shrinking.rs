@@ -119,6 +119,8 @@ fn overwriting_a_value_in_use_shrinks() {
             "b",
             Update,
         ),
+        ("CodeBuild::SourceCredential", "Token: $", "a", "b", Shrink),
+        ("CodeBuild::SourceCredential", "Token: !Ref Token, Username: $", "a", "b", Update),
         ("RDS::DBInstance", "MasterUserPassword: $", "a", "b", Shrink),
         ("RDS::DBInstance", "ManageMasterUserPassword: $", "true", "", Shrink),
         ("RDS::DBInstance", "ManageMasterUserPassword: $", "", "false", Update),

@@ -1,7 +1,7 @@
-use super::{ireland, template, values, with_properties};
+use super::{ireland, template, update, values, with_properties};
 use crate::{
     model::Resource,
-    template::{Deployment, effects_of_deletion},
+    template::{Deployment, Effect, effects_of_deletion},
 };
 
 fn deletion_loses_data(body: &str, type_name: &str) -> bool {
@@ -37,6 +37,26 @@ fn some_configuration_is_data_by_its_properties() {
         let found =
             [with_state, plain].map(|it| deletion_loses_data(&with_properties(type_name, it), type_name));
         assert_eq!(found, [true, false], "{type_name} {with_state}");
+    }
+}
+
+#[test]
+fn a_layer_may_be_replaced_only_if_it_is_not_handed_out() {
+    const LAYER: &str = "AWS::Lambda::LayerVersion";
+    const USER: &str = "  Own: {Type: AWS::Lambda::Function, Properties: {Layers: [!Ref Subject]}}\n";
+    const GRANT: &str =
+        "  Grant: {Type: AWS::Lambda::LayerVersionPermission, Properties: {LayerVersionArn: !Ref Subject}}";
+    for (rest, is_lost) in [
+        (String::new(), true),
+        (USER.into(), false),
+        (format!("{USER}{GRANT}"), true),
+        (format!("{USER}Outputs: {{Layer: {{Value: !Ref Subject}}}}"), true),
+    ] {
+        let body = with_properties(LAYER, "Content: {S3Key: !Ref Value}") + &rest;
+        let layer =
+            update(&body, &body, "two").into_iter().find(|it| it.resource.type_name == LAYER).unwrap();
+        assert_eq!((layer.effect, layer.loses_data()), (Effect::Replace, is_lost), "{rest}");
+        assert!(deletion_loses_data(&body, LAYER), "{rest}");
     }
 }
 
