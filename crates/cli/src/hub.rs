@@ -81,14 +81,14 @@ impl HubArgs {
                 ErrorKind::Denied => format!("{} is denied on the table {}", error.action, self.name),
                 _ => format!("the table {} cannot be reached ({})", self.name, error.read_error().detail),
             };
-            note(format!("note: {why}; going on without a pushed policy or history."));
-            if is_absent(&error) {
-                hub.engine.aws.reads_only_stacks = true;
-                note(
-                    "note: retentions are taken from the templates, and service roles are looked for only in a \
-                     stack's own region. A hub checks both in full, and may hold more.",
-                );
-            }
+            hub.engine.aws.reads_only_stacks = is_absent(&error);
+            let unread = match hub.engine.aws.reads_only_stacks {
+                true => {
+                    " Real retentions, and service roles in other regions, are not read, so a hub may hold more."
+                }
+                false => "",
+            };
+            note(format!("note: {why}; going on without a pushed policy or history.{unread}"));
             hub.no_table = Some(why);
             hub.engine = hub.engine.without_table();
         }
