@@ -108,14 +108,15 @@ Resources:
                   - account:ListRegions
                   - cloudformation:BatchDescribeTypeConfigurations
                   - cloudformation:DescribeStackDriftDetectionStatus
+                  - cloudformation:DescribeStackEvents
                   - cloudformation:DescribeStackResourceDrifts
                   - cloudformation:DescribeStacks
                   - cloudformation:DetectStackDrift
                   - cloudformation:DetectStackResourceDrift
                   - cloudformation:GetTemplate
+                  - cloudformation:ListChangeSets
                   - cloudformation:ListImports
                   - cloudformation:ListStackResources
-                  - !If [HasPlainStacks, cloudformation:DescribeStackEvents, !Ref AWS::NoValue]
                   # IAM asks for this when DescribeStacks names no stack.
                   - cloudformation:ListStacks
                   - events:ListRuleNamesByTarget
@@ -135,14 +136,15 @@ Resources:
                   - account:ListRegions
                   - cloudformation:BatchDescribeTypeConfigurations
                   - cloudformation:DescribeStackDriftDetectionStatus
+                  - cloudformation:DescribeStackEvents
                   - cloudformation:DescribeStackResourceDrifts
                   - cloudformation:DescribeStacks
                   - cloudformation:DetectStackDrift
                   - cloudformation:DetectStackResourceDrift
                   - cloudformation:GetTemplate
+                  - cloudformation:ListChangeSets
                   - cloudformation:ListImports
                   - cloudformation:ListStackResources
-                  - !If [HasPlainStacks, cloudformation:DescribeStackEvents, !Ref AWS::NoValue]
                   - cloudformation:ListStacks
                   - events:ListRuleNamesByTarget
                   - events:ListRules

@@ -16,9 +16,9 @@ use std::{
 use crate::finding::Ownership;
 use crate::{
     model::{
-        AccountId, AccountRegion, AuditEvent, Drift, LiveProperties, PolicyHolder, Read, ReadError, Region,
-        Resource, ResourceState, RoleUser, ServiceRoleUser, SetRef, Stack, StackId, Subject, UpdateFailure,
-        Values,
+        AccountId, AccountRegion, AuditEvent, Drift, Instance, LiveProperties, PolicyHolder, Read, ReadError,
+        Region, Resource, ResourceState, RoleUser, ServiceRoleUser, SetRef, Stack, StackId, Subject,
+        UpdateFailure, Values,
     },
     template::{Template, TemplateOutline},
 };
@@ -35,6 +35,8 @@ pub enum Probe {
     LiveProperties(AccountRegion, StackId, Resource),
     Policy(AccountRegion, PolicyHolder),
     Importers(AccountRegion, String),
+    WaitingChangeSets(AccountRegion, StackId),
+    InstancesIn(AccountId),
     SentOverrides(SetRef, AccountRegion),
     /// With the name of the role.
     RoleUsers(AccountId, String),
@@ -72,6 +74,10 @@ pub struct Facts {
     pub policies: BTreeMap<(AccountId, PolicyHolder), Read<Option<String>>>,
     /// The names of the stacks that import an export.
     pub importers: BTreeMap<(AccountRegion, String), Read<Vec<String>>>,
+    /// The names of other people's change sets that can be executed, or soon can.
+    pub waiting_change_sets: BTreeMap<StackId, Read<Vec<String>>>,
+    /// Those of every set.
+    pub instances_in: BTreeMap<AccountId, Read<Vec<Instance>>>,
     /// What each of our requests to the instance sent, according to the history.
     pub sent_overrides: BTreeMap<(SetRef, AccountRegion), Read<Vec<Ownership>>>,
     pub role_users: BTreeMap<(AccountId, String), Read<Vec<RoleUser>>>,
@@ -141,6 +147,15 @@ impl Facts {
     pub fn importers(&self, place: &AccountRegion, export: &str) -> Result<&[String], Stop> {
         let key = (place.clone(), export.to_owned());
         known(self.importers.get(&key), || Probe::Importers(key.0, key.1)).map(Vec::as_slice)
+    }
+
+    pub fn waiting_change_sets(&self, place: &AccountRegion, id: &StackId) -> Result<&[String], Stop> {
+        known(self.waiting_change_sets.get(id), || Probe::WaitingChangeSets(place.clone(), id.clone()))
+            .map(Vec::as_slice)
+    }
+
+    pub fn instances_in(&self, account: &AccountId) -> Result<&[Instance], Stop> {
+        known(self.instances_in.get(account), || Probe::InstancesIn(account.clone())).map(Vec::as_slice)
     }
 
     pub fn sent_overrides(&self, set: &SetRef, place: &AccountRegion) -> Result<&[Ownership], Stop> {

@@ -35,6 +35,7 @@ pub use facts::{Facts, Probe, Stop};
 pub use notices::notices;
 pub use origins::Whereabouts;
 pub use placement::placement_matters;
+pub use preflight::deleting_change_set;
 pub(crate) use preflight::reverting;
 pub use resource_check::ChangedValue;
 pub use set::{SetAssessment, SetCase};
@@ -231,6 +232,9 @@ impl<'a> Examination<'a> {
                 // A template that cannot be read must not hide a deleted resource.
                 examined = examined.min(if depth == Depth::Drift { Depth::Stacks } else { Depth::Instances });
             }
+        }
+        if is_plain_stack {
+            self.rule_out_import(instance)?;
         }
         Ok(Some(examined))
     }

@@ -1,7 +1,7 @@
 //! What is particular to a stack that no StackSet owns. stackmend never creates or deletes one, so where only
 //! that would help, a person gets the steps.
 
-use super::{Examination, SetView, Stop};
+use super::{Examination, Probe, SetView, Stop};
 use crate::{
     finding::{FailureClass, Finding, Hold, HoldCode},
     model::{Account, Instance, Kind, Region, Stack, StackState, UpdateFailure},
@@ -30,6 +30,25 @@ impl Examination<'_> {
                 self.stack_broken(instance, stack)
             }
         }
+    }
+
+    /// A stack keeps its name when it is imported into a set, and only the set shows that it has it.
+    pub(super) fn rule_out_import(&mut self, plain: &Instance) -> Result<(), Probe> {
+        if self.findings.iter().all(|finding| finding.key.kind == Kind::Unknown) {
+            return Ok(());
+        }
+        match self.facts.instances_in(&self.place.account) {
+            Ok(instances) if instances.iter().any(|instance| instance.stack == plain.stack) => {
+                self.findings.clear()
+            }
+            Ok(_) => {}
+            Err(Stop::Unknown(error)) => {
+                let repairs = self.findings.iter_mut().filter(|finding| finding.action.is_some());
+                repairs.for_each(|finding| finding.hold(Hold::Unread(error.clone())));
+            }
+            Err(Stop::Need(probe)) => return Err(probe),
+        }
+        Ok(())
     }
 
     /// An update that fails with a reason is its author's to put right. "Internal Failure" gives them nothing.

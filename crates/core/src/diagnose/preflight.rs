@@ -12,6 +12,10 @@ pub(crate) fn reverting(resource: &Resource) -> String {
     format!("reverts an outside edit of {resource}")
 }
 
+pub fn deleting_change_set(name: &str) -> String {
+    format!("deletes the waiting change set {name}")
+}
+
 fn names<'a>(resources: impl IntoIterator<Item = &'a Resource>) -> Vec<String> {
     resources.into_iter().map(Resource::to_string).collect()
 }
@@ -77,6 +81,21 @@ impl Examination<'_> {
             | Action::DetachInstance { .. }
             | Action::DropTarget { .. }
             | Action::TagSet { .. } => {}
+        }
+        if action.repair().uses_change_set()
+            && let Some(stack) = self.settled_stack(instance)?
+        {
+            self.check_waiting_change_sets(finding, stack)?;
+        }
+        Ok(())
+    }
+
+    /// Executing a change set deletes all others of the stack.
+    fn check_waiting_change_sets(&self, finding: &mut Finding, stack: &Stack) -> Result<(), Stop> {
+        let waiting = self.facts.waiting_change_sets(self.place, &stack.id)?;
+        if !waiting.is_empty() {
+            finding.side_effects.extend(waiting.iter().map(|name| deleting_change_set(name)));
+            finding.hold(Hold::WaitingChangeSet(waiting.to_vec()));
         }
         Ok(())
     }

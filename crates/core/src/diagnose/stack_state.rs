@@ -5,7 +5,7 @@ use crate::{
     finding::{Action, Finding, Hold, says_stack_is_gone},
     model::{
         AuditEvent, AuditedChange, Depth, ErrorKind, Instance, InstanceState, Kind, ReadError, ResourceState,
-        Stack, StackId, StackState,
+        Stack, StackId, StackState, Values,
     },
     text::list,
 };
@@ -77,7 +77,12 @@ impl<'a> Examination<'a> {
         let mut finding =
             self.finding(Kind::StackDeleted, "The instance's stack has been deleted.".into(), &());
         finding.cause = deletion;
-        self.report_on_stack(finding, instance, &[Action::rebuild(instance)])
+        let rebuild = Action::RebuildInstance {
+            instance: instance.into(),
+            deletes_stack: false,
+            overrides: Values::new(),
+        };
+        self.report_on_stack(finding, instance, &[rebuild])
     }
 
     fn who_deleted(&self, id: &StackId) -> Result<Option<String>, Stop> {

@@ -261,7 +261,9 @@ impl Finding {
         let may_have_lapsed = |hold: &Hold| {
             let unpaused = *hold == Hold::Paused && !pause.covers(self.key.account());
             let by_time = hold.read_error().map_or(hold.lift() == Lift::Time, ReadError::is_transient);
-            unpaused || by_time || hold.is_quiet() || *hold == Hold::behind_stuck_operation()
+            let by_others =
+                *hold == Hold::behind_stuck_operation() || hold.code() == HoldCode::WaitingChangeSet;
+            unpaused || by_time || by_others || hold.is_quiet()
         };
         self.read_error.as_ref().map_or(self.action.is_some(), ReadError::is_transient)
             && (self.holds.iter().all(may_have_lapsed) || self.waits_only_for_a_permission())

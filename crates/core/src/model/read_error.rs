@@ -61,10 +61,6 @@ impl fmt::Display for ReadError {
                 f,
                 "Give the member read role the permission that AWS names (MemberReadPolicy), and check that no SCP denies it"
             ),
-            ErrorKind::Denied if call == "cloudformation:DescribeStackEvents" => write!(
-                f,
-                "Set the hub's MemberPlainStacks, which gives the member read role this permission, and check that no SCP denies it"
-            ),
             ErrorKind::Denied if call == "account:ListRegions" || call == "iam:ListRoles" => write!(
                 f,
                 "Deploy this release's member template, which gives the read role this permission, and check that no SCP denies it"

@@ -13,6 +13,7 @@ use super::{world::*, *};
 struct Case {
     name: &'static str,
     root: Option<StackId>,
+    is_imported: bool,
     rule: StackRule,
     action: fn(InstanceAddress) -> Action,
 }
@@ -28,7 +29,7 @@ impl Case {
             allow: Default::default(),
         };
         let action = |instance| Action::RestoreResource { instance, resources: Vec::new() };
-        Self { name: "toolkit", root: None, rule, action }
+        Self { name: "toolkit", root: None, is_imported: false, rule, action }
     }
 
     fn refusal(self) -> Option<&'static str> {
@@ -50,6 +51,9 @@ impl Case {
         let mut facts = Facts::default();
         facts.drift.insert(stack.clone(), Ok(Drift::default()));
         facts.resources.insert(stack.clone(), Ok(Vec::new()));
+        facts
+            .instances_in
+            .insert(here().account, Ok(Vec::from_iter(self.is_imported.then(|| instance.clone()))));
         let read = Stack {
             id: stack.clone(),
             status: "CREATE_COMPLETE".into(),
@@ -85,7 +89,7 @@ type Mistake = fn(&mut Case);
 #[test]
 fn it_is_never_created_deleted_or_redefined_and_changed_only_where_it_is_listed() {
     assert_eq!(Case::restore().refusal(), None);
-    let mistakes: [(Mistake, &str); 11] = [
+    let mistakes: [(Mistake, &str); 12] = [
         (|case| case.action = Action::delete, "create, delete or redefine"),
         (|case| case.action = Action::rebuild, "create, delete or redefine"),
         (|case| case.action = |_| Action::CreateInstance(Creation::default()), "create, delete or redefine"),
@@ -104,6 +108,7 @@ fn it_is_never_created_deleted_or_redefined_and_changed_only_where_it_is_listed(
         (|case| case.rule.regions = [id("ap-south-1")].into(), "does not let it"),
         (|case| case.rule.mode = Mode::Approve, "does not let it"),
         (|case| case.name = "StackSet-baseline-1", "belongs to a StackSet"),
+        (|case| case.is_imported = true, "belongs to a StackSet"),
         (|case| case.root = Some(id("parent")), "is nested"),
         (|case| case.name = "AWSControlTowerBP-BASELINE", "Control Tower"),
     ];

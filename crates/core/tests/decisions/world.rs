@@ -265,6 +265,7 @@ impl World {
         let in_sync = self.resources.iter().flatten().filter(is_checked);
         drift.results.extend(in_sync.map(|it| (it.clone(), DriftStatus::InSync)));
         facts.drift.insert(stack.clone(), Ok(drift));
+        facts.waiting_change_sets.insert(stack.clone(), Ok(Vec::new()));
         facts.stacks.insert(stack.clone(), self.stack.clone());
         facts.templates.insert(stack.clone(), Ok(TemplateOutline::of(self.stack_template.as_str()).unwrap()));
         facts.resource_states.insert(stack.clone(), Ok(self.states.clone()));
@@ -346,6 +347,7 @@ impl World {
         let mut facts = Facts::default();
         facts.overrides.insert((self.set.set.clone(), here()), self.overrides.clone());
         facts.sent_overrides.insert((self.set.set.clone(), here()), Ok(vec![self.sent.clone()]));
+        facts.instances_in.insert(here().account, Ok(Vec::new()));
         self.add_stack_facts(&mut facts, id("stack"));
         self.nested.iter().for_each(|nested| nested.add_stack_facts(&mut facts, id("nested")));
         facts.role_users.insert((here().account, "shared".into()), Ok(self.role_users.clone()));

@@ -10,7 +10,7 @@ use aws_sdk_cloudformation::{
 };
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
-    model::{AccountRegion, Resource, ResourceState, Stack, StackId, UpdateFailure},
+    model::{AccountRegion, OperationId, Resource, ResourceState, Stack, StackId, UpdateFailure},
     template::TemplateOutline,
 };
 
@@ -207,6 +207,25 @@ impl Aws {
                 return Ok(failures);
             }
         }
+    }
+
+    pub async fn waiting_change_sets(
+        &self,
+        place: &AccountRegion,
+        id: &StackId,
+    ) -> Result<Vec<String>, CallError> {
+        use api::{ChangeSetStatus::*, ExecutionStatus::Available};
+        let request = self.reader(place).await?.list_change_sets().stack_name(id.as_str());
+        let all = all_pages!(self, "cloudformation:ListChangeSets", Some(place), request, summaries)?;
+        let waiting = all.into_iter().filter(|it| {
+            it.execution_status == Some(Available)
+                || matches!(it.status, Some(CreatePending | CreateInProgress))
+        });
+        let is_ours = |name: &String| name.parse().is_ok_and(|name: OperationId| name.is_ours());
+        let mut names: Vec<_> =
+            waiting.filter_map(|it| it.change_set_name).filter(|name| !is_ours(name)).collect();
+        names.sort();
+        Ok(names)
     }
 
     pub async fn importers(&self, place: &AccountRegion, export: &str) -> Result<Vec<String>, CallError> {

@@ -3,7 +3,7 @@
 use aws_sdk_cloudformation::types::{
     CallAs, OrganizationStatus, PermissionModels, StackSetStatus, StackSetSummary,
 };
-use stackmend_core::model::{AccountId, SetRef};
+use stackmend_core::model::{AccountId, Instance, SetRef};
 
 use super::{Aws, CallError, all_pages, required};
 
@@ -36,6 +36,23 @@ impl Aws {
             .collect::<Result<Vec<_>, _>>()?;
         sets.sort();
         Ok(SetListing { sets, includes_delegated: delegated.is_some() })
+    }
+
+    /// Those of every set. It takes a call for each set.
+    pub async fn instances_in(&self, account: &AccountId) -> Result<Vec<Instance>, CallError> {
+        let mut instances = Vec::new();
+        for set in self.sets(&self.management_account().await?).await? {
+            let mut token = None;
+            loop {
+                let (page, next) = self.instances_page(&set, Some(account), token.as_deref()).await?;
+                instances.extend(page);
+                token = next;
+                if token.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(instances)
     }
 
     /// Whether StackSets has trusted access. Only the management account and a delegated administrator can ask.

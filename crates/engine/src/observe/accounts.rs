@@ -66,6 +66,8 @@ pub struct Visit<'a> {
     pub earlier: Option<&'a Read<Account>>,
     /// Each set with its instances in this account.
     pub sets: Vec<(&'a SetView, &'a [Instance])>,
+    /// No set that the hub can see is missing from those.
+    pub has_every_set: bool,
     pub open: &'a [Stored<OpenFinding>],
     /// No drift detection begins later. The stacks that are left count as unread, for the run's next round.
     pub last_detection: Timestamp,

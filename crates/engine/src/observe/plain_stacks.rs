@@ -120,6 +120,10 @@ impl Visit<'_> {
         let gone: Vec<_> = open.filter(is_gone).map(|(key, _)| key.clone()).collect();
         visited.closed.extend(gone);
 
+        if self.has_every_set && !found.is_empty() {
+            let instances = self.sets.iter().flat_map(|(_, instances)| *instances).cloned().collect();
+            facts.instances_in.insert(self.id.clone(), Ok(instances));
+        }
         for (id, stack, depth) in found {
             let set = StackSet::of_plain_stacks(SetRef { id: id.clone(), delegated: false });
             let (view, place) = (self.context.view_of(set, self.engine.now()), stack.place());
@@ -127,6 +131,10 @@ impl Visit<'_> {
                 .await?;
             facts.templates.clear();
             visited.plain_stacks.push((id, stack));
+        }
+        if let Ok(instances) = facts.instances_in(self.id) {
+            file.account.note_instances(instances);
+            visited.plain_stacks.retain(|(_, plain)| instances.iter().all(|it| it.stack != plain.stack));
         }
         Ok(())
     }

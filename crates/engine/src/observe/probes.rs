@@ -51,6 +51,14 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             let read = aws.importers(&place, &export).await.map_err(ReadError::from);
             facts.importers.insert((place, export), read);
         }
+        Probe::WaitingChangeSets(place, id) => {
+            let read = aws.waiting_change_sets(&place, &id).await.map_err(ReadError::from);
+            facts.waiting_change_sets.insert(id, read);
+        }
+        Probe::InstancesIn(account) => {
+            let read = Box::pin(aws.instances_in(&account)).await.map_err(ReadError::from);
+            facts.instances_in.insert(account, read);
+        }
         Probe::SentOverrides(set, place) => {
             let sent = engine.store.whole_history(&set.id, &place).await?.map(|history| {
                 let findings = history.iter().map(|entry| &entry.finding);

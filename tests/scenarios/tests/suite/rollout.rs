@@ -131,7 +131,6 @@ fn the_repair_role_reaches_only_the_plain_stacks_that_are_named_and_that_exist()
         let document = &member["RepairRole"]["Policies"][0]["PolicyDocument"];
         let found = stackmend_core::policy::stacks_granted_by(document);
         assert_eq!(Vec::from_iter(found.iter().map(|name| name.as_str())), granted);
-        assert_eq!(member["ReadRole"].to_string().contains("DescribeStackEvents"), !names.is_empty());
 
         for statement in document["Statement"].as_array().unwrap() {
             let actions = statement["Action"].to_string();

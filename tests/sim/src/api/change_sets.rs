@@ -129,6 +129,21 @@ impl Sim {
         }))
     }
 
+    /// One that has been executed is no longer listed.
+    pub(super) fn list_change_sets(&self, call: &Invocation) -> ApiResult {
+        let (account, stack) = (&call.caller.account, self.named_stack(call)?);
+        let (summaries, token) =
+            Page::of(call.input, 100, &self.settings)?.of_list(self.estate(account).change_sets.values(), |one| {
+                let (status, execution) = self.change_set_status(account, one);
+                let is_listed = one.stack_id == stack.id && !["EXECUTE_COMPLETE", "EXECUTE_FAILED"].contains(&execution);
+                is_listed.then(|| json!({
+                    "StackId": stack.id, "StackName": stack.name, "ChangeSetId": one.id, "ChangeSetName": one.name,
+                    "CreationTime": time(one.created), "Status": status, "ExecutionStatus": execution,
+                }))
+            });
+        Ok(json!({"Summaries": summaries, "NextToken": token}))
+    }
+
     pub(super) fn execute_change_set(&mut self, call: &Invocation) -> ApiResult {
         let (account, change_set) = (&call.caller.account, self.find_change_set(call)?);
         let token = call.input.text("ClientRequestToken").map(String::from);

@@ -173,6 +173,7 @@ impl Sim {
             "DescribeStackResourceDrifts" => self.describe_stack_resource_drifts(call),
             "CreateChangeSet" => self.create_change_set(call),
             "DescribeChangeSet" => self.describe_change_set(call),
+            "ListChangeSets" => self.list_change_sets(call),
             "ExecuteChangeSet" => self.execute_change_set(call),
             "DeleteChangeSet" => self.delete_change_set(call),
             other => Err(ApiError::unknown_action(other)),

@@ -111,6 +111,18 @@ impl Sim {
         stack.id.clone()
     }
 
+    /// As ImportStacksToStackSet leaves a stack that a self-managed set has adopted.
+    #[track_caller]
+    pub fn import_stack(&mut self, set: &str, stack_id: &str) {
+        let stack = self.stack_mut(StackRef::Id(stack_id));
+        stack.stack_set = Some(set.into());
+        let mut instance = crate::sets::Instance::pending(&stack.account, &stack.region, "");
+        instance.stack_id = Some(stack_id.into());
+        instance.mark("CURRENT", "SUCCEEDED", None);
+        let set = self.set_index(set);
+        self.sets[set].insert(instance);
+    }
+
     /// Gives nested stacks with this `TemplateURL` a template, from their next deployment on.
     #[track_caller]
     pub fn register_template(&mut self, url: &str, body: &str) {

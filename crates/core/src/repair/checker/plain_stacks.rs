@@ -20,8 +20,15 @@ impl Checker<'_> {
             return Err(Refusal("the stack was not read"));
         };
         let name = id.stack_name();
+        let is_in_no_set = matches!(
+            self.facts.instances_in.get(&place.account),
+            Some(Ok(instances)) if instances.iter().all(|instance| instance.stack.as_ref() != Some(id))
+        );
         require(
-            name == self.set.set.id.name() && stack.root.is_none() && !name.starts_with("StackSet-"),
+            is_in_no_set
+                && name == self.set.set.id.name()
+                && stack.root.is_none()
+                && !name.starts_with("StackSet-"),
             "the stack is nested, or belongs to a StackSet",
         )?;
         let account = self.account(&place.account)?;

@@ -1,6 +1,7 @@
 //! Repairs by change set: create, inspect, and only then execute.
 
 use stackmend_core::{
+    diagnose::deleting_change_set,
     finding::{Finding, Outcome},
     model::{ErrorKind, StackId},
     repair::{ChangeSetStep, objections},
@@ -182,8 +183,10 @@ impl Worker<'_> {
         ) {
             return Ok(ChangeSetProgress::Working);
         }
+        let waiting = aws.waiting_change_sets(place, stack).await?;
         // Another run's change set was planned on what was true then.
         if intent.job != self.job.id
+            || waiting.iter().any(|name| !finding.side_effects.contains(&deleting_change_set(name)))
             || !self.may_write(std::slice::from_ref(finding), intent.policy_version).await?
         {
             return Ok(ChangeSetProgress::Decided(Outcome::Dropped, true));

@@ -82,6 +82,9 @@ impl Survey {
                     .zip(&instances)
                     .map(|(view, all)| (view, all.get(id).map_or(&[][..], Vec::as_slice)))
                     .collect(),
+                has_every_set: self.scope.sets.is_none()
+                    && !self.scope.moved_sets_only
+                    && views.len() == self.sets.len(),
                 open: open.get(&Some(id.clone())).copied().unwrap_or_default(),
                 last_detection,
                 room_for_auto_mode,

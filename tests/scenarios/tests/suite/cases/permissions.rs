@@ -29,7 +29,10 @@ const EXPLAINED: &[(&str, &str)] = &[
     ("member ReadRole cloudformation:ListStacks", "IAM asks for it when DescribeStacks names no stack"),
     ("member ReadRole cloudformation:DetectStackResourceDrift", "drift detection asks for it"),
     ("member ReadRole cloudformation:BatchDescribeTypeConfigurations", "drift detection asks for it"),
-    ("member ReadRole cloudformation:DescribeStackEvents", "only for a plain stack: see plain_stacks"),
+    (
+        "member ReadRole cloudformation:DescribeStackEvents",
+        "only after an update was rolled back: see escalation",
+    ),
     ("member ReadRole account:ListRegions", "protect-list; a service role: see relied_on"),
     ("member ReadRole events:ListRules", "stackmend doctor"),
     ("member ReadRole events:ListRuleNamesByTarget", "stackmend doctor"),

@@ -20,6 +20,11 @@ scenarios! {
         a_stack_deleted_during_its_repair_is_not_called_repaired,
         a_name_that_the_role_does_not_reach_is_reported_with_the_permission,
         a_name_that_matches_nothing_is_a_warning_and_a_refused_filter,
+        an_aborted_repair_is_taken_up_again,
+        a_restore_waits_for_the_owners_change_set,
+        a_change_set_that_appears_during_the_restore_survives_unless_that_is_approved,
+        a_stack_that_a_set_has_just_imported_is_not_repaired_as_a_plain_one,
+        no_plain_stack_is_repaired_while_the_sets_or_its_change_sets_cannot_be_read,
 }
 
 const LISTED: &str = "names: ['audit-*'], ous: [/Workloads], regions: [eu-west-1]";
@@ -153,8 +158,8 @@ async fn an_edit_and_a_failed_rollback_wait_for_approval(kind: BedKind) {
     );
     assert_eq!(
         (scene.writes().len(), scene.requests("ListStackSets").len()),
-        (0, 1),
-        "only the push lists sets"
+        (0, 3),
+        "the push lists the sets, and so does each account with a finding"
     );
     assert_eq!(scene.approve_last().await["repairs"], 2);
     scene.assert_healthy("drift").await;
@@ -262,4 +267,65 @@ async fn a_name_that_matches_nothing_is_a_warning_and_a_refused_filter(kind: Bed
 
     let failure = scene.reconcile(json!({"stacks": ["Audit-*"]})).await.unwrap_err();
     assert!(failure.error == "InvalidInput" && failure.cause.contains("no plain stack"), "{failure:?}");
+}
+
+async fn an_aborted_repair_is_taken_up_again(kind: BedKind) {
+    let (scene, [stack, _]) = audit(kind, templates::STATELESS, "mode: auto").await;
+    scene.sim().janitor_delete_by_stack_id(&stack, "Role");
+    scene.until_it_sends("CreateChangeSet").await;
+    scene.abort(&scene.executions().await[0].arn).await;
+    scene.settle().await;
+    assert!(has(&scene, &stack, "Role"));
+    assert_says(&scene.last_message().await, &["restore-resource", "Verified"]);
+}
+
+fn as_owner(sim: &mut Sim, api: &str) -> Result<Value, stackmend_sim::ApiError> {
+    let request = json!({
+        "StackName": "audit-core", "ChangeSetName": "release-42", "UsePreviousTemplate": "true",
+        "Parameters": [{"ParameterKey": "Release", "ParameterValue": "42"}], "Capabilities": ["CAPABILITY_NAMED_IAM"],
+    });
+    sim.call_as_outsider(PROD, EU, api, request)
+}
+
+async fn a_restore_waits_for_the_owners_change_set(kind: BedKind) {
+    let (scene, [stack, _]) = audit(kind, templates::STATELESS, "mode: auto").await;
+    as_owner(&mut scene.sim(), "CreateChangeSet").unwrap();
+    scene.after(|sim| sim.janitor_delete_by_stack_id(&stack, "Role")).await;
+    assert_says(&scene.only_message().await, &["release-42"]);
+    assert_eq!(scene.writes(), [""; 0]);
+
+    as_owner(&mut scene.sim(), "DeleteChangeSet").unwrap();
+    scene.run(json!({"trigger": "sweep-instances"})).await;
+    assert!(has(&scene, &stack, "Role"));
+}
+
+async fn a_change_set_that_appears_during_the_restore_survives_unless_that_is_approved(kind: BedKind) {
+    let (scene, [stack, _]) = audit(kind, templates::STATELESS, "mode: auto").await;
+    scene.sim().after_calls("CreateChangeSet", 1, |sim| drop(as_owner(sim, "CreateChangeSet").unwrap()));
+    scene.after(|sim| sim.janitor_delete_by_stack_id(&stack, "Role")).await;
+    assert_eq!(as_owner(&mut scene.sim(), "DescribeChangeSet").unwrap()["ExecutionStatus"], "AVAILABLE");
+    assert_eq!(scene.open().await, [format!("resource-deleted {PROD} waiting-change-set")]);
+    scene.approve_last().await;
+    assert!(has(&scene, &stack, "Role"));
+}
+
+async fn a_stack_that_a_set_has_just_imported_is_not_repaired_as_a_plain_one(kind: BedKind) {
+    let (scene, stacks) = audit(kind, templates::STATELESS, "mode: auto").await;
+    scene.sim().add_set(SetSpec::self_managed("adopter", templates::STATELESS));
+    scene.sim().import_stack("adopter", &stacks[0]);
+    scene.after(|sim| stacks.iter().for_each(|stack| sim.janitor_delete_by_stack_id(stack, "Role"))).await;
+    assert_eq!(stacks.each_ref().map(|stack| has(&scene, stack, "Role")), [false, true]);
+}
+
+async fn no_plain_stack_is_repaired_while_the_sets_or_its_change_sets_cannot_be_read(kind: BedKind) {
+    for api in ["ListStackSets", "ListStackInstances", "ListChangeSets"] {
+        let (scene, [stack, _]) = audit(kind, templates::STATELESS, "mode: auto").await;
+        scene.sim().inject(Fault::deny(api));
+        scene.after(|sim| sim.janitor_delete_by_stack_id(&stack, "Role")).await;
+        assert_eq!(
+            (scene.open().await, scene.writes()),
+            (vec![format!("resource-deleted {PROD} unread")], vec![])
+        );
+        assert_says(&scene.only_message().await, &[api]);
+    }
 }
