@@ -94,6 +94,7 @@ impl<'o, 'a> Held<'o, 'a> {
             "side-effects" => self.has_side_effects(),
             "blocked" => {
                 deletes_stack && now.stack(place).is_some_and(|stack| stack.is_protected)
+                    || action == "rebuild-instance" && self.is_true("ignored")
                     || action == "rebuild-instance" && self.has(|_, resource| resource.is_retained)
                     || now.instance(place).is_some_and(|instance| instance.overrides.contains_key(SECRET))
             }

@@ -161,7 +161,7 @@ impl<'a> Oracle<'a> {
         let meanwhile =
             calls[calls.partition_point(|call| call.at < from)..].iter().take_while(|call| call.at <= to);
         let mut broken = self.evidence.journal.invocations.iter().filter(|run| run.error.is_some());
-        meanwhile.filter(|call| !call.write).all(|call| was_answered(call))
+        meanwhile.filter(|call| !call.write).all(was_answered)
             && !broken.any(|run| (from..=to).contains(&(run.started + run.duration)))
     }
 }
