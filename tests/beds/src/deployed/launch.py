@@ -10,12 +10,14 @@ import threading
 import urllib.parse
 
 import ministack.app
+from ministack.core import iam_actions
 
 # Clients have one endpoint for each of these services, and member accounts are in the simulator.
 # It issued the keys that start like this, so their requests go on to it.
 MEMBER_REQUEST = re.compile(rb"Credential=ASIASIM\w+/\d+/[\w-]+/(account|iam|sqs|sns)/")
 SIMULATOR = os.environ.get("AWS_ENDPOINT_URL_STS")
 serve_hub = ministack.app.app
+guess_resource = iam_actions.extract_resource_arn
 
 
 def ask_simulator(headers, body):
@@ -43,6 +45,13 @@ async def route(scope, receive, send):
     await send({"type": "http.response.body", "body": body})
 
 
+def resource_of(service, method, path, headers, *more, **named):
+    """AWS authorizes DescribeEventBus on the bus. ministack takes the bus's name for a rule's."""
+    arn = guess_resource(service, method, path, headers, *more, **named)
+    is_of_a_bus = headers.get("x-amz-target", "").endswith(".DescribeEventBus")
+    return arn.replace(":rule/default/", ":event-bus/") if is_of_a_bus else arn
+
+
 def end_with_parent():
     sys.stdin.read()
     # The parent made this a process group of its own, so this takes the Lambda workers along.
@@ -51,4 +60,5 @@ def end_with_parent():
 
 threading.Thread(target=end_with_parent, daemon=True).start()
 ministack.app.app = route
+iam_actions.extract_resource_arn = resource_of
 ministack.app.main()
