@@ -57,7 +57,15 @@ impl Aws {
             let name = QueueAttributeName::MessageRetentionPeriod;
             let request = aws_sdk_sqs::Client::new(&self.member_config(place).await?).get_queue_attributes();
             let request = request.queue_url(url).attribute_names(name.clone());
-            let reply = self.call("sqs:GetQueueAttributes", Some(place), || request.clone().send()).await?;
+            let reply = self.call("sqs:GetQueueAttributes", Some(place), || request.clone().send()).await;
+            // AWS's text names the queue, whose name can be built from a NoEcho value.
+            let reply = reply.map_err(|mut error| {
+                error.message = match error.message.contains("service control policy") {
+                    true => "a service control policy denies it".into(),
+                    false => "the queue cannot be read".into(),
+                };
+                error
+            })?;
             let seconds = reply.attributes.and_then(|mut attributes| attributes.remove(&name));
             actual.extend(seconds.map(|seconds| (QUEUE_RETENTION.into(), seconds.into())));
             shown.actual = Some(Value::Object(actual).to_string());
