@@ -92,6 +92,11 @@ impl Aws {
         Ok(regions.filter_map(|(region, is_enabled)| is_enabled.then_some(region)).collect())
     }
 
+    /// So that a request rests on a list that was read for it.
+    pub async fn forget_self_managed_roles(&self) {
+        self.self_managed_roles.0.lock().await.take();
+    }
+
     async fn self_managed_roles(&self) -> Result<Vec<Roles>, CallError> {
         let (mut known, now) = (self.self_managed_roles.0.lock().await, self.host.now());
         if let Some((_, roles)) = known.as_ref().filter(|(at, _)| now.duration_since(*at) < LIST_REUSED_FOR) {

@@ -60,6 +60,7 @@ impl Worker<'_> {
 
         let region_order = set.view(engine, &context).await?.region_order();
         let mut candidates = self.batch_of(&self.pending, &region_order);
+        engine.aws.forget_self_managed_roles().await;
         let mut recheck =
             Box::pin(Recheck::read(engine, &context, &set, &candidates, true, |_, _, _| {})).await?;
         let (mut lapsed, mut doubtful) = (BTreeMap::new(), BTreeSet::new());
