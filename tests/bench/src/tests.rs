@@ -24,6 +24,7 @@ fn a_move_costs_the_same_in_a_larger_organization() {
     let [small, large] = [50, 150].map(|accounts| rows::measure(accounts, &[Row::Move]));
     assert_eq!(small.0["move_calls_by_api"], large.0["move_calls_by_api"]);
     at_most(&large, "move_calls", 60.0);
+    at_most(&large, "move_before_a_sweep_calls", 64.0);
     at_most(&large, "move_latency_seconds", 15.0);
 }
 

@@ -1,12 +1,28 @@
 //! Whether the member stack has the set's parameters and template.
 
-use super::Examination;
+use super::{Examination, Facts, InstanceCase};
 use crate::{
     diagnose::Stop,
     finding::{Action, StackPart, Unchecked},
-    model::{AuditedChange, Digest, Instance, InstanceState, Kind, Subject, Values, is_mask},
+    model::{AuditedChange, Digest, Instance, InstanceState, Kind, Stack, StackId, Subject, Values, is_mask},
+    template::TemplateOutline,
     text::{list, question_marks::may_be_altered},
 };
+
+fn template_check(stack: &Stack, of_the_set: &TemplateOutline) -> Digest {
+    Digest::of(&(&stack.id, stack.changed, of_the_set.digest()))
+}
+
+impl InstanceCase<'_> {
+    /// The set's template, if an earlier run found it in the stack and neither has changed since. A request
+    /// never rests on this.
+    pub fn known_template(&self, stack: &StackId, facts: &Facts) -> Option<&TemplateOutline> {
+        let (stack, template) =
+            (facts.stacks.get(stack)?.as_ref().ok()?.as_ref()?, self.view.outline().ok()?);
+        let is_unchanged = self.record.template_checked == Some(template_check(stack, template));
+        (is_unchanged && !self.options.fresh).then_some(template)
+    }
+}
 
 impl Examination<'_> {
     /// The keys whose values differ. NoEcho values cannot be compared, and are not.
@@ -43,7 +59,7 @@ impl Examination<'_> {
         }
 
         let wanted_template = template.digest();
-        let checked = Some(Digest::of(&(id, stack.changed, wanted_template)));
+        let checked = Some(template_check(stack, template));
         let same_template = !self.options.fresh && checked == self.record.template_checked
             || self.facts.outline(self.place, id)?.is_same(template);
         self.record.template_checked = checked.filter(|_| same_template);

@@ -48,7 +48,8 @@ pub fn choose_repair(finding: &mut Finding, actions: &[Action], attempts: &mut A
             finding.hold(Hold::NotTried(outcome.to_string()));
         }
         Some((_, outcome)) if unspent.is_none() => finding.hold(Hold::Exhausted(outcome.to_string())),
-        Some((_, Outcome::Declined(effects))) => {
+        Some((attempt, Outcome::Declined(effects))) => {
+            finding.impact.add(attempt.losses.iter().cloned());
             finding.side_effects.clone_from(effects);
             finding.hold(Hold::SideEffects(effects.clone()));
         }
@@ -81,7 +82,9 @@ pub fn choose_repair(finding: &mut Finding, actions: &[Action], attempts: &mut A
 pub fn tries_the_root(attempts: &mut Attempts, has_left_ou: bool) -> bool {
     let passed_over = |attempt: &Attempt| attempt.outcome.as_ref().is_some_and(Outcome::was_passed_over);
     attempts.list.retain(|attempt| has_left_ou || !passed_over(attempt));
-    attempts.list.iter().any(|attempt| !attempt.past && passed_over(attempt))
+    // A try under the root that was cancelled has used up the one that follows the recorded OU.
+    let since_cancelled = attempts.list.iter().rev().take_while(|it| it.outcome != Some(Outcome::Cancelled));
+    since_cancelled.filter(|attempt| !attempt.past).any(passed_over)
 }
 
 /// A missing role or permission, or another cause outside the stack, says nothing against a gentle repair, so it is no step towards a harsher one.

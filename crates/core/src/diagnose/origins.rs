@@ -137,7 +137,7 @@ impl Examination<'_> {
         if finding.in_protected_account {
             finding.hold(Hold::Protected);
         }
-        let mode = origins.strictest_earlier_mode();
+        let mode = self.view.unless_auto_is_supposed(origins.strictest_earlier_mode());
         if mode != Mode::Auto
             && ![HoldCode::ReportMode, HoldCode::ApproveMode].iter().any(|it| finding.is_held_by(*it))
         {

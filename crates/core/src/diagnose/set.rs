@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{SetView, Stop, escalation};
 use crate::{
-    finding::{Action, DAY, Finding, FindingKey, Hold, SetRecord},
+    finding::{Action, DAY, Finding, FindingKey, Hold, Outcome, SetRecord},
     model::{
         Account, AccountId, AuditEvent, AuditedChange, Depth, Instance, InstanceState, Kind, Operation,
         OperationAction, OuId, Read, ReadError, Tree, Values,
@@ -96,6 +96,11 @@ impl SetCase<'_> {
         for (mut finding, action) in stale_targets.map(|ou| self.stale_target(ou)).chain(self.untagged()) {
             let key = finding.key.to_string();
             let mut attempts = earlier.remove(&key).unwrap_or_default();
+            // An operation since then may have removed or updated the stacks that were at risk.
+            let is_outdated = |at| self.operations.iter().any(|operation| operation.created > at);
+            attempts
+                .list
+                .retain(|it| !(matches!(it.outcome, Some(Outcome::Declined(_))) && is_outdated(it.at)));
             escalation::choose_repair(&mut finding, &[action], &mut attempts, view.now);
             record.attempts.insert(key, attempts);
             view.hold_by_standing(&mut finding, view.rules.strictest_mode());

@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{DAY, FailureClass, Finding, Outcome, records::is_default};
-use crate::model::{AccountId, Digest, OperationId, Repair};
+use crate::{
+    model::{AccountId, Digest, OperationId, Repair},
+    template::ResourceEffect,
+};
 
 /// The attempts on one finding.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +44,9 @@ pub struct Attempt {
     pub outcome: Option<Outcome>,
     /// The finding has been seen gone since. If it returns, the gentlest repair is tried first again.
     pub past: bool,
+    /// What a declined repair of the whole set would have lost, which only a look at every stack shows.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub losses: Vec<ResourceEffect>,
 }
 
 impl Attempt {
@@ -101,7 +107,15 @@ impl Attempts {
             self.tripped = None;
         }
         let (operation, evidence, outcome) = (operation.clone(), finding.evidence.clone(), outcome.cloned());
-        self.list.push(Attempt { at: now, repair, operation, evidence, approved, outcome, past });
+        let is_declined = finding.key.place.is_none() && matches!(outcome, Some(Outcome::Declined(_)));
+        let losses = finding
+            .impact
+            .resources
+            .iter()
+            .filter(|it| is_declined && it.effect.is_loss())
+            .cloned()
+            .collect();
+        self.list.push(Attempt { at: now, repair, operation, evidence, approved, outcome, past, losses });
         self.list.drain(..self.list.len().saturating_sub(Self::MOST_ATTEMPTS));
     }
 

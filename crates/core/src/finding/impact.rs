@@ -48,6 +48,12 @@ impl Impact {
         self.stack.is_none() && self.resources.is_empty()
     }
 
+    pub fn add(&mut self, effects: impl IntoIterator<Item = ResourceEffect>) {
+        self.resources.extend(effects);
+        self.resources.sort();
+        self.resources.dedup();
+    }
+
     pub fn with(&self, effect: Effect) -> impl Iterator<Item = &Resource> {
         self.resources.iter().filter(move |it| it.effect == effect).map(|it| &it.resource)
     }

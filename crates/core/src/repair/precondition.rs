@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::Verdict;
 use crate::{
     diagnose::{Facts, Probe, SetView, Stop, Whereabouts},
     finding::{Finding, Impact, Outcome},
-    model::{AccountId, Instance},
+    model::{AccountId, Instance, Resource},
     template::ResourceEffect,
     text::list,
 };
@@ -73,7 +74,11 @@ impl TagGuard {
                 };
                 // One request reaches every account, so it can take no share of the cap, and spare no role.
                 let replaces_role = impact.lost().any(|resource| resource.role_name().is_some());
-                if impact.deletes_or_releases() || !view.data_at_stake(&impact).is_empty() {
+                if is_guarded
+                    || replaces_role
+                    || impact.deletes_or_releases()
+                    || !view.data_at_stake(&impact).is_empty()
+                {
                     let lost = impact.resources.iter().filter(|it| it.effect.is_loss());
                     self.losses.extend(lost.map(|it| (place.account.clone(), it.clone())));
                 }
@@ -87,24 +92,31 @@ impl TagGuard {
         Ok(())
     }
 
-    /// None if tagging is safe, or a person has approved this very risk.
-    pub fn objection(&self, planned: &Finding, instances: &[Instance]) -> Option<Outcome> {
+    /// None if tagging is safe, or a person has approved this very risk. The finding has the losses to show them.
+    pub fn objection(&self, planned: &Finding, instances: &[Instance]) -> Option<Verdict> {
         let was_shown = |loss: &ResourceEffect| {
             let mut shown = planned.impact.resources.iter().filter(|_| planned.approver.is_some());
             shown.any(|it| it.effect == loss.effect && it.resource.is_declared_like(&loss.resource))
         };
-        let unasked = self.losses.iter().filter(|(_, loss)| !was_shown(loss)).map(|(account, _)| account);
-        let at_risk = BTreeSet::from_iter(self.accounts_at_risk.iter().chain(unasked));
-        let risk = if self.checked < instances.len() {
-            "updates more stacks than can be checked beforehand".to_owned()
-        } else if at_risk.is_empty() {
-            return None;
-        } else {
-            format!(
+        let unasked = Vec::from_iter(self.losses.iter().filter(|(_, loss)| !was_shown(loss)));
+        let at_risk =
+            BTreeSet::from_iter(self.accounts_at_risk.iter().chain(self.losses.iter().map(|(id, _)| id)));
+        let risk = match self.checked < instances.len() {
+            true => "updates more stacks than can be checked beforehand".to_owned(),
+            false => format!(
                 "updates stacks that cannot be read, or where that could delete or replace something, in {}",
                 list(at_risk)
-            )
+            ),
         };
-        (!planned.side_effects.contains(&risk)).then(|| Outcome::Declined(vec![risk]))
+        let needs_consent = self.checked < instances.len() || !self.accounts_at_risk.is_empty();
+        if unasked.is_empty() && (!needs_consent || planned.side_effects.contains(&risk)) {
+            return None;
+        }
+        let mut declined = planned.clone();
+        declined.impact.add(unasked.into_iter().map(|(_, loss)| ResourceEffect {
+            resource: Resource { physical_id: None, ..loss.resource.clone() },
+            ..*loss
+        }));
+        Some((declined, Outcome::Declined(vec![risk]), false))
     }
 }

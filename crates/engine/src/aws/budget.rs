@@ -41,7 +41,7 @@ fn quota(action: &str) -> Option<(u32, u32)> {
         ("organizations", "DescribeAccount") => (20, 30),
         ("organizations", _) => (5, 8),
         ("cloudformation", "DescribeStacks" | "ListStackResources" | "GetTemplate") => (10, 10),
-        ("cloudformation", _) => (2, 2),
+        ("cloudformation" | "account", _) | ("iam", "ListRoles") => (2, 2),
         _ => return None,
     })
 }
@@ -118,7 +118,14 @@ impl Budget {
         let head_start =
             interval * (burst * self.share_percent / 100).saturating_sub(1) as i32 - LATENCY_SPREAD;
         let pace = Pace { interval, head_start };
-        let place = member.map_or("hub".into(), |place| format!("{}#{}", place.account, place.region));
+        let place = match member {
+            Some(place) if action.starts_with("cloudformation:") => {
+                format!("{}#{}", place.account, place.region)
+            }
+            // The other services are global.
+            Some(place) => place.account.to_string(),
+            None => "hub".into(),
+        };
         let key = Key::new(format!("rate#{place}"), action);
         if member.is_some() && self.gives_way {
             return self.take_reserved(key, pace).await;

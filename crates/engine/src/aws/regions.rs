@@ -13,10 +13,11 @@ impl Aws {
     /// Those that are not disabled, each with whether it can be used now. Never empty.
     pub async fn regions(&self, account: &AccountId) -> Result<BTreeMap<Region, bool>, CallError> {
         let region = required(ACTION, "region", Some(&self.settings.region))?;
-        let config = self.member_config(&AccountRegion { account: account.clone(), region }).await?;
+        let place = AccountRegion { account: account.clone(), region };
+        let config = self.member_config(&place).await?;
         let request = Client::new(&config).list_regions().max_results(50);
         let mut regions = BTreeMap::new();
-        for listed in all_pages!(self, "account:ListRegions", None, request, regions)? {
+        for listed in all_pages!(self, "account:ListRegions", Some(&place), request, regions)? {
             let is_enabled = match listed.region_opt_status() {
                 Some(RegionOptStatus::Disabled) => continue,
                 Some(RegionOptStatus::Enabled | RegionOptStatus::EnabledByDefault) => true,

@@ -100,6 +100,9 @@ pub async fn assess(
     loop {
         match case.assess(facts) {
             Ok(assessment) => return Ok(assessment),
+            Err(Probe::Template(_, id)) if let Some(template) = case.known_template(&id, facts) => {
+                facts.templates.insert(id, Ok(template.clone()));
+            }
             Err(probe) => Box::pin(fetch(engine, probe, facts)).await?,
         }
     }

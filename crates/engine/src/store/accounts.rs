@@ -29,6 +29,7 @@ fn partition(account: &AccountId) -> String {
 }
 
 /// Knows what has changed since it was read, so that only that is written.
+#[derive(Clone)]
 pub struct AccountFile {
     pub account: AccountRecord,
     as_read: Stored<AccountRecord>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde_json::json;
 use stackmend_beds::Bed;
 
 use crate::figures::Figures;
@@ -15,9 +16,13 @@ impl<B: Bed> Reference<B> {
     /// Moves them `apart` from each other, and checks that each one ends up with the right stacks.
     pub async fn move_accounts(&mut self, count: usize, apart: Duration) -> Tally {
         let accounts: Vec<_> = (0..count).map(|_| self.take_account(0)).collect();
+        self.move_these(&accounts, apart).await
+    }
+
+    async fn move_these(&self, accounts: &[String], apart: Duration) -> Tally {
         accounts.iter().for_each(|account| self.expect_unit_set(account, 0));
         let tally = Tally::of(&self.bed, async || {
-            for account in &accounts {
+            for account in accounts {
                 self.bed.sim().move_account(account, &self.org.ous[1]);
                 self.bed.pass_time(apart).await;
             }
@@ -34,7 +39,12 @@ impl<B: Bed> Reference<B> {
 }
 
 pub async fn one(reference: &mut Reference, figures: &mut Figures) {
-    let tally = reference.move_accounts(1, Duration::ZERO).await;
+    figures.calls("move_before_a_sweep", &reference.move_accounts(1, Duration::ZERO).await);
+    let account = reference.take_account(0);
+    // As the daily sweep leaves every account.
+    let swept = reference.bed.reconcile(json!({"accounts": [account], "depth": "stacks"})).await;
+    assert_eq!(swept.expect("the sweep runs")["status"], "healthy");
+    let tally = reference.move_these(&[account], Duration::ZERO).await;
     figures.calls("move", &tally);
     figures.amount("move_latency_seconds", tally.seconds_to_first_write(tally.started));
 }

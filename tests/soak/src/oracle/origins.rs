@@ -86,6 +86,18 @@ impl<'a> Oracle<'a> {
                     let of_this_place = origins.certain.iter_mut().filter(|it| it.ancestry == here.ancestry);
                     of_this_place.for_each(|origin| origin.relax_to(here));
                 }
+                // So is this, after a move between two places of one mode: it did not take that mode away.
+                Moment::Push(before)
+                    if before.rules.targets == now.rules.targets
+                        && before.declared_tier(place) == now.declared_tier(place) =>
+                {
+                    let shared = Origin::of(&before, &place.0).mode;
+                    for origin in origins.certain.iter_mut().filter(|it| it.mode == shared) {
+                        if before.rules.mode_under(origin.ancestry) == shared {
+                            origin.mode = shared.max(here.mode.min(now.rules.mode_under(origin.ancestry)));
+                        }
+                    }
+                }
                 _ => {}
             }
             origins.possible.push(here);

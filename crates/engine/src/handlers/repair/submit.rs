@@ -9,7 +9,8 @@ use stackmend_core::{
     model::{OperationId, Region, Repair},
     plan::losing_account,
     repair::{
-        Canary, Checker, Precondition, Request, TagGuard, next_batch, passed_over, verdicts_on_refusal,
+        Canary, Checker, Precondition, Request, TagGuard, Verdict, next_batch, passed_over,
+        verdicts_on_refusal,
     },
 };
 
@@ -106,8 +107,8 @@ impl Worker<'_> {
         if let Request::TagSet { .. } = request
             && let Some(declined) = Box::pin(self.guard_tagging(&recheck, &batch[0])).await?
         {
-            let outcomes = vec![(batch[0].clone(), declined, false)];
-            self.conclude(&OperationId::ours(engine.host.random()), engine.now(), outcomes, None).await?;
+            self.conclude(&OperationId::ours(engine.host.random()), engine.now(), vec![declined], None)
+                .await?;
             return Ok(Progress::Made);
         }
         let intent = self.record_intent(&batch, &recheck).await?;
@@ -142,7 +143,7 @@ impl Worker<'_> {
         Ok(true)
     }
 
-    async fn guard_tagging(&self, recheck: &Recheck, planned: &Finding) -> Result<Option<Outcome>, Error> {
+    async fn guard_tagging(&self, recheck: &Recheck, planned: &Finding) -> Result<Option<Verdict>, Error> {
         let (mut guard, deadline) = (TagGuard::default(), self.engine.now() + TIME_TO_CHECK);
         for instance in recheck.instances.iter().take_while(|_| self.engine.now() < deadline) {
             let (view, place, mut facts) = (&recheck.view, &instance.place(), Facts::default());

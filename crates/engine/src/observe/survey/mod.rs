@@ -18,7 +18,7 @@ use stackmend_core::{
     text::list,
 };
 
-use super::{Context, Listing, ReadSet, Remarks, unchanged::Unchanged};
+use super::{Context, Listing, ReadSet, Remarks, place_account, unchanged::Unchanged};
 use crate::{
     Engine, Error,
     aws::AccountListing,
@@ -150,12 +150,7 @@ impl Survey {
     }
 
     async fn read_organization(&mut self, engine: &Engine, context: &Context) -> Result<(), Error> {
-        if let Some(accounts) =
-            self.scope.accounts.as_ref().filter(|accounts| accounts.len() <= MOST_DIRECT_READS)
-        {
-            for id in accounts.iter().filter(|_| self.scope.moved_sets_only) {
-                self.accounts.insert(id.clone(), engine.aws.account(id).await.map_err(ReadError::from));
-            }
+        if self.scope.accounts.as_ref().is_some_and(|accounts| accounts.len() <= MOST_DIRECT_READS) {
             return Ok(());
         }
         let stored = match self.scope.reuse_definitions {
@@ -192,6 +187,16 @@ impl Survey {
         let open = self.open.insert(open);
         for id in self.scope.accounts.iter().flatten() {
             let file = engine.store.account_file(id).await?;
+            if self.account_listing_error.is_none() && self.tree.is_none() {
+                let mut placed = file.clone();
+                self.accounts
+                    .insert(id.clone(), place_account(engine, context, id, None, &mut placed.account).await);
+                // Once the move is on record, the visit believes this read. After a conflict it reads again.
+                match engine.store.save_account_file(placed).await {
+                    Err(error) if error.is_conflict() => {}
+                    saved => saved?,
+                }
+            }
             let open: BTreeSet<_> = open
                 .iter()
                 .map(|open| &open.finding.key)
