@@ -163,6 +163,20 @@ impl Proposal {
         };
         // First under the outgoing policy: what it covered is the cause for removing what the new one drops.
         let before = seed(Context::under(engine, self.replaces.clone()).await?).await?;
+        let unread = before
+            .findings
+            .iter()
+            .filter(|it| !it.is_ignored())
+            .filter_map(|it| Some((&it.key.set, it.read_error.as_ref()?)));
+        for (set, error) in unread {
+            if self
+                .replaces
+                .as_ref()
+                .is_some_and(|old| old.policy.changes_guards_and_intent(&self.policy, set))
+            {
+                return Err(Error::GuardsUnrecorded { set: set.name().into(), cause: error.to_string() });
+            }
+        }
         let version =
             engine.store.add_policy(self.replaced_version(), &self.source, &self.policy, pushed_by).await?;
         let mut after = seed(self.context(engine).await?).await?;

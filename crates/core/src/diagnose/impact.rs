@@ -106,8 +106,15 @@ impl Examination<'_> {
                 )
             }),
             Action::RestoreResource { .. } | Action::RevertResource { .. } => of_stack(&|stack| {
-                let create = |resource: &Resource| ResourceEffect::new(resource.clone(), Effect::Create);
                 let drift = facts.drift(place, &stack.id)?;
+                let deleters = self.deleters_among(stack, &Vec::from_iter(drift.deleted()))?;
+                let create = |resource: &Resource| {
+                    let deletes = deleters.iter().any(|it| it.is_declared_like(resource));
+                    ResourceEffect::new(
+                        resource.clone(),
+                        if deletes { Effect::Shrink } else { Effect::Create },
+                    )
+                };
                 let effects = drift.deleted().map(create).chain(effects_of_revert(drift));
                 facts.with_nested_stacks(place, stack, effects.collect())
             }),
@@ -122,6 +129,19 @@ impl Examination<'_> {
             | Action::DropTarget { .. }
             | Action::TagSet { .. } => Ok(Vec::new()),
         }
+    }
+
+    /// Those of the `deleted` resources whose job is to delete. Someone may have stopped that on purpose.
+    fn deleters_among(&self, stack: &Stack, deleted: &[&Resource]) -> Result<Vec<Resource>, Stop> {
+        if deleted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let own =
+            Deployment { template: &*self.facts.template(self.place, &stack.id)?, values: &stack.parameters };
+        let mut existing = self.facts.resources(self.place, &stack.id)?.to_vec();
+        existing.retain(|it| !deleted.iter().any(|gone| gone.is_declared_like(it)));
+        let effects = effects_of_update(self.place, own, &existing, own).into_iter();
+        Ok(effects.filter(|it| it.effect == Effect::Shrink).map(|it| it.resource).collect())
     }
 
     /// Of an action that updates the stack.

@@ -105,7 +105,7 @@ impl Assessment {
     pub fn shows_gone(&self, open: &Finding) -> bool {
         let is_about_resources = matches!(open.key.kind, Kind::ResourceDeleted | Kind::ResourceModified)
             || open.is_of_nested_status();
-        let may_be_hidden = self.unchecked.iter().any(|unchecked| unchecked.may_hide(open))
+        let may_be_hidden = self.unchecked.iter().any(|unchecked| unchecked.may_hide(&open.resources))
             || open.resources.is_empty() && self.has(Kind::Unknown);
         self.lacks(open.key.kind, open.depth) && !(is_about_resources && may_be_hidden)
     }
@@ -186,6 +186,11 @@ impl InstanceCase<'_> {
             let is_in_doubt = kind.depth() == Depth::Drift && assessment.has(Kind::Unknown);
             if assessment.lacks(*kind, kind.depth()) && !is_in_doubt {
                 attempts.close(view.now);
+                let may_be_hidden =
+                    |resources: &[String]| assessment.unchecked.iter().any(|it| it.may_hide(resources));
+                attempts
+                    .rejections
+                    .retain(|_, it| kind.depth() == Depth::Drift && may_be_hidden(&it.resources));
             }
             !attempts.is_empty()
         });

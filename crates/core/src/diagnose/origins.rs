@@ -126,15 +126,16 @@ impl Examination<'_> {
             self.record.origins = self.whereabouts().origins_for_a_loss(self.facts)?;
         }
         let origins = &mut self.record.origins;
-        finding.in_protected_account =
+        let is_protected =
             origins.is_or_was_protected() || self.view.protects(&self.place.account, &self.account.ancestry);
+        finding.asks_before_any_loss = is_protected || !origins.earlier.is_empty();
         if !finding.impact.loses_anything() {
             return Ok(());
         }
         if origins.all().next().is_some() {
             origins.waiting_losses.insert(finding.key.kind);
         }
-        if finding.in_protected_account {
+        if is_protected {
             finding.hold(Hold::Protected);
         }
         let mode = self.view.unless_auto_is_supposed(origins.strictest_earlier_mode());

@@ -10,7 +10,7 @@ use crate::{
         Account, AccountState, AuditedChange, Digest, Instance, InstanceState, Kind, OnRemoval, OuId,
         has_left,
     },
-    policy::{SetPolicy, Targets},
+    policy::{Selector, SetPolicy, Targets},
 };
 
 impl Examination<'_> {
@@ -175,14 +175,19 @@ impl Examination<'_> {
 }
 
 /// Whether the set may need work in this account, judged from the records alone.
-pub fn placement_matters(rules: &SetPolicy, account: &Account, records: &InstanceRecords) -> bool {
+pub fn placement_matters(
+    rules: &SetPolicy,
+    protected: &Selector,
+    account: &Account,
+    records: &InstanceRecords,
+) -> bool {
     let Targets::Declared { .. } = &rules.targets else { return true };
     let (id, ancestry) = (&account.id, &account.ancestry);
     let (regions, wanted) = (rules.declared_regions(id, ancestry), account.state == AccountState::Active);
-    // The mode of a later removal depends on where the instance was last covered.
-    let changes_mode =
-        |coverage: &Coverage| rules.mode_under(&coverage.ancestry) != rules.mode_under(ancestry);
-    if records.regions.values().filter_map(|record| record.coverage.as_ref()).any(changes_mode) {
+    // A later loss is guarded by where the instance has been seen.
+    let guards_at = |ancestry: &[OuId]| (rules.mode_under(ancestry), protected.selects(id, ancestry));
+    let mut covered_at = records.regions.values().filter_map(|record| record.coverage.as_ref());
+    if covered_at.any(|coverage| guards_at(&coverage.ancestry) != guards_at(ancestry)) {
         return true;
     }
     let covered = || records.regions.iter().filter(|(_, record)| record.coverage.is_some());

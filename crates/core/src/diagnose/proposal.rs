@@ -71,7 +71,17 @@ impl Examination<'_> {
         finding.impact.stack = action.stack_effect();
         finding.action = Some(action);
         self.guard_by_origins(&mut finding)?;
+        self.hold_for_rejected_losses(&mut finding);
         Ok(finding)
+    }
+
+    /// An update deploys all that the stack has missed, so one finding's repair can bring another's loss.
+    fn hold_for_rejected_losses(&self, finding: &mut Finding) {
+        let lost = Vec::from_iter(finding.impact.lost().map(ToString::to_string));
+        let mut rejections = self.record.attempts.values().flat_map(|attempts| attempts.rejections.values());
+        if let Some(rejection) = rejections.find(|it| it.losses.iter().any(|loss| lost.contains(loss))) {
+            finding.hold(Hold::Rejected(rejection.by.clone()));
+        }
     }
 
     fn hold_for_grace(&self, finding: &mut Finding) {

@@ -107,7 +107,10 @@ impl SetCase<'_> {
 
             findings.push(finding);
         }
-        earlier.values_mut().for_each(|attempts| attempts.close(view.now));
+        for attempts in earlier.values_mut() {
+            attempts.close(view.now);
+            attempts.rejections.clear();
+        }
         record.attempts.extend(earlier);
         record.attempts.retain(|_, attempts| !attempts.is_empty());
 

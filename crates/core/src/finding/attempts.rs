@@ -30,6 +30,12 @@ pub struct Rejection {
     pub id: OperationId,
     /// Who, and why.
     pub by: String,
+    /// What the repair would have lost. No other repair of the instance may lose it either.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub losses: Vec<String>,
+    /// The finding's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resources: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -135,19 +141,23 @@ impl Attempts {
         &mut self,
         planned: &Finding,
         plan_made: Timestamp,
-        rejection: Rejection,
+        id: &OperationId,
+        by: &str,
     ) -> Option<&Attempt> {
         let repair = planned.repair()?;
-        self.rejections.insert(repair, rejection);
+        let losses = planned.impact.lost().map(ToString::to_string).collect();
+        self.rejections.insert(
+            repair,
+            Rejection { id: id.clone(), by: by.into(), losses, resources: planned.resources.clone() },
+        );
         let is_later = |attempt: &Attempt| attempt.outcome.is_none() || attempt.at >= plan_made;
         let is_in_plan = |attempt: &Attempt| planned.follows.as_ref() == Some(&attempt.operation);
         self.list.iter().rfind(|it| it.repair == repair && it.was_made() && is_later(it) && !is_in_plan(it))
     }
 
-    /// The finding is gone. Recent attempts stay, for the loop breaker.
+    /// The finding was not found. Recent attempts stay, for the loop breaker.
     pub fn close(&mut self, now: Timestamp) {
         self.tripped = None;
-        self.rejections.clear();
         self.list.retain(|attempt| now.duration_since(attempt.at) < DAY);
         self.list.iter_mut().for_each(|attempt| attempt.past = true);
     }

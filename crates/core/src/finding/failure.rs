@@ -75,7 +75,7 @@ const FROM_ANYONE: &[(FailureClass, &[&str])] = &[
     (
         FailureClass::OutsideTheStack,
         &[
-            "limitexceeded", "limit exceeded", "limit has been", "quota", "maximum number", "too many", "toomany",
+            "limitexceeded", "limit exceeded", "limit has been", "reached the limit", "than allowed", "invalid principal", "embedded stack", "custom resource", "quota", "maximum number", "too many", "toomany",
             "insufficient", "already exists", "alreadyexists", "already in use", "alreadyowned", "already owned",
             "scheduled for deletion", "pending deletion", "hook", "noncompliant", "not enabled", "disabled",
             "optinrequired", "no longer supported", "deprecated", "nosuchkey", "nosuchbucket",
@@ -154,8 +154,8 @@ impl FailureClass {
                     "notfound",
                     "nosuch",
                     "not supported",
-                    "embedded stack",
-                    "from custom resource",
+                    "internal failure",
+                    "internalfailure",
                 ],
             )
         };

@@ -132,7 +132,7 @@ impl Hold {
             ),
             Self::Rejected(who) => {
                 format!(
-                    "this repair was rejected by {who}. It runs only if a plan made since then is approved"
+                    "this repair, or its loss, was rejected by {who}. It runs only if a plan made since then is approved"
                 )
             }
             Self::WaitingChangeSet(names) => format!(

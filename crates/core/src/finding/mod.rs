@@ -24,6 +24,7 @@ pub use self::{
 use crate::model::{
     AccountId, AccountRegion, Depth, Digest, Kind, OperationId, OuId, ReadError, Repair, SetId, StackId,
 };
+use crate::template::Effect;
 
 /// `222222222222 (payments)`. Whoever owns an account chooses its name, so that is made plain text.
 pub fn account_label(id: &AccountId, name: Option<&str>) -> String {
@@ -92,7 +93,8 @@ pub struct Finding {
     pub impact: Impact,
     /// The root, where the request names it in place of the instance's recorded OU.
     pub under_root: Option<OuId>,
-    pub in_protected_account: bool,
+    /// The account is or was protected, or had a stricter mode.
+    pub asks_before_any_loss: bool,
     /// The set's own `AutoDeployment.DependsOn`.
     pub depends_on: BTreeSet<SetId>,
     /// What a change set is known to do besides the repair.
@@ -125,7 +127,7 @@ impl Finding {
             follows: None,
             impact: Impact::default(),
             under_root: None,
-            in_protected_account: false,
+            asks_before_any_loss: false,
             depends_on: BTreeSet::new(),
             side_effects: Vec::new(),
             denied_permission: None,
@@ -252,6 +254,7 @@ impl Finding {
     pub fn permits(&self, planned: &Finding) -> bool {
         self.fingerprint() == planned.fingerprint()
             && self.under_root == planned.under_root
+            && self.impact.with(Effect::Keep).eq(planned.impact.with(Effect::Keep))
             && self.impact.deletes_or_releases() == planned.impact.deletes_or_releases()
             && self.holds.iter().all(|hold| planned.lifted.contains(&hold.code()))
     }

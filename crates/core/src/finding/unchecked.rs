@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{finding::Finding, model::Resource};
+use crate::model::Resource;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unchecked {
@@ -26,10 +26,10 @@ pub enum StackPart {
 
 impl Unchecked {
     /// Whether the finding could still be there without being seen.
-    pub fn may_hide(&self, finding: &Finding) -> bool {
+    pub fn may_hide(&self, resources: &[String]) -> bool {
         match &self.part {
             StackPart::AllResources => true,
-            StackPart::Resource(Resource { logical_id, .. }) => finding.resources.iter().any(|subject| {
+            StackPart::Resource(Resource { logical_id, .. }) => resources.iter().any(|subject| {
                 subject.strip_prefix(logical_id).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             }),
             StackPart::Parameter(_)

@@ -6,7 +6,7 @@ use super::{Planner, dependencies::Dependencies};
 use crate::{
     finding::{Action, Finding, Hold, HoldCode},
     model::{Depth, Kind, ReadError},
-    template::{FixedName, resource_types::is_account_wide},
+    template::{FixedName, Reach, resource_types::is_account_wide},
 };
 
 impl Planner<'_> {
@@ -108,7 +108,10 @@ impl Planner<'_> {
             let lacks = |other: &Finding, resource| {
                 !other.impact.resources.iter().any(|it| it.resource.is_declared_like(resource))
             };
-            let account_wide = finding.impact.lost().filter(|resource| is_account_wide(&resource.type_name));
+            let account_wide = finding
+                .impact
+                .lost()
+                .filter(|it| is_account_wide(&it.type_name) || Reach::is_possible_for(&it.type_name));
             account_wide
                 .filter(|resource| staying.iter().any(|other| lacks(other, resource)))
                 .map(ToString::to_string)

@@ -257,6 +257,17 @@ impl Policy {
         })
     }
 
+    /// Whether `next` changes the protection or a mode, and with it where the set belongs or its overrides.
+    pub fn changes_guards_and_intent(&self, next: &Self, set: &SetId) -> bool {
+        self.stack_sets.get(set).zip(next.stack_sets.get(set)).is_some_and(|(old, new)| {
+            let was_guarded = !self.protected.is_empty() || old.strictest_mode() != Mode::Auto;
+            was_guarded
+                && (&self.protected, old.mode, &old.modes) != (&next.protected, new.mode, &new.modes)
+                && (&old.targets, &old.target_groups, &old.exclude, &old.parameters)
+                    != (&new.targets, &new.target_groups, &new.exclude, &new.parameters)
+        })
+    }
+
     /// Whether `set` needs `other`, directly or through further sets. A push refuses cycles.
     pub fn depends(&self, set: &SetId, other: &SetId) -> bool {
         let mut seen = BTreeSet::new();

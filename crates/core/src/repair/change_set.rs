@@ -66,7 +66,7 @@ fn side_effect(finding: &Finding, change: &Change, template: &Template) -> Optio
         || class_of(&resource.type_name) != TypeClass::Configuration
         || template.may_hold_state(resource)
         || change.action == ChangeAction::Remove
-        || finding.in_protected_account;
+        || finding.asks_before_any_loss;
     if destroys && is_guarded && !foreseen {
         return Some(format!("may replace or remove {resource}"));
     }

@@ -183,7 +183,9 @@ impl<'a> ReadBack<'a> {
         if let Some(error) = of_whole_stack.filter_map(|finding| finding.read_error.as_ref()).next() {
             return Outcome::Unverified(error.to_string());
         }
-        if let Some(unchecked) = self.unchecked.iter().find(|unchecked| unchecked.may_hide(self.planned)) {
+        if let Some(unchecked) =
+            self.unchecked.iter().find(|unchecked| unchecked.may_hide(&self.planned.resources))
+        {
             return Outcome::Unverified(unchecked.to_string());
         }
         let (key, instance) = (&self.planned.key, self.instance());

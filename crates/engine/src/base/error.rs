@@ -30,6 +30,12 @@ pub enum Error {
         .0.join(", ")
     )]
     HubLacks(Vec<String>),
+    #[error(
+        "the policy was refused, and nothing was changed. It changes both the guards of {set} and what that set should \
+         have, and not all of its instances could be read to note their present guards: {cause}. Or push the two \
+         changes one after the other"
+    )]
+    GuardsUnrecorded { set: String, cause: String },
     #[error(transparent)]
     Refused(#[from] Refusal),
 }
@@ -44,7 +50,9 @@ impl Error {
             ErrorKind::Unauthenticated | ErrorKind::Unavailable | ErrorKind::Refused => "Unavailable",
         };
         match self {
-            Self::Input(_) | Self::Policy(_) | Self::HubLacks(_) => "InvalidInput",
+            Self::Input(_) | Self::Policy(_) | Self::HubLacks(_) | Self::GuardsUnrecorded { .. } => {
+                "InvalidInput"
+            }
             Self::Aws(error) | Self::Table(TableError::Call(error)) => of_call(error),
             Self::Table(TableError::Conflict) | Self::PolicyChanged { .. } => "Conflict",
             Self::Table(TableError::Invalid(_))

@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    finding::{Finding, FindingKey, Outcome, StackEffect},
+    finding::{Action, Finding, FindingKey, Outcome, StackEffect},
     model::{AccountId, AccountRegion, Digest, OperationId, Read, Resource, RunId, SetId, StackId, Values},
     template::Effect,
 };
@@ -38,7 +38,16 @@ impl HistoryEntry {
     /// A physical id can be built from a NoEcho value. The ledger has those that are still needed.
     fn without_physical_ids(mut self) -> Self {
         let of_impact = self.finding.impact.resources.iter_mut().map(|it| &mut it.resource);
-        of_impact.chain(self.resources.iter_mut().flatten()).for_each(|it| it.physical_id = None);
+        let of_action = match &mut self.finding.action {
+            Some(Action::RestoreResource { resources, .. } | Action::RevertResource { resources, .. }) => {
+                &mut resources[..]
+            }
+            _ => &mut [],
+        };
+        of_impact
+            .chain(of_action)
+            .chain(self.resources.iter_mut().flatten())
+            .for_each(|it| it.physical_id = None);
         self
     }
 
@@ -74,6 +83,14 @@ pub struct Retained {
 }
 
 impl Record for Retained {}
+
+#[derive(PartialEq)]
+pub enum LeftBehind {
+    Nothing,
+    AllThatItMay,
+    /// These are still in the stack, or were deleted with it.
+    AllBut(Vec<Resource>),
+}
 
 /// All that repairs have left behind.
 pub struct Ledger {
@@ -207,12 +224,12 @@ impl Store {
         })
     }
 
-    /// Makes the ledger say what the action has left behind, or is about to. With no `still_in_stack` it has
-    /// left nothing, and the entries that were made for the request of that time go again.
+    /// Makes the ledger say what the action has left behind, or is about to. The entries that were made for the
+    /// request of that time, and have not come true, go again.
     pub async fn update_ledger(
         &self,
         planned: &Finding,
-        still_in_stack: Option<&[Resource]>,
+        left: LeftBehind,
         at: Timestamp,
     ) -> Result<(), Error> {
         let Some((place, stack)) = planned.stack() else { return Ok(()) };
@@ -220,12 +237,19 @@ impl Store {
         if planned.impact.stack == Some(StackEffect::Release) {
             let reason = planned.key.kind.to_string();
             let entry = Detached { at, set: set(), place: place(), stack: stack.clone(), reason };
-            self.update_entry(Key::new("ledger", stack), entry, still_in_stack.is_some()).await?;
+            self.update_entry(Key::new("ledger", stack), entry, left != LeftBehind::Nothing).await?;
         }
-        for resource in planned.impact.with(Effect::Keep) {
+        // Whether these are retained shows only once the stack is deleted.
+        let undecided = planned.impact.with(Effect::Unknown).filter(|_| planned.deletes_stack());
+        for resource in planned.impact.with(Effect::Keep).chain(undecided) {
+            let is_left = match &left {
+                LeftBehind::Nothing => false,
+                LeftBehind::AllThatItMay => true,
+                LeftBehind::AllBut(resources) => !resources.contains(resource),
+            };
             let key = Key::new("retained", format!("{stack}#{}", Digest::of(resource)));
             let entry = Retained { at, set: set(), place: place(), resource: resource.clone() };
-            self.update_entry(key, entry, still_in_stack.is_some_and(|all| !all.contains(resource))).await?;
+            self.update_entry(key, entry, is_left).await?;
         }
         Ok(())
     }

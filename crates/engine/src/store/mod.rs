@@ -25,7 +25,7 @@ pub use accounts::AccountFile;
 pub use announcements::{AnnouncementLog, Announcements};
 pub use blob::{Blob, Packed};
 pub use findings::{Found, Notified, OpenFinding};
-pub use history::{Detached, HistoryEntry, Ledger, Retained};
+pub use history::{Detached, HistoryEntry, Ledger, LeftBehind, Retained};
 use jiff::{SignedDuration, Timestamp};
 pub use mailbox::{EventKind, Mailbox, PendingScope};
 pub use pause::PauseOrder;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    finding::{Finding, Outcome, Removals, SetRecord},
+    finding::{FailureClass, Finding, Outcome, Removals, SetRecord},
     model::{AccountRegion, OperationId, SetId, StackId},
     plan::UnreadGuards,
 };
@@ -62,6 +62,9 @@ pub struct Intent {
     /// Those of them where IAM was the cause, with the permission.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub denied: BTreeMap<StackId, String>,
+    /// What each reason said, before anything in it was hidden.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub causes: BTreeMap<StackId, FailureClass>,
 }
 
 impl Intent {
@@ -69,7 +72,10 @@ impl Intent {
         let reason = self.refused.get(stack)?.clone();
         Some(match self.denied.get(stack) {
             Some(permission) => Outcome::Denied { permission: permission.clone(), reason },
-            None => Outcome::failure(reason),
+            None => {
+                let class = self.causes.get(stack).copied().unwrap_or_else(|| FailureClass::of(&reason));
+                Outcome::Failed { reason, class }
+            }
         })
     }
 }

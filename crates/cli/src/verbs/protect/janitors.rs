@@ -87,9 +87,17 @@ pub fn aws_nuke(list: &ProtectList) -> Result<String> {
             kinds.entry(kind).or_default().insert(filter.to_string());
         }
     }
+    let unnamed = list.resources.iter().filter(|resource| !resource.is_named_by_nuke());
+    let has_unnamed: BTreeSet<_> = unnamed.map(|resource| resource.account.as_str()).collect();
+    let named: BTreeSet<_> = TYPES.values().flat_map(|naming| naming.nuke.keys()).collect();
     text += "accounts:\n";
     for (account, kinds) in lists {
-        text += &format!("  \"{account}\":\n    filters:{}\n", if kinds.is_empty() { " {}" } else { "" });
+        text += &format!("  \"{account}\":\n");
+        // Not every type gets its stack's tag, so one that has no filter is safe only if aws-nuke leaves it out.
+        if has_unnamed.contains(account) {
+            text += &format!("    resource-types: {}\n", json!({"includes": named}));
+        }
+        text += &format!("    filters:{}\n", if kinds.is_empty() { " {}" } else { "" });
         for (kind, filters) in kinds {
             text += &format!("      {kind}:\n");
             text.extend(filters.iter().map(|filter| format!("        - {filter}\n")));

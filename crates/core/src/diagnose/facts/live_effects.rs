@@ -28,10 +28,23 @@ impl Facts {
     ) -> Result<Vec<ResourceEffect>, Stop> {
         let before = Deployment { template: &*self.template(place, &stack.id)?, values: &stack.parameters };
         let existing = self.resources(place, &stack.id)?;
-        let effects = StackUpdate { at: place, before, existing, after, retags }.with_live_retention(
+        let mut effects = StackUpdate { at: place, before, existing, after, retags }.with_live_retention(
             effects_of_update_with_tags(place, before, existing, after, retags),
             |resource| self.live_properties(place, &stack.id, resource),
         )?;
+        let declared = after.template.resources();
+        let is_dropped = |resource: &Resource| {
+            !declared.iter().any(|it| it.logical_id == resource.logical_id)
+                && !before.template.is_retained(&resource.logical_id)
+        };
+        for nested in effects
+            .iter_mut()
+            .filter(|it| it.effect == Effect::Unknown && it.resource.nested_stack().is_some())
+        {
+            if is_dropped(&nested.resource) {
+                nested.effect = Effect::Delete;
+            }
+        }
         self.with_nested_stacks(place, stack, effects)
     }
 

@@ -107,6 +107,11 @@ fn rows(type_name: &str) -> impl Iterator<Item = (&'static str, &'static Retenti
     of_type.map(|(_, path, retention)| (*path, retention))
 }
 
+/// Whether the type has a retention or a size that an update can cut.
+pub(super) fn can_shrink(type_name: &str) -> bool {
+    RETENTION.iter().chain(SCALING).any(|(listed, ..)| Some(*listed) == type_name.strip_prefix("AWS::"))
+}
+
 fn top_level(path: &str) -> &str {
     path.split('/').next().unwrap_or(path)
 }

@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 
-use super::{Deployment, Effect, ResourceEffect, classed, declared_in, sorted};
+use super::{Deployment, Effect, ResourceEffect, classed, declared_in, live::can_shrink, sorted};
 use crate::{
     model::{AccountRegion, ResourceState},
     template::resource_types::{TypeClass, class_of, is_custom},
@@ -27,7 +27,11 @@ pub fn effects_of_rollback(
         // A custom resource only gets its owner's earlier values back. Data may get a shorter retention back.
         let loses_nothing =
             class_of(&resource.type_name) == TypeClass::Configuration || is_custom(&resource.type_name);
-        let effect = if !is_new && loses_nothing { Effect::Update } else { Effect::Unknown };
+        let effect = match !is_new && loses_nothing {
+            true if can_shrink(&resource.type_name) => Effect::Shrink,
+            true => Effect::Update,
+            false => Effect::Unknown,
+        };
         (is_new || is_touched).then(|| ResourceEffect::new(resource.clone(), effect))
     }));
     let mut effects = classed(at, stack, touched);

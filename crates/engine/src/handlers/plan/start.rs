@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use stackmend_core::{
     events::input::{ApproveInput, BadInput, ReconcileInput},
-    finding::{Attempts, Finding, Rejection},
+    finding::{Attempts, Finding},
     model::{Depth, OperationId, RunId, Scope, TriggerId},
     plan::Approval,
     report::Report,
@@ -177,13 +177,12 @@ async fn reject(engine: &Engine, mut plan: Stored<Plan>, by: String) -> Result<V
     plan.rejected_by.get_or_insert(by.clone());
     store.save(&mut plan).await?;
 
-    let (rejection, mut too_late) =
-        (Rejection { id: OperationId::ours(engine.host.random()), by }, BTreeMap::new());
+    let (id, mut too_late) = (OperationId::ours(engine.host.random()), BTreeMap::new());
     let mut findings = store.unpack(&plan.findings).await?;
     findings.sort_by(|a, b| a.key.account().cmp(&b.key.account()));
     for findings in findings.chunk_by(|a, b| a.key.account() == b.key.account()) {
         let note = |finding: &Finding, attempts: &mut Attempts| {
-            if let Some(attempt) = attempts.reject(finding, made, rejection.clone()) {
+            if let Some(attempt) = attempts.reject(finding, made, &id, &by) {
                 let action =
                     format!("{} of {} in {}", attempt.repair, finding.key.set.label(), finding.place_label());
                 too_late.insert(action, attempt.outcome.is_some());

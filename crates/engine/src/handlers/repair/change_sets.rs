@@ -2,7 +2,7 @@
 
 use stackmend_core::{
     diagnose::deleting_change_set,
-    finding::{Finding, Outcome},
+    finding::{FailureClass, Finding, Outcome},
     model::{ErrorKind, StackId},
     repair::{ChangeSetStep, objections},
 };
@@ -23,6 +23,11 @@ fn refusal(error: &CallError, redact: impl Fn(&str) -> String) -> String {
         ),
         _ => error.reason(redact),
     }
+}
+
+/// From AWS's own text, since the one for people may have the cause hidden.
+fn cause_of(error: &CallError) -> FailureClass {
+    FailureClass::of(&refusal(error, str::to_owned))
 }
 
 enum ChangeSetProgress {
@@ -55,6 +60,7 @@ impl Worker<'_> {
         let reason = refusal(error, redact);
         self.amend_intent(|intent| {
             intent.refused.insert(stack.clone(), reason);
+            intent.causes.insert(stack.clone(), cause_of(error));
             intent.denied.extend(error.denied_permission().map(|name| (stack.clone(), name.into())));
         })
         .await
@@ -102,7 +108,10 @@ impl Worker<'_> {
                             Outcome::Denied { permission: name.into(), reason },
                             true,
                         ),
-                        None => ChangeSetProgress::Decided(Outcome::failure(reason), true),
+                        None => ChangeSetProgress::Decided(
+                            Outcome::Failed { reason, class: cause_of(&error) },
+                            true,
+                        ),
                     }
                 }
                 progress => progress?,
@@ -169,10 +178,9 @@ impl Worker<'_> {
                     return Ok(ChangeSetProgress::Decided(outcome, is_left_over));
                 }
                 ChangeSetStep::Unusable(reason) => {
-                    return Ok(ChangeSetProgress::Decided(
-                        Outcome::failure(self.without_values(finding, &reason).await?),
-                        true,
-                    ));
+                    let (class, reason) =
+                        (FailureClass::of(&reason), self.without_values(finding, &reason).await?);
+                    return Ok(ChangeSetProgress::Decided(Outcome::Failed { reason, class }, true));
                 }
             };
         if let Some(effects) = objections(finding, &changes, &aws.template(place, stack).await?.parsed()) {

@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
-    finding::{Attempts, Finding, Outcome, SetRecord, Settled},
+    finding::{Attempts, Finding, Outcome, SetRecord, Settled, StackEffect},
     model::{Operation, OperationId, OperationState, Repair, Resource},
     repair::{Canary, Verdict, is_worth_verifying_again},
     template::Effect,
 };
 
 use super::{Progress, Worker, submit::SEND_WITHIN};
-use crate::{Error, store::Intent};
+use crate::{
+    Error,
+    store::{Intent, LeftBehind},
+};
 
 /// After this no request for an intent can still be on its way: it is more than the time to send and the
 /// call's timeout together.
@@ -113,7 +116,7 @@ impl Worker<'_> {
             if matches!(outcome, Outcome::Repaired(_)) {
                 store.close_finding(&finding.key).await?;
             }
-            store.update_ledger(finding, self.still_in_stack(finding, outcome).await.as_deref(), at).await?;
+            store.update_ledger(finding, self.left_behind(finding, outcome).await, at).await?;
         }
 
         self.pending.retain(|finding| !outcomes.contains_key(&finding.key));
@@ -167,16 +170,32 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// None if the action has left nothing behind. An update may have done so whatever its verdict, so its
-    /// stack is read. Where that or the verdict is not known, the ledger errs towards listing.
-    async fn still_in_stack(&self, finding: &Finding, outcome: &Outcome) -> Option<Vec<Resource>> {
-        let may_retain = finding.impact.stack.is_none() && finding.impact.with(Effect::Keep).next().is_some();
-        let was_made = outcome.succeeded() || outcome.failed();
-        let read = match finding.stack().filter(|_| may_retain && was_made) {
-            Some((place, stack)) => self.engine.aws.resources(place, stack).await.ok(),
-            None => None,
+    /// Where that is not known, the ledger errs towards listing.
+    async fn left_behind(&self, finding: &Finding, outcome: &Outcome) -> LeftBehind {
+        let (impact, is_unverified) = (&finding.impact, matches!(outcome, Outcome::Unverified(_)));
+        let has_failed = outcome.class().is_some() && !outcome.was_passed_over();
+        let read = async |effect| {
+            let (place, stack) = finding.stack().filter(|_| impact.with(effect).next().is_some())?;
+            self.engine.aws.resources(place, stack).await.ok()
         };
-        read.or_else(|| (outcome.succeeded() || matches!(outcome, Outcome::Unverified(_))).then(Vec::new))
+        match impact.stack {
+            Some(StackEffect::Release) if outcome.succeeded() || is_unverified => LeftBehind::AllThatItMay,
+            // A deleted stack still lists what it has skipped. It lists nothing of its nested stacks.
+            Some(StackEffect::Delete) if outcome.succeeded() => match read(Effect::Unknown).await {
+                Some(skipped) => {
+                    let is_deleted = |it: &&Resource| !skipped.contains(it) && !it.logical_id.contains('.');
+                    LeftBehind::AllBut(impact.with(Effect::Unknown).filter(is_deleted).cloned().collect())
+                }
+                None => LeftBehind::AllThatItMay,
+            },
+            // Whoever finishes a failed deletion by hand leaves the same behind.
+            Some(StackEffect::Delete) if has_failed || is_unverified => LeftBehind::AllThatItMay,
+            // An update may have let resources go whatever its verdict.
+            None if outcome.succeeded() || outcome.failed() && outcome.denied_permission().is_none() => {
+                read(Effect::Keep).await.map_or(LeftBehind::AllThatItMay, LeftBehind::AllBut)
+            }
+            Some(_) | None => LeftBehind::Nothing,
+        }
     }
 
     /// Takes back an intent whose request AWS never acted on. Its actions stay pending.
@@ -190,7 +209,7 @@ impl Worker<'_> {
             .await?;
         for finding in batch {
             self.engine.store.end_history(&finding.key, intent.at, &intent.operation, None).await?;
-            self.engine.store.update_ledger(finding, None, intent.at).await?;
+            self.engine.store.update_ledger(finding, LeftBehind::Nothing, intent.at).await?;
         }
         self.replace_intent(None).await
     }

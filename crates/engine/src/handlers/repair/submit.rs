@@ -21,7 +21,7 @@ use super::{
 use crate::{
     Error,
     observe::{Context, ReadSet, fetch},
-    store::{HistoryEntry, Intent},
+    store::{HistoryEntry, Intent, LeftBehind},
 };
 
 /// No request is sent later than this after its intent, so that "AWS never saw it" becomes final.
@@ -179,6 +179,7 @@ impl Worker<'_> {
             executed: Default::default(),
             refused: Default::default(),
             denied: Default::default(),
+            causes: Default::default(),
         };
         self.lease.intent = Some(intent.clone());
         store.save(&mut self.lease).await?;
@@ -207,7 +208,7 @@ impl Worker<'_> {
         store.begin_history(batch.iter().map(entry).collect()).await?;
         // A janitor must never find what is kept outside both its stack and the ledger.
         for finding in batch {
-            store.update_ledger(finding, Some(&[]), now).await?;
+            store.update_ledger(finding, LeftBehind::AllThatItMay, now).await?;
         }
         self.engine
             .store
@@ -305,6 +306,9 @@ impl Worker<'_> {
         let verdicts =
             verdicts_on_refusal(refused.collect(), error.kind, &error.message, error.denied_permission());
         self.conclude(&intent.operation, intent.at, verdicts, None).await?;
+        for refused in batch {
+            self.engine.store.update_ledger(refused, LeftBehind::Nothing, intent.at).await?;
+        }
         Ok(Progress::Made)
     }
 }

@@ -180,8 +180,8 @@ impl Survey {
 
     /// The policy's sets whose answer changes for some account of the scope, judged from the records.
     async fn moved_sets(&mut self, engine: &Engine, context: &Context) -> Result<Vec<SetRef>, Error> {
-        let mut undecided: Vec<_> =
-            context.policy().into_iter().flat_map(|policy| policy.stack_sets.values()).collect();
+        let Some(policy) = context.policy() else { return Ok(Vec::new()) };
+        let mut undecided = Vec::from_iter(policy.stack_sets.values());
         let mut moved = Vec::new();
         let open = self.read_open(engine).await?;
         let open = self.open.insert(open);
@@ -208,7 +208,8 @@ impl Survey {
                 let Ok(records) = file.records(&rules.set.id) else { return true };
                 let records = records.cloned().unwrap_or_default();
                 open.contains(&rules.set.id)
-                    || account.is_none_or(|account| placement_matters(rules, account, &records))
+                    || account
+                        .is_none_or(|account| placement_matters(rules, &policy.protected, account, &records))
             }));
         }
         Ok(moved.into_iter().map(|rules| rules.set.clone()).collect())

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::scene::*;
 
 scenarios! {
-    fast: a_cause_that_a_new_stack_would_meet_leads_to_no_rebuild,
+    fast: a_cause_that_is_hidden_near_a_secret_still_leads_to_no_rebuild,
+        a_restore_does_not_bring_back_what_deletes_data,
+        a_cause_that_a_new_stack_would_meet_leads_to_no_rebuild,
         a_rollback_whose_cause_cannot_be_read_leads_to_no_rebuild,
         a_restore_that_fails_twice_on_the_stack_itself_leads_to_the_rebuild,
         a_creation_that_has_failed_twice_goes_to_no_third_account_in_a_later_run,
@@ -76,4 +78,25 @@ async fn a_creation_that_has_failed_twice_goes_to_no_third_account_in_a_later_ru
     scene.approve(json!({"plan": plan, "kinds": ["failed"]})).await.unwrap();
     scene.run(json!({})).await;
     scene.assert_healthy("stacks").await;
+}
+
+async fn a_cause_that_is_hidden_near_a_secret_still_leads_to_no_rebuild(kind: BedKind) {
+    let template = templates::STATELESS
+        .replace("Resources:", "  Secret: {Type: String, NoEcho: true, Default: x}\nResources:");
+    let scene = baseline(kind, &template, "allow: [rebuild-instance]").await;
+    scene.sim().fail_deployments(DEV, "Your allotment is at its quota");
+    scene.after(|sim| sim.janitor_delete(IN_DEV, "Role")).await;
+    assert!(!scene.last_message().await.body.contains("allotment"));
+    assert_eq!(scene.open().await, [format!("resource-deleted {DEV} exhausted")]);
+}
+
+async fn a_restore_does_not_bring_back_what_deletes_data(kind: BedKind) {
+    let nightly = "  Nightly: {Type: 'AWS::AutoScaling::ScheduledAction', Properties: {AutoScalingGroupName: fleet, MaxSize: 0}}\n";
+    let scene = baseline(kind, &format!("{}{nightly}", templates::STATELESS), "").await;
+    scene.sim().silently(|sim| sim.janitor_delete(IN_DEV, "Nightly"));
+    scene.run(json!({"depth": "drift"})).await;
+    assert_eq!(
+        (scene.open().await, scene.writes()),
+        (vec![format!("resource-deleted {DEV} data-loss")], vec![])
+    );
 }

@@ -25,6 +25,7 @@ mod escalation;
 pub mod every_repair;
 mod failures;
 mod guards;
+mod left_behind;
 mod losses;
 mod many_findings;
 mod moves;

@@ -16,6 +16,7 @@ scenarios! {
         a_push_that_only_lifts_a_guard_takes_effect,
         a_removal_that_report_mode_showed_runs_once_the_mode_is_auto,
         a_loss_that_waits_stays_held_after_a_move,
+        a_push_that_drops_an_ou_with_its_guard_is_refused_while_the_set_cannot_be_read,
 }
 
 const PROTECTED: &str = "protected: {ous: [/Workloads/Prod]}";
@@ -156,4 +157,13 @@ async fn a_loss_that_waits_stays_held_after_a_move(kind: BedKind) {
     scene.after(|sim| miss_update(sim, IN_PROD, Skip::Once, "2")).await;
     move_and_run(&scene, PROD, "Workloads").await;
     assert_held(&scene, format!("stale {PROD} protected")).await;
+}
+
+async fn a_push_that_drops_an_ou_with_its_guard_is_refused_while_the_set_cannot_be_read(kind: BedKind) {
+    let scene = with_protected_prod(kind).await;
+    scene.sim().inject(Fault::deny("ListStackSetOperations"));
+    let refusal =
+        stackmend_engine::push::push(&scene.engine(), &policy("targets: none")).await.err().unwrap();
+    assert!(refusal.to_string().contains("ListStackSetOperations"), "{refusal}");
+    scene.push(&policy(WORKLOADS)).await;
 }

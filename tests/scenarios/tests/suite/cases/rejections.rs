@@ -15,6 +15,7 @@ scenarios! {
         a_rejected_removal_does_not_run_unasked_when_its_hold_ends,
         a_second_rejection_undoes_the_plans_made_after_the_first,
         a_rejection_ends_with_its_finding,
+        a_rejected_loss_does_not_come_with_another_repair,
 }
 
 async fn new_plan(scene: &Scene) -> Value {
@@ -116,4 +117,18 @@ async fn a_rejection_ends_with_its_finding(kind: BedKind) {
     scene.push(&policy(WORKLOADS)).await;
     after_moving_out(&scene, DEV).await;
     assert_eq!(scene.accounts_of("baseline"), [PROD]);
+}
+
+async fn a_rejected_loss_does_not_come_with_another_repair(kind: BedKind) {
+    let with_spare = format!("{}  Spare: {{Type: 'AWS::SNS::Topic'}}\n", templates::STATELESS);
+    let scene = baseline(kind, &with_spare, "mode: approve").await;
+    scene.sim().skip_updates(IN_DEV, Skip::Once);
+    scene.after(|sim| sim.update_set("baseline", SetUpdate::new().template(templates::STATELESS))).await;
+    reject(&scene, &scene.run(json!({"depth": "stacks"})).await["plan"]).await;
+    scene.push(&policy(WORKLOADS)).await;
+    let overrides = format!("parameters: [{{accounts: ['{DEV}'], values: {{Release: ours}}}}]");
+    scene.push(&policy(&format!("{WORKLOADS}, {overrides}"))).await;
+    scene.run(json!({})).await;
+    assert!(scene.open().await.contains(&format!("override-drift {DEV} rejected")));
+    assert_eq!(scene.writes(), [""; 0]);
 }
