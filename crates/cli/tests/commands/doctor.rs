@@ -89,6 +89,12 @@ fn a_rollout_that_would_leave_an_account_without_its_roles_fails_the_check() {
 #[test]
 fn after_a_change_of_the_role_region_it_gives_the_command_that_brings_the_roles_back() {
     let mut sim = with_member_set(Some(ROOT), VIRGINIA);
+    // A member template that does not refuse the change.
+    let (before, rest) =
+        include_str!("../../../../infra/member.yaml").split_once("  RoleRegionCannotChange:").unwrap();
+    let unguarded = format!("{before}{}", rest.split_once("\n\n").unwrap().1);
+    sim.update_set(MEMBER_SET, SetUpdate::new().template(&unguarded));
+    finish_operations(&mut sim);
     let has_role = |sim: &Sim, region| sim.resource((MEMBER_SET, PAYMENTS, region), "ReadRole").is_some();
     sim.update_set(MEMBER_SET, SetUpdate::new().parameter("RoleRegion", IRELAND).failure_tolerance(10));
     finish_operations(&mut sim);

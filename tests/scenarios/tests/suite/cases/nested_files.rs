@@ -112,5 +112,8 @@ async fn a_restore_and_a_tag_wait_for_a_nested_stacks_data_too(kind: BedKind) {
     let tagging = rules("required_tags: {owner: platform}, allow: [tag-set]");
     let scene = Scene::start(kind, with_nested(TABLE, ""), &policy(&tagging)).await;
     scene.run(json!({})).await;
-    assert_eq!((scene.open().await, scene.writes()), (vec!["untagged data-loss".into()], vec![]));
+    assert_eq!((scene.open().await, scene.writes()), (vec!["untagged side-effects".into()], vec![]));
+    assert_says(&scene.last_message().await, &[".Orders (AWS::DynamoDB::Table)"]);
+    scene.approve_last().await;
+    assert_eq!(scene.writes(), ["UpdateStackSet"]);
 }
