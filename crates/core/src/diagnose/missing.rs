@@ -20,14 +20,7 @@ impl Examination<'_> {
                 && self.wanted_at(&arrival.from) != Some(true)
                 && self.view.now.duration_since(arrival.at) < DAY * 7
         });
-        let removed_by_other = self.was_removed_by_other();
-        // Once stackmend has made the new OU a target for another account, the two could not be told apart.
-        if !self.view.busy
-            && self.record.coverage.as_ref().is_some_and(|it| self.auto_deployment_removed(it))
-            && !self.view.auto_deployed_regions(self.account).contains(&self.place.region)
-        {
-            self.record.coverage = None;
-        }
+        let removed_by_other = self.judge_removal()?;
         if rebuild.is_some() {
             finding.cause = Some("a rebuild removed the old instance".into());
         } else if removed_by_other {
@@ -70,23 +63,32 @@ impl Examination<'_> {
         Ok(())
     }
 
-    /// It was covered, and neither stackmend nor auto-deployment has had a reason to remove it.
-    fn was_removed_by_other(&self) -> bool {
-        let Some(coverage) = &self.record.coverage else { return self.record.deleted_by_other };
-        let by_stackmend = self.record.rebuild.is_some() || self.record.removal.is_some();
-        !(by_stackmend || self.auto_deployment_removed(coverage))
+    /// Whether it was covered, and neither stackmend nor auto-deployment has had a reason to remove it. The
+    /// answer is remembered, since the set's targets change, also by stackmend's own repairs.
+    fn judge_removal(&mut self) -> Result<bool, Stop> {
+        let Some(coverage) = &self.record.coverage else { return Ok(self.record.deleted_by_other) };
+        if self.record.rebuild.is_some() || self.record.removal.is_some() {
+            return Ok(false);
+        }
+        let by_other = self.record.deleted_by_other || !self.auto_deployment_removed(coverage)?;
+        if !self.view.busy {
+            self.record.deleted_by_other = by_other;
+            let may_come_back = self.view.auto_deployed_regions(self.account).contains(&self.place.region);
+            self.record.coverage.take_if(|_| !by_other && !may_come_back);
+        }
+        Ok(by_other)
     }
 
     /// Auto-deployment removes an instance only when the account leaves the targets that gave it one. If the
     /// account is under a target afterwards, it creates another, and a removal after that is someone else's.
-    fn auto_deployment_removed(&self, coverage: &Coverage) -> bool {
+    fn auto_deployment_removed(&self, coverage: &Coverage) -> Result<bool, Stop> {
         let (view, present, region) = (self.view, &self.account.ancestry, &self.place.region);
         let last_move = self.account_record.arrival.as_ref().filter(|arrival| !arrival.from.is_empty());
         let has_not_outlasted = |arrival: &&Arrival| coverage.outlasted_move != Some(arrival.at);
         let Some(arrival) = last_move.filter(|it| {
             view.set.auto_deployment && (coverage.ancestry != *present || has_not_outlasted(it))
         }) else {
-            return false;
+            return Ok(false);
         };
         let is_targeted = |ous: &[OuId]| view.set.targeted_regions(ous).any(|targeted| targeted == region);
         let mut places = self.account_record.places_left_since(arrival.at - DAY).chain([present]);
@@ -94,9 +96,12 @@ impl Examination<'_> {
             let shared = coverage.ancestry.iter().zip(place).take_while(|(a, b)| a == b).count();
             !is_targeted(&place[..shared])
         });
-        let was_created_again =
-            is_targeted(present) && view.undone_recreation.is_some_and(|at| at > arrival.at - DAY);
-        has_left_its_targets && !was_created_again
+        let since = arrival.at - DAY;
+        let moves =
+            self.account_audit_events()?.iter().filter(|it| it.change == AuditedChange::ChangedMembership);
+        let moved = moves.map(|event| event.at).filter(|at| *at > since).min().unwrap_or(since);
+        let was_created_again = is_targeted(present) && view.undone_recreation.is_some_and(|at| at >= moved);
+        Ok(has_left_its_targets && !was_created_again)
     }
 
     fn who_removed_it(&self) -> Result<String, Stop> {

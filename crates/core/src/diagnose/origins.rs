@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::{Assessment, Examination, Facts, SetView, Stop};
 use crate::{
     finding::{AccountRecord, DAY, Finding, Hold, HoldCode, InstanceRecord, Origin, Origins},
-    model::{Account, AccountRegion, Digest, Kind, Mode, OuId, Subject},
+    model::{Account, AccountRegion, AccountState, Digest, Kind, Mode, OuId, Subject},
 };
 
 /// One instance, with what is remembered of it and of its account.
@@ -26,7 +26,8 @@ impl Whereabouts<'_> {
         let there = Account { ancestry: ancestry.to_vec(), ..self.account.clone() };
         let of_plain_stack = view.of_plain_stack_in(&there, region);
         let rules = &of_plain_stack.as_ref().unwrap_or(view).rules;
-        let is_wanted = view.wanted_regions(account, ancestry).is_none_or(|wanted| wanted.contains(region));
+        let is_wanted = there.state == AccountState::Active
+            && view.wanted_regions(account, ancestry).is_none_or(|wanted| wanted.contains(region));
         Origin {
             intent: Digest::of(&is_wanted.then(|| rules.overrides(account, ancestry, region))),
             policy_version: view.policy_version,
@@ -68,6 +69,14 @@ impl Whereabouts<'_> {
             }
             Some(last) if (last.is_protected, last.mode) == (present.is_protected, present.mode) => {
                 present = last
+            }
+            // An instance that is on its way out keeps its protection.
+            Some(last)
+                if last.is_protected
+                    && !present.is_protected
+                    && present.intent == Digest::of(&None::<()>) =>
+            {
+                self.carry(last, &present, &mut origins)
             }
             // A push that changes only the protection or the mode means just that.
             Some(_) | None => {}

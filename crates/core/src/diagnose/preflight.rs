@@ -2,7 +2,7 @@
 
 use super::{Examination, Probe, Stop, resource_check::edited_properties};
 use crate::{
-    finding::{Action, FailureClass, Finding, Hold, says_resource_failed},
+    finding::{Action, FailureClass, Finding, Hold, HoldCode, says_resource_failed},
     model::{Allowance, Instance, InstanceState, Kind, Modification, Resource, Stack, StackState},
     template::{Effect, ResourceEffect, Template, resource_types::restores_unasked},
     text::list,
@@ -41,6 +41,15 @@ impl Examination<'_> {
         let read_member = self.options.preflight && !is_idle;
         finding.impact.resources =
             if read_member { self.read_effects(action, instance)? } else { self.estimate_effects(action)? };
+        // The stack may lack what the set's template has, so people are warned of data only once it is seen.
+        let is_worth_a_read = self.options.preflight && is_idle && !finding.is_held_by(HoldCode::Grace);
+        if is_worth_a_read && !self.view.data_at_stake(&finding.impact).is_empty() {
+            match self.read_effects(action, instance) {
+                Ok(effects) => finding.impact.resources = effects,
+                Err(Stop::Unknown(_)) => {}
+                Err(need) => return Err(need),
+            }
+        }
         self.guard_data(action, finding)?;
         if !is_idle {
             self.guard_shared_resources(action, finding)?;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Verdict;
 use crate::{
-    finding::{DAY, FailedCreations, Finding, Lift, Outcome, SetRecord, Settled},
+    finding::{DAY, FailedCreations, Finding, HoldCode, Lift, Outcome, SetRecord, Settled},
     model::{AccountId, Digest, Region, Repair, SetId},
 };
 
@@ -54,7 +54,11 @@ impl Canary {
     /// Whether it also stops an open finding that is in no job yet, and would otherwise go in a later round.
     pub fn stops_later(&self, open: &Finding) -> bool {
         matches!(self.stops(open), Some(Outcome::Stopped(_)))
-            && open.holds.iter().all(|hold| [Lift::Time, Lift::OtherWork].contains(&hold.lift()))
+            && open.holds.iter().all(|hold| {
+                [Lift::Time, Lift::OtherWork].contains(&hold.lift())
+                    || hold.waits_for_a_repair()
+                    || hold.code() == HoldCode::Cap
+            })
     }
 
     /// The outcome of a pending action that is not to be tried now.
@@ -71,22 +75,22 @@ impl Canary {
     }
 }
 
-fn new_creations(verdicts: &[Verdict], with: impl Fn(&Outcome) -> bool) -> BTreeSet<&AccountId> {
-    let is_new = |finding: &Finding| finding.creation().is_some_and(|creation| !creation.completes_rebuild);
-    let chosen = verdicts.iter().filter(|(finding, outcome, _)| is_new(finding) && with(outcome));
+fn creations(verdicts: &[Verdict], with: impl Fn(&Outcome) -> bool) -> BTreeSet<&AccountId> {
+    let chosen =
+        verdicts.iter().filter(|(finding, outcome, _)| finding.creation().is_some() && with(outcome));
     chosen.filter_map(|(finding, ..)| finding.key.account()).collect()
 }
 
 fn is_first_failed_creation(verdicts: &[Verdict], failed_creations: Option<&FailedCreations>) -> bool {
-    new_creations(verdicts, Outcome::stops_the_rest).len() == 1
+    creations(verdicts, Outcome::stops_the_rest).len() == 1
         && failed_creations.and_then(FailedCreations::stopped_at).is_none()
 }
 
 impl SetRecord {
     /// Doing so twice changes nothing.
     pub fn note_creations(&mut self, verdicts: &[Verdict], now: Timestamp) {
-        let failed = new_creations(verdicts, Outcome::stops_the_rest);
-        if !new_creations(verdicts, Outcome::succeeded).is_subset(&failed) {
+        let failed = creations(verdicts, Outcome::stops_the_rest);
+        if !creations(verdicts, Outcome::succeeded).is_subset(&failed) {
             self.failed_creations = None;
         } else if !failed.is_empty() {
             let definition = verdicts[0].0.definition.clone();

@@ -6,7 +6,7 @@ use super::Verdict;
 use crate::{
     diagnose::{Facts, Probe, SetView, Stop, Whereabouts},
     finding::{Finding, Impact, Outcome},
-    model::{AccountId, Instance, Resource},
+    model::{AccountId, AccountState, ErrorKind, Instance, ReadError, Resource},
     template::ResourceEffect,
     text::list,
 };
@@ -43,6 +43,8 @@ pub struct TagGuard {
     /// These need no further consent if an approver has been shown them.
     losses: Vec<(AccountId, ResourceEffect)>,
     checked: usize,
+    /// Reads that may succeed later.
+    unread: Vec<(AccountId, ReadError)>,
 }
 
 impl TagGuard {
@@ -55,6 +57,13 @@ impl TagGuard {
         facts: &Facts,
     ) -> Result<(), Probe> {
         let place = instance.place();
+        // StackSets skips an account that is suspended or closed.
+        if whereabouts
+            .is_some_and(|it| matches!(it.account.state, AccountState::Inactive | AccountState::Closed))
+        {
+            self.checked += 1;
+            return Ok(());
+        }
         let stack = instance.stack.as_ref().map_or(Ok(None), |id| facts.stack(&place, id));
         let effects = stack.and_then(|stack| {
             stack.map_or(Ok((Vec::new(), false)), |stack| {
@@ -84,6 +93,10 @@ impl TagGuard {
                 }
                 !(replaces_role || is_guarded && impact.loses_anything())
             }
+            Err(Stop::Unknown(error)) if error.is_transient() || error.kind == ErrorKind::Denied => {
+                self.unread.push((place.account.clone(), error));
+                true
+            }
             Err(Stop::Unknown(_)) => false,
             Err(Stop::Need(probe)) => return Err(probe),
         };
@@ -92,8 +105,26 @@ impl TagGuard {
         Ok(())
     }
 
+    /// Each run reads again. Only a denial can be approved, since a member role may be missing for good.
+    fn failed_read(&self, planned: &Finding) -> Option<Outcome> {
+        let (_, error) = self.unread.iter().max_by_key(|(_, error)| error.is_transient())?;
+        if error.is_transient() {
+            return Some(Outcome::Unfinished(error.to_string()));
+        }
+        let is_approved =
+            planned.approver.is_some() && planned.denied_permission.as_ref() == Some(&error.call);
+        let accounts = list(BTreeSet::from_iter(self.unread.iter().map(|(account, _)| account)));
+        let reason = format!(
+            "it would update stacks that cannot be read, in {accounts}, and approval does so unchecked: {error}"
+        );
+        (!is_approved).then(|| Outcome::Denied { permission: error.call.clone(), reason })
+    }
+
     /// None if tagging is safe, or a person has approved this very risk. The finding has the losses to show them.
     pub fn objection(&self, planned: &Finding, instances: &[Instance]) -> Option<Verdict> {
+        if let Some(outcome) = self.failed_read(planned) {
+            return Some((planned.clone(), outcome, false));
+        }
         let was_shown = |loss: &ResourceEffect| {
             let mut shown = planned.impact.resources.iter().filter(|_| planned.approver.is_some());
             shown.any(|it| it.effect == loss.effect && it.resource.is_declared_like(&loss.resource))

@@ -24,6 +24,12 @@ pub fn is_same_repair(one: &Value, other: &Value) -> bool {
         .all(|key| one[key] == other[key])
 }
 
+pub fn shares_a_loss(one: &Value, other: &Value) -> bool {
+    let losses = |finding: &Value| finding["destroys"].as_array().cloned().unwrap_or_default();
+    ["stack_set", "stack", "account", "region"].iter().all(|key| one[key] == other[key])
+        && losses(one).iter().any(|loss| losses(other).contains(loss))
+}
+
 /// A plan has no action that an approval could not lift, and none that only waits its turn.
 fn waits_for_approval(finding: &Value) -> bool {
     let has = |codes: &[&str]| {

@@ -10,7 +10,7 @@ use stackmend_sim::{Actor, Change, Effect, Outcome};
 use super::{
     Oracle, Verb, Write,
     aim::is_empty,
-    consent::is_same_repair,
+    consent::{is_same_repair, shares_a_loss},
     differences::{Situation, holds_data},
     place_of,
     writes::place_of_effect,
@@ -79,8 +79,11 @@ impl<'o, 'a> Held<'o, 'a> {
                 kind == "stack-deleted"
                     && now.set.definition.template.body.contains(r#""DeletionPolicy":"Retain""#)
             }
-            "rejected" => (self.oracle.evidence.rejections.iter().flat_map(|it| &it.findings))
-                .any(|rejected| is_same_repair(rejected, self.finding)),
+            "rejected" => {
+                (self.oracle.evidence.rejections.iter().flat_map(|it| &it.findings)).any(|rejected| {
+                    is_same_repair(rejected, self.finding) || shares_a_loss(rejected, self.finding)
+                })
+            }
             "cap" => self.can_lose() && self.accounts_that_can_count() > now.policy.removal_cap,
             "uncovered" => !self.was_covered_from_the_start(),
             "target-removed" => self.was_target_removed(),
@@ -277,7 +280,11 @@ impl<'o, 'a> Held<'o, 'a> {
             write.operation.is_none() && { of_repair }
                 .any(|call| denied().any(|it| it.api == call.action && during.contains(&it.at)))
         };
+        // Tagging reads every stack first, and each run does so again.
+        let last_sweep = evidence.steps.last().map_or(Timestamp::MAX, |(at, _)| *at);
+        let could_not_check = self.action == "tag-set" && denied().any(|call| call.at >= last_sweep);
         lacked_role
+            || could_not_check
             || self
                 .tries()
                 .any(|it| self.oracle.was_denied(it, &self.place) || was_kept_out(it) || was_not_followed(it))
@@ -291,7 +298,10 @@ impl<'o, 'a> Held<'o, 'a> {
             .filter(|it| it.verb.actions().contains(&self.action) || is_rebuild && it.verb == Verb::Create);
         let mut failed = BTreeSet::new();
         for write in same {
-            for at in write.places.iter().filter(|at| at.0 != self.place.0) {
+            // One of the two failed creations may have been this account's own.
+            for at in
+                write.places.iter().filter(|at| at.0 != self.place.0 || self.action == "create-instance")
+            {
                 let mut results = write.operation.iter().flat_map(|operation| &operation.results);
                 let succeeded =
                     results.any(|it| it.account == at.0 && it.region == at.1 && it.status == "SUCCEEDED");
@@ -300,13 +310,14 @@ impl<'o, 'a> Held<'o, 'a> {
                     !succeeded
                 } else {
                     !succeeded && write.verb == Verb::Create || self.is_unwell(&at.0)
-                } {
+                } && (at.0 != self.place.0 || !succeeded)
+                {
                     failed.insert(&at.0);
                 }
             }
         }
-        let is_open =
-            self.action == "delete-instance" || failed.iter().any(|account| self.is_unwell(account));
+        let is_open = self.action == "delete-instance"
+            || failed.iter().any(|account| **account != self.place.0 && self.is_unwell(account));
         is_open && failed.len() >= if self.action == "create-instance" { 2 } else { 1 }
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use stackmend_core::{
     events::input::{ApproveInput, BadInput, ReconcileInput},
     finding::{Attempts, Finding},
-    model::{Depth, OperationId, RunId, Scope, TriggerId},
+    model::{Depth, OperationId, RunId, Scope, SetRef, TriggerId},
     plan::Approval,
     report::Report,
     text::clip,
@@ -151,15 +151,15 @@ async fn approved(
     approval.reason = input.reason;
     run.approval = Some(engine.store.pack_for_run(&approval).await?);
 
+    let is_approved = |set: &&SetRef| findings.iter().any(|finding| finding.key.set == set.id);
+    let mut sets = plan.sets.iter().filter(is_approved).cloned().collect();
+    // Nothing is repaired in the others, but `depends_on` may have the approved actions wait for them.
+    if let Some(current) = engine.store.policy().await? {
+        sets = current.policy.with_related(&sets);
+    }
     let at_least = |depth| findings.iter().filter(move |finding| finding.depth >= depth);
     Ok(Some(Scope {
-        sets: Some(
-            plan.sets
-                .iter()
-                .filter(|set| findings.iter().any(|finding| finding.key.set == set.id))
-                .cloned()
-                .collect(),
-        ),
+        sets: Some(sets),
         accounts: findings.iter().map(|finding| finding.key.account().cloned()).collect(),
         suspect_places: at_least(Depth::Stacks).filter_map(|finding| finding.key.place.clone()).collect(),
         suspect_stacks: at_least(Depth::Drift)
