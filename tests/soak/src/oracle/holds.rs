@@ -280,9 +280,14 @@ impl<'o, 'a> Held<'o, 'a> {
             write.operation.is_none() && { of_repair }
                 .any(|call| denied().any(|it| it.api == call.action && during.contains(&it.at)))
         };
-        // Tagging reads every stack first, and each run does so again.
-        let last_sweep = evidence.steps.last().map_or(Timestamp::MAX, |(at, _)| *at);
-        let could_not_check = self.action == "tag-set" && denied().any(|call| call.at >= last_sweep);
+        // Tagging reads every stack first, so its try can end before any write.
+        let could_not_check = self.action == "tag-set"
+            && evidence.journal.calls.iter().any(|call| {
+                let is_the_same = |it: &stackmend_sim::Call| {
+                    it.api == call.action && it.at.duration_since(call.at).abs().as_secs() < 2
+                };
+                call.caller == Some(Function::Repair) && call.status >= 400 && denied().any(is_the_same)
+            });
         lacked_role
             || could_not_check
             || self

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::scene::*;
 
 scenarios! {
-    fast: a_cause_that_is_hidden_near_a_secret_still_leads_to_no_rebuild,
+    fast: tagging_reads_again_after_a_denied_read,
+        a_cause_that_is_hidden_near_a_secret_still_leads_to_no_rebuild,
         a_restore_does_not_bring_back_what_deletes_data,
         a_cause_that_a_new_stack_would_meet_leads_to_no_rebuild,
         a_rollback_whose_cause_cannot_be_read_leads_to_no_rebuild,
@@ -99,4 +100,22 @@ async fn a_restore_does_not_bring_back_what_deletes_data(kind: BedKind) {
         (scene.open().await, scene.writes()),
         (vec![format!("resource-deleted {DEV} data-loss")], vec![])
     );
+}
+
+async fn tagging_reads_again_after_a_denied_read(kind: BedKind) {
+    for is_granted in [true, false] {
+        let scene =
+            baseline(kind, templates::STATELESS, "required_tags: {owner: us}, allow: [tag-set]").await;
+        scene.sim().inject(Fault::deny("GetTemplate"));
+        let plan = scene.run(json!({})).await["plan"].clone();
+        assert_eq!((scene.open().await, scene.writes()), (vec!["untagged not-tried".into()], vec![]));
+        assert_says(&scene.last_message().await, &["cloudformation:GetTemplate", "unchecked"]);
+        if is_granted {
+            scene.sim().clear_faults();
+            scene.run(json!({})).await;
+        } else {
+            scene.approve(json!({"plan": plan})).await.unwrap();
+        }
+        assert_eq!(scene.writes(), ["UpdateStackSet"]);
+    }
 }
