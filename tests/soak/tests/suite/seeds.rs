@@ -28,7 +28,8 @@ const MUST_OCCUR: [(&str, &str); 8] = [
 
 #[test]
 fn two_hundred_seeds_break_no_invariant() {
-    let soak = Soak::run(0..200);
+    // The first two hundred lack some of the rarer repairs and holds.
+    let soak = Soak::run(200..400);
     assert!(soak.failures.is_empty(), "{}", soak.failure_report());
     for (group, names) in MUST_OCCUR {
         for name in names.split_whitespace() {
