@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     policy::Mode,
-    templates::{CHILD, DECLARED, TIER},
+    templates::{DECLARED, TIER},
     trial::Evidence,
     world::{AccountRegion, Member},
 };
@@ -44,7 +44,7 @@ impl<'a> Oracle<'a> {
             self.check_custom_resource(write, effect, &place);
             self.check_ledger(write, effect, &place);
             let Some(loss) = self.loss_in(effect) else { continue };
-            if was_approved(self.evidence, write, effect, loss) {
+            if was_approved(self.evidence, write, &place, loss) {
                 continue;
             }
             if losing.insert((write.index, place.clone())) {
@@ -217,15 +217,11 @@ impl<'a> Oracle<'a> {
     }
 }
 
-/// An approval grants the loss of those resources only that the approver was shown. A nested stack stands for
-/// all that is in it.
-fn was_approved(evidence: &Evidence, write: &Write, effect: &Effect, loss: Loss) -> bool {
-    let Some(place) = place_of_effect(effect) else { return false };
-    let is_nested = effect.subject.stack_id.as_ref().is_some_and(|id| id.contains(&format!("-{CHILD}-")));
-    write.is_approved(&place)
-        && write.shown_at(evidence, &place).iter().any(|finding| {
-            let destroys = finding["destroys"].to_string();
-            loss.resource().is_none_or(|it| destroys.contains(&it.logical_id))
-                || is_nested && destroys.contains(CHILD)
+/// An approval grants the loss of those resources only that the approver was shown.
+fn was_approved(evidence: &Evidence, write: &Write, place: &AccountRegion, loss: Loss) -> bool {
+    write.is_approved(place)
+        && write.shown_at(evidence, place).iter().any(|finding| {
+            loss.resource()
+                .is_none_or(|resource| finding["destroys"].to_string().contains(&resource.logical_id))
         })
 }
