@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, anyhow, bail};
 use stackmend_core::{
     events::filters::no_sets,
-    finding::Finding,
     model::{Account, AccountId, AccountState, Instance, ReadError, Scope, Tree, passes},
-    plan::Planner,
 };
 use stackmend_engine::{
     Engine, Error,
     observe::{Context, Observed, Purpose, Survey},
+    round::{self, Decided, RunSoFar},
 };
 
 use crate::{
@@ -20,7 +19,7 @@ use crate::{
 };
 
 pub async fn survey(engine: &Engine, context: &Context, scope: Scope) -> Result<(Survey, Names)> {
-    survey_showing(engine, context, (scope, Purpose::LOOK), |_| {}).await
+    survey_showing(engine, context, (scope, Purpose::Look), |_| {}).await
 }
 
 /// `show` gets each set's part of the survey as it is finished, where the sets are finished one by one.
@@ -70,25 +69,8 @@ pub fn names(survey: &Survey, tree: Tree) -> Names {
     Names { tree, accounts: accounts.collect() }
 }
 
-/// Adds the holds that need the whole picture, such as the removal cap.
-pub async fn guard(
-    engine: &Engine,
-    context: &Context,
-    mut findings: Vec<Finding>,
-    elsewhere: &[Finding],
-) -> Result<Vec<Finding>> {
-    if let Some(policy) = context.policy() {
-        let planner = Planner { policy, elsewhere, approval: None, now: engine.now() };
-        let (removals, unread) = engine.store.guards().await?;
-        unread.hold(&mut findings);
-        planner.plan(&mut findings, &removals.map(|removals| removals.value).unwrap_or_default());
-    }
-    findings.sort_by(|a, b| a.key.cmp(&b.key));
-    Ok(findings)
-}
-
-pub async fn planned(engine: &Engine, context: &Context, survey: &Survey) -> Result<Vec<Finding>> {
-    guard(engine, context, survey.findings.clone(), &survey.elsewhere()).await
+pub async fn decide(engine: &Engine, context: &Context, survey: &mut Survey) -> Result<Decided> {
+    Ok(round::decide(engine, context, survey, RunSoFar::default()).await?)
 }
 
 pub fn account(survey: &Survey, id: &AccountId) -> Result<Account> {

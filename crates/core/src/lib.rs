@@ -2,20 +2,23 @@
 //! synchronous and free of I/O.
 //!
 //! The folders follow the loop, and each imports only from those before it: `model`, `text`, `template`,
-//! `policy`, `events`, `finding`, `diagnose`, `plan`, `repair`, `report`.
+//! `policy`, `events`, `finding`, `facts`, `guards`, `diagnose`, `round`, `repair`, `report`.
 //!
 //! This crate is internal to stackmend. Its API can change in any release.
 
 pub mod diagnose;
 pub mod events;
+pub mod facts;
 #[warn(clippy::wildcard_enum_match_arm)]
 pub mod finding;
-pub mod model;
 #[warn(clippy::wildcard_enum_match_arm)]
-pub mod plan;
+pub mod guards;
+pub mod model;
 pub mod policy;
 #[warn(clippy::wildcard_enum_match_arm)]
 pub mod repair;
 pub mod report;
+#[warn(clippy::wildcard_enum_match_arm)]
+pub mod round;
 pub mod template;
 pub mod text;

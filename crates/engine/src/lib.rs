@@ -11,6 +11,7 @@ mod engine;
 pub mod handlers;
 pub mod observe;
 pub mod push;
+pub mod round;
 
 pub mod store;
 pub mod table;

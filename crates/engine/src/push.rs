@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use stackmend_core::{
     finding::Finding,
+    guards::losing_account,
     model::{Depth, Kind, Scope, SetId, SetRef},
-    plan::losing_account,
-    policy,
-    policy::{Directory, Draft, FEATURES_OF_FORMAT_1, Features, Policy, Problem, Problems, SetFacts},
+    policy::{self, Directory, Draft, FEATURES_OF_FORMAT_1, Features, Policy, Problem, Problems, SetFacts},
     template::TemplateOutline,
 };
 
@@ -159,7 +158,7 @@ impl Proposal {
         // Someone may have taken a while over the preview, so the accounts are listed again.
         let engine = &reading_the_organization_once(engine);
         let seed = async |context: Context| {
-            Survey::complete(engine, &context, scope_of(context.policy()), Purpose::SEED).await
+            Survey::complete(engine, &context, scope_of(context.policy()), Purpose::Push).await
         };
         // First under the outgoing policy: what it covered is the cause for removing what the new one drops.
         let before = seed(Context::under(engine, self.replaces.clone()).await?).await?;
@@ -198,7 +197,7 @@ impl Proposal {
     }
 }
 
-fn scope_of(policy: Option<&Arc<Policy>>) -> Scope {
+fn scope_of(policy: Option<&Policy>) -> Scope {
     let sets =
         policy.into_iter().flat_map(|policy| policy.stack_sets.values().map(|rules| rules.set.clone()));
     Scope { sets: Some(sets.collect()), reuse_listings: true, ..Scope::everything(Depth::Instances) }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::SetView;
 use crate::{
+    facts::SetView,
     model::{Account, AccountState, OuId, Region, Stack, Tree, Values, is_mask},
     policy::Targets,
     text::list,

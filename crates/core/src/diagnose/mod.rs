@@ -3,62 +3,29 @@
 //! Planning, the re-plan before a write and verification all call the same two functions, so they cannot
 //! disagree about what a fault is.
 
-mod account_move;
 mod content;
-mod escalation;
 mod explain;
-mod facts;
-mod guards;
-mod impact;
-mod missing;
 mod notices;
-mod origins;
-mod overrides;
 mod placement;
-mod plain_stack;
-mod policy_check;
-mod preflight;
 mod proposal;
-mod question_marks;
-mod quoting;
-mod resource_check;
 mod resources;
 mod set;
-mod stack_state;
-mod state;
-mod supposed;
-mod view;
+mod what_if;
 
-pub use account_move::StackFate;
-pub use explain::ParameterSource;
-pub use facts::{Facts, Probe, Stop};
-pub use notices::notices;
-pub use origins::Whereabouts;
-pub use placement::placement_matters;
-pub use preflight::deleting_change_set;
-pub(crate) use preflight::reverting;
-pub use resource_check::ChangedValue;
-pub use set::{SetAssessment, SetCase};
-pub use view::SetView;
+use std::ops::Deref;
 
-use crate::{
-    finding::{AccountRecord, Finding, FindingKey, Hold, InstanceRecord, Unchecked},
-    model::{
-        Account, AccountRegion, AccountState, AuditEvent, Depth, Instance, InstanceState, Kind, Read,
-        Subject, Values,
-    },
+pub use self::{
+    explain::ParameterSource,
+    notices::notices,
+    placement::{StackFate, placement_matters},
+    resources::ChangedValue,
+    set::{SetAssessment, SetCase},
 };
-
-/// How one instance is examined.
-#[derive(Debug, Clone, Copy)]
-pub struct ReadOptions {
-    pub depth: Depth,
-    /// Whether a pre-flight may read the member account. If not, the set's template stands in for the
-    /// stack, which is good enough for a report and never for a write.
-    pub preflight: bool,
-    /// Ignore what earlier runs found in order.
-    pub fresh: bool,
-}
+use crate::{
+    facts::{Facts, InstanceView, Probe, ReadOptions, SetView, Stop},
+    finding::{AccountRecord, Finding, FindingKey, Hold, InstanceRecord, Origins, Unchecked},
+    model::{Account, AccountRegion, AccountState, Depth, Instance, InstanceState, Kind, Read},
+};
 
 /// One account and region of one set, with or without an instance.
 pub struct InstanceCase<'a> {
@@ -110,6 +77,24 @@ impl Assessment {
         self.lacks(open.key.kind, open.depth) && !(is_about_resources && may_be_hidden)
     }
 
+    /// `before` are the origins as they were stored.
+    fn forget_settled_origins(&mut self, before: &Origins, policy_version: u64) {
+        // A run that began before a push must not undo what the push has recorded.
+        if before.all().any(|origin| origin.policy_version > policy_version) {
+            self.record.origins = before.clone();
+            return;
+        }
+        let mut waiting = std::mem::take(&mut self.record.origins.waiting_losses);
+        waiting.retain(|kind| !self.lacks(*kind, kind.depth()) || self.has(Kind::Unknown));
+        let is_in_place = self.examined.is_some()
+            && !self.is_behind
+            && !self.findings.iter().any(|finding| finding.key.kind.follows_placement());
+        if is_in_place && waiting.is_empty() {
+            self.record.origins.earlier.clear();
+        }
+        self.record.origins.waiting_losses = waiting;
+    }
+
     fn has(&self, kind: Kind) -> bool {
         self.findings.iter().any(|finding| finding.key.kind == kind)
     }
@@ -124,17 +109,18 @@ impl Assessment {
 
 /// An examination under way.
 struct Examination<'a> {
-    view: &'a SetView,
-    place: &'a AccountRegion,
-    account: &'a Account,
-    account_record: &'a AccountRecord,
-    neighbours: &'a [Instance],
-    facts: &'a Facts,
-    options: ReadOptions,
-    record: InstanceRecord,
+    known: InstanceView<'a>,
     findings: Vec<Finding>,
     unchecked: Vec<Unchecked>,
     changed_values: Vec<ChangedValue>,
+}
+
+impl<'a> Deref for Examination<'a> {
+    type Target = InstanceView<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.known
+    }
 }
 
 impl InstanceCase<'_> {
@@ -160,20 +146,28 @@ impl InstanceCase<'_> {
         let is_in_flux = view.is_in_flux(self.instance);
         let depth = if is_in_flux { Depth::Instances } else { self.options.depth };
         let mut examination = Examination {
-            view,
-            place,
-            account,
-            account_record: self.account_record,
-            neighbours: self.neighbours,
-            facts,
-            options: ReadOptions { depth, ..self.options },
-            record: self.record.clone(),
+            known: InstanceView {
+                view,
+                place,
+                account,
+                account_record: self.account_record,
+                neighbours: self.neighbours,
+                facts,
+                options: ReadOptions { depth, ..self.options },
+                record: self.record.clone(),
+            },
             findings: Vec::new(),
             unchecked: Vec::new(),
             changed_values: Vec::new(),
         };
         let examined = examination.run(self.instance)?.filter(|_| !is_in_flux);
-        let Examination { mut record, mut findings, mut unchecked, changed_values, .. } = examination;
+        let Examination {
+            known: InstanceView { mut record, .. },
+            mut findings,
+            mut unchecked,
+            changed_values,
+            ..
+        } = examination;
         findings.sort_by_key(|finding| finding.key.kind);
         findings.iter_mut().for_each(|finding| view.silence(finding, &account.ancestry));
         unchecked.sort();
@@ -207,7 +201,7 @@ impl<'a> Examination<'a> {
     fn run(&mut self, instance: Option<&Instance>) -> Result<Option<Depth>, Probe> {
         let is_plain_stack = self.view.id().is_plain_stack();
         if instance.is_some() {
-            self.note_origins();
+            self.known.note_origins();
         }
         let in_scope = match if is_plain_stack { Ok(true) } else { self.examine_placement(instance) } {
             Ok(in_scope) => in_scope,
@@ -273,21 +267,5 @@ impl<'a> Examination<'a> {
     fn held(mut finding: Finding, hold: Option<Hold>) -> Finding {
         hold.into_iter().for_each(|hold| finding.hold(hold));
         finding
-    }
-
-    fn account_audit_events(&self) -> Result<&'a [AuditEvent], Stop> {
-        self.facts.audit_events(Subject::Account(self.place.account.clone()))
-    }
-
-    fn present_overrides(&self) -> Result<&'a Values, Stop> {
-        static NONE: Values = Values::new();
-        match self.view.id().is_plain_stack() {
-            true => Ok(&NONE),
-            false => self.facts.overrides(&self.view.set.set, self.place),
-        }
-    }
-
-    fn override_values(&self) -> impl Iterator<Item = &'a str> {
-        self.present_overrides().into_iter().flat_map(Values::values).map(String::as_str)
     }
 }

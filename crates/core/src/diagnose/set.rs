@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{SetView, Stop, escalation};
+use super::proposal::escalation;
 use crate::{
+    facts::{SetView, Stop},
     finding::{Action, DAY, Finding, FindingKey, Hold, Outcome, SetRecord},
     model::{
         Account, AccountId, AuditEvent, AuditedChange, Depth, Instance, InstanceState, Kind, Operation,

@@ -75,15 +75,17 @@ pub enum DetachedStack {
     Named(String),
 }
 
-/// What lifts a hold.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lift {
-    /// A change to the policy or the stack. Approval cannot stand in for it.
-    Change,
-    Approval,
-    /// Another repair, or a person's work, going first.
-    OtherWork,
-    Time,
+/// How far a finding is from being repaired. Of several holds, the one that is hardest to lift decides.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Runnable,
+    WaitingForTime,
+    /// Another repair, or a person's work, goes first.
+    WaitingForOtherWork,
+    WaitingForApproval,
+    /// To the policy or the stack. Approval cannot stand in for it.
+    WaitingForChange,
+    Ignored,
 }
 
 impl Hold {
@@ -96,46 +98,41 @@ impl Hold {
         self.into()
     }
 
-    pub fn lift(&self) -> Lift {
+    pub fn standing(&self) -> Standing {
         use HoldCode::*;
         match self.code() {
-            Ignored | ControlTower | NoTargets | ReportMode | Blocked | Inert => Lift::Change,
+            Unread | Grace | Backoff | Busy => Standing::WaitingForTime,
+            Paused | DetachedStack | ExportInUse | NameCollision | InstancesRecorded | Dependency
+            | Queued | NotInPlan => Standing::WaitingForOtherWork,
             Protected | DataLoss | Uncovered | TargetRemoved | Cap | Fight | Exhausted | Canary
             | SideEffects | ComesBackEmpty | Leftovers | Rollout | CauseRemains | Unasked | NeedsApproval
             | ApproveMode | AccountWide | RoleInUse | RemovedByOther | SecretOverride | QuestionMarks
-            | NotTried | Rejected | WaitingChangeSet | EarlierMode => Lift::Approval,
-            Paused | DetachedStack | ExportInUse | NameCollision | InstancesRecorded | Dependency
-            | Queued | NotInPlan => Lift::OtherWork,
-            Unread | Grace | Backoff | Busy => Lift::Time,
+            | NotTried | Rejected | WaitingChangeSet | EarlierMode => Standing::WaitingForApproval,
+            ControlTower | NoTargets | ReportMode | Blocked | Inert => Standing::WaitingForChange,
+            Ignored => Standing::Ignored,
         }
     }
 
     /// Whether it is routine, and no reason by itself to tell anyone.
     pub fn is_quiet(&self) -> bool {
         use HoldCode::*;
-        match self.code() {
-            Grace | Busy | Queued | NotInPlan => true,
-            Ignored | ControlTower | NoTargets | ReportMode | Paused | Blocked | Inert | Unread
-            | Protected | DataLoss | Uncovered | TargetRemoved | Cap | Fight | Exhausted | Canary
-            | SideEffects | ComesBackEmpty | Leftovers | Rollout | CauseRemains | Unasked | NeedsApproval
-            | ApproveMode | DetachedStack | ExportInUse | NameCollision | InstancesRecorded | Dependency
-            | Backoff | AccountWide | RoleInUse | RemovedByOther | SecretOverride | QuestionMarks
-            | NotTried | Rejected | WaitingChangeSet | EarlierMode => false,
-        }
+        matches!(self.code(), Grace | Busy | Queued | NotInPlan)
     }
 
     /// Whether another repair in the same run can lift it.
     pub fn waits_for_a_repair(&self) -> bool {
         use HoldCode::*;
-        match self.code() {
-            Queued | Dependency | ExportInUse | NameCollision | InstancesRecorded | Canary | AccountWide
-            | RoleInUse => true,
-            Ignored | ControlTower | NoTargets | ReportMode | Paused | Blocked | Inert | Unread
-            | Protected | DataLoss | Uncovered | TargetRemoved | Cap | Fight | Exhausted | SideEffects
-            | ComesBackEmpty | Leftovers | Rollout | CauseRemains | Unasked | NeedsApproval | ApproveMode
-            | DetachedStack | Grace | Backoff | Busy | NotInPlan | RemovedByOther | SecretOverride
-            | QuestionMarks | NotTried | Rejected | WaitingChangeSet | EarlierMode => false,
-        }
+        matches!(
+            self.code(),
+            Queued
+                | Dependency
+                | ExportInUse
+                | NameCollision
+                | InstancesRecorded
+                | Canary
+                | AccountWide
+                | RoleInUse
+        )
     }
 
     pub fn due_time(&self) -> Option<Timestamp> {

@@ -21,10 +21,12 @@ use self::stored::{StoredAction, StoredFinding};
 pub use self::{
     action::*, attempts::*, failure::*, hold::*, impact::*, origins::*, outcome::*, records::*, unchecked::*,
 };
-use crate::model::{
-    AccountId, AccountRegion, Depth, Digest, Kind, OperationId, OuId, ReadError, Repair, SetId, StackId,
+use crate::{
+    model::{
+        AccountId, AccountRegion, Depth, Digest, Kind, OperationId, OuId, ReadError, Repair, SetId, StackId,
+    },
+    template::Effect,
 };
-use crate::template::Effect;
 
 /// `222222222222 (payments)`. Whoever owns an account chooses its name, so that is made plain text.
 pub fn account_label(id: &AccountId, name: Option<&str>) -> String {
@@ -212,12 +214,28 @@ impl Finding {
         self.holds.iter().any(|hold| hold.code() == code)
     }
 
+    /// With no repair to offer, only a change can end it.
+    pub fn standing(&self) -> Standing {
+        self.standing_without(&[])
+    }
+
+    pub fn standing_without(&self, lifted: &[HoldCode]) -> Standing {
+        let unheld = if self.action.is_some() { Standing::Runnable } else { Standing::WaitingForChange };
+        let holds = self.holds.iter().filter(|hold| !lifted.contains(&hold.code()));
+        holds.map(Hold::standing).fold(unheld, Standing::max)
+    }
+
     pub fn is_ignored(&self) -> bool {
-        self.is_held_by(HoldCode::Ignored)
+        self.standing() == Standing::Ignored
     }
 
     pub fn is_runnable(&self) -> bool {
-        self.action.is_some() && self.holds.is_empty()
+        self.standing() == Standing::Runnable
+    }
+
+    /// Whether another repair in the same run may let it go ahead.
+    pub fn waits_for_a_repair(&self) -> bool {
+        self.standing() <= Standing::WaitingForApproval && self.holds.iter().any(Hold::waits_for_a_repair)
     }
 
     pub fn waits_only_for_a_permission(&self) -> bool {
@@ -232,11 +250,7 @@ impl Finding {
     /// A person can approve only what has been checked in full, and what approval would let run.
     pub fn is_approvable(&self) -> bool {
         let unchecked = self.is_held_by(HoldCode::Unread) || self.is_held_by(HoldCode::Grace);
-        let lifts = || self.holds.iter().map(Hold::lift);
-        self.action.is_some()
-            && !unchecked
-            && lifts().any(|lift| lift == Lift::Approval)
-            && lifts().all(|lift| lift != Lift::Change)
+        self.standing() == Standing::WaitingForApproval && !unchecked
     }
 
     /// The read that failed, whether it hid the finding or its pre-flight.
@@ -263,7 +277,9 @@ impl Finding {
     pub fn is_worth_another_look(&self, pause: &Pause) -> bool {
         let may_have_lapsed = |hold: &Hold| {
             let unpaused = *hold == Hold::Paused && !pause.covers(self.key.account());
-            let by_time = hold.read_error().map_or(hold.lift() == Lift::Time, ReadError::is_transient);
+            let by_time = hold
+                .read_error()
+                .map_or(hold.standing() == Standing::WaitingForTime, ReadError::is_transient);
             let by_others =
                 *hold == Hold::behind_stuck_operation() || hold.code() == HoldCode::WaitingChangeSet;
             unpaused || by_time || by_others || hold.is_quiet()

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Verdict;
 use crate::{
-    finding::{DAY, FailedCreations, Finding, HoldCode, Lift, Outcome, SetRecord, Settled},
+    finding::{DAY, FailedCreations, Finding, HoldCode, Outcome, SetRecord, Settled, Standing},
     model::{AccountId, Digest, Region, Repair, SetId},
 };
 
@@ -55,7 +55,7 @@ impl Canary {
     pub fn stops_later(&self, open: &Finding) -> bool {
         matches!(self.stops(open), Some(Outcome::Stopped(_)))
             && open.holds.iter().all(|hold| {
-                [Lift::Time, Lift::OtherWork].contains(&hold.lift())
+                hold.standing() < Standing::WaitingForApproval
                     || hold.waits_for_a_repair()
                     || hold.code() == HoldCode::Cap
             })

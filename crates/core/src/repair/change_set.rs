@@ -1,8 +1,8 @@
 //! Reads a change set before it is executed.
 
 use crate::{
-    diagnose::reverting,
     finding::{Action, Finding, Outcome},
+    guards::reverting,
     model::{Change, ChangeAction, ChangeSet, Resource},
     template::{Effect, Template, TypeClass, resource_types::class_of},
 };

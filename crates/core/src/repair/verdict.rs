@@ -2,7 +2,7 @@
 
 use super::passed_over;
 use crate::{
-    diagnose::{Facts, Probe, Stop},
+    facts::{Facts, Probe, Stop},
     finding::{Action, FailureClass, Finding, Outcome, Unchecked},
     model::{
         Account, AccountState, ErrorKind, Instance, InstanceState, Kind, Operation, OperationState, Repair,

@@ -21,6 +21,7 @@ pub use self::{
 use crate::{
     finding::{Finding, FindingKey, HoldCode, Outcome, Settled},
     model::{Kind, Repair, RunId},
+    round,
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -181,9 +182,7 @@ impl Report {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.busy == 0
-            && !self.left_work()
-            && self.open.iter().all(|finding| finding.is_ignored() || finding.unread().is_none())
+        !self.left_work() && round::is_complete(&self.open, self.busy)
     }
 
     pub fn status(&self) -> Status {

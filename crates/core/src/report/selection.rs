@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Report, Status};
 use crate::{
-    finding::{FailureClass, Finding, Hold, Lift, Outcome, Settled},
+    finding::{FailureClass, Finding, Hold, Outcome, Settled},
     model::{Digest, ReadError},
 };
 
@@ -166,8 +166,7 @@ impl Report {
         });
         self.open.retain(|finding| {
             let key = &finding.key;
-            let follows_a_repair = finding.holds.iter().all(|hold| hold.lift() != Lift::Change)
-                && finding.holds.iter().any(Hold::waits_for_a_repair)
+            let follows_a_repair = finding.waits_for_a_repair()
                 && (sets.contains(&key.set) || key.account().is_some_and(|id| accounts.contains(id)));
             finding.news().is_some()
                 && !is_in_hand(finding)

@@ -1,5 +1,6 @@
 use stackmend_core::{
-    diagnose::{Facts, InstanceCase, Probe, ReadOptions},
+    diagnose::InstanceCase,
+    facts::{Facts, Probe, ReadOptions},
     policy::Targets,
 };
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stackmend_core::{
-    diagnose::Facts,
+    facts::Facts,
     policy::{Policy, Selector, SetPolicy, StackRule},
     repair::{Checker, Request},
 };

@@ -1,8 +1,8 @@
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
     finding::{Hold, HoldCode, Removals},
-    plan::{Approval, Planner},
     policy::{Limits, Policy},
+    round::{Approval, Records, decide},
 };
 
 use super::*;
@@ -27,8 +27,11 @@ fn plan(
     let ago = |(account, hours): &(u64, i64)| {
         (place(*account, "eu-west-1").account, now - SignedDuration::from_hours(*hours))
     };
-    Planner { policy: &policy, elsewhere, approval, now }
-        .plan(findings, &Removals { accounts: spent.iter().map(ago).collect() })
+    let removals = Removals { accounts: spent.iter().map(ago).collect() };
+    let records = Records { elsewhere: &Vec::from_iter(elsewhere), removals, ..Records::default() };
+    let round = decide(findings.to_vec(), Some(&policy), &records, approval, now);
+    findings.clone_from_slice(&round.findings);
+    round.removals
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! CloudFormation passes a stack's tags on to its resources, and some types take them only when created.
 
 use stackmend_core::{
-    diagnose::{SetCase, Whereabouts},
-    repair::TagGuard,
+    diagnose::SetCase,
+    guards::{TagGuard, Whereabouts},
 };
 
 use super::{world::*, *};

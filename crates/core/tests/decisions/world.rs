@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use stackmend_core::{
-    diagnose::{Assessment, Facts, InstanceCase, Probe, ReadOptions, SetView},
+    diagnose::{Assessment, InstanceCase},
+    facts::{Facts, Probe, ReadOptions, SetView},
     policy::{Limits, OverrideRule, Policy, Selector, SetPolicy, Targets},
     template::{Template, TemplateOutline},
     text::question_marks::as_returned,

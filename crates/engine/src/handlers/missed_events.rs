@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     model::{Account, AccountId, Read, Subject},
-    plan::missed_events::{AwaitedEvent, Delivery, Parents},
+    round::missed_events::{AwaitedEvent, Delivery, Parents},
 };
 
 use crate::{

@@ -8,7 +8,8 @@ use std::{
 use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
 use stackmend_core::{
-    diagnose::{Assessment, ChangedValue, Facts, InstanceCase, ReadOptions, SetView},
+    diagnose::{Assessment, ChangedValue, InstanceCase},
+    facts::{Facts, ReadOptions, SetView},
     finding::{AccountRecord, Finding, FindingKey, Unchecked},
     model::{
         Account, AccountId, AccountRegion, AccountState, Depth, Instance, Read, ReadError, Region, Scope,
@@ -106,7 +107,7 @@ impl Visit<'_> {
             let mut file = store.account_file(self.id).await?;
             let account = match self.earlier {
                 // Nothing is recorded from it, so it does no harm if another run has overtaken it.
-                Some(Ok(account)) if !self.purpose.remembers => {
+                Some(Ok(account)) if !self.purpose.remembers() => {
                     Ok(self.context.note(account, &mut file.account, self.engine.now()))
                 }
                 earlier => {
@@ -116,7 +117,9 @@ impl Visit<'_> {
             let mut visited = self.examine(account, &mut file, &mut facts).await?;
             let all = visited.findings.iter_mut().chain(&mut visited.in_auto_mode);
             all.for_each(|finding| finding.account_name.clone_from(&file.account.name));
-            if !self.purpose.remembers || tries.succeeded(store, store.save_account_file(file).await).await? {
+            if !self.purpose.remembers()
+                || tries.succeeded(store, store.save_account_file(file).await).await?
+            {
                 return Ok(visited);
             }
         }
@@ -195,7 +198,7 @@ impl Visit<'_> {
         let record = file.record(view.id(), &place.region);
         let unread = record.as_ref().err().cloned().map(Err);
         let record = record.unwrap_or_default();
-        let preflight = self.purpose.preflight || depth > Depth::Instances;
+        let preflight = self.purpose.preflight() || depth > Depth::Instances;
         let case = InstanceCase {
             view,
             place,
@@ -215,7 +218,7 @@ impl Visit<'_> {
             .extend(open.filter(|known| assessment.shows_gone(known)).map(|known| known.key.clone()));
         let Assessment { findings, record, unchecked, changed_values, .. } = assessment;
         visited.findings.extend(findings);
-        if !(self.purpose.remembers || unchecked.is_empty() && changed_values.is_empty()) {
+        if !(self.purpose.remembers() || unchecked.is_empty() && changed_values.is_empty()) {
             let (set, place) = (view.id().clone(), place.clone());
             visited.remarks.push(Remarks { set, place, unchecked, changed_values });
         }
@@ -276,7 +279,7 @@ impl Visit<'_> {
     }
 
     pub(super) fn is_due(&self, open: &OpenFinding) -> bool {
-        self.purpose.revisits
+        self.purpose.preflight()
             && (open.finding.is_worth_another_look(&self.context.pause)
                 || open.policy_version != self.context.policy_version())
     }

@@ -10,8 +10,6 @@ mod sets;
 mod survey;
 mod unchanged;
 
-use std::sync::Arc;
-
 pub use accounts::Remarks;
 pub(crate) use accounts::place_account;
 pub use listing::Listing;
@@ -56,8 +54,8 @@ impl Context {
         })
     }
 
-    pub fn policy(&self) -> Option<&Arc<Policy>> {
-        self.policy.as_ref().map(|current| &current.policy)
+    pub fn policy(&self) -> Option<&Policy> {
+        self.policy.as_ref().map(|current| &*current.policy)
     }
 
     pub fn lists_stacks(&self) -> bool {

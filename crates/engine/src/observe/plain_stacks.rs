@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 use stackmend_core::{
-    diagnose::Facts,
-    finding::{AccountRecord, Finding, FindingKey, Hold},
+    facts::Facts,
+    finding::{AccountRecord, Finding, FindingKey},
+    guards::hold_if_ignored,
     model::{
-        Account, AccountId, AccountRegion, AccountState, Depth, Instance, Kind, NamePattern, Read, ReadError,
+        Account, AccountId, AccountRegion, AccountState, Depth, Instance, NamePattern, Read, ReadError,
         Region, SetId, SetRef, StackId, StackSet, passes,
     },
     policy::Policy,
@@ -141,21 +142,13 @@ impl Visit<'_> {
 
     fn unlistable(&self, place: AccountRegion, error: ReadError, record: &AccountRecord) -> Finding {
         let (any, ancestry) = (SetId::of_any_plain_stack(), record.ancestry.as_deref().unwrap_or_default());
-        let ignoring = |policy: &Policy| {
-            let entry = policy.ignoring(&any, Some((self.id, ancestry)), Kind::Unknown, self.engine.now())?;
-            Some(Hold::Ignored(entry.reason.clone()))
-        };
         // Another try must look as deep as this one would have.
         let is_suspect =
             self.scope.suspect_stacks.iter().any(|stack| stack.account().as_ref() == Some(self.id));
         let depth =
             if is_suspect { Depth::Drift } else { self.scope.depth_at(&place, None).max(Depth::Stacks) };
         let mut finding = Finding::unknown(any.clone(), Some(place), depth, error);
-        self.context
-            .policy()
-            .and_then(|policy| ignoring(policy))
-            .into_iter()
-            .for_each(|hold| finding.hold(hold));
+        hold_if_ignored(&mut finding, self.context.policy(), ancestry, self.engine.now());
         finding
     }
 }

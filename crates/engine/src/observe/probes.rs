@@ -1,7 +1,8 @@
 //! Reads the facts that diagnosis turns out to need.
 
 use stackmend_core::{
-    diagnose::{Assessment, Facts, InstanceCase, Probe},
+    diagnose::{Assessment, InstanceCase},
+    facts::{Facts, Probe},
     model::ReadError,
 };
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    diagnose::SetView,
+    facts::SetView,
     model::{Digest, Operation, OperationState, OuId, Region, SetRef, StackSet},
     policy::Targets,
 };

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
+    guards::PendingMoves,
     model::{AccountId, AccountRegion, RunId, SetId, StackId, TriggerId},
-    plan::PendingMoves,
 };
 use strum::IntoEnumIterator;
 

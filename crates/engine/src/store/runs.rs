@@ -8,8 +8,8 @@ use stackmend_core::{
     events::input::{BadInput, PlanFilters},
     finding::{Finding, Settled},
     model::{AccountId, Digest, RunId, Scope, SetRef, TriggerId},
-    plan::Approval,
     report::{PendingNews, Report},
+    round::Approval,
 };
 
 use super::{Blob, EventKind, Record, Store, Stored};

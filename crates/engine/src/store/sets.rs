@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     finding::{FailureClass, Finding, Outcome, Removals, SetRecord},
+    guards::UnreadGuards,
     model::{AccountRegion, OperationId, SetId, StackId},
-    plan::UnreadGuards,
 };
 
 use super::{Blob, JobId, Record, Store, Stored};

@@ -11,14 +11,15 @@ use std::{
 
 use jiff::Timestamp;
 use stackmend_core::{
-    diagnose::{Facts, InstanceCase, Probe, ReadOptions, SetView},
-    finding::{AccountRecord, Finding, InstanceRecord, Removals},
+    diagnose::InstanceCase,
+    facts::{Facts, Probe, ReadOptions, SetView},
+    finding::{AccountRecord, Finding, InstanceRecord},
     model::{
         Account, AccountRegion, AccountState, Depth, Instance, InstanceState, Ou, OuId, Read, SetRef,
         StackSet, Subject, Tree,
     },
-    plan::Planner,
     policy::{self, Directory, Policy, SetFacts},
+    round::{Records, decide},
 };
 
 const SETS: usize = 20;
@@ -167,10 +168,7 @@ impl Organization {
                 findings.extend(assessment.findings);
             }
         }
-        let planner =
-            Planner { policy: &self.policy, elsewhere: &[], approval: None, now: Timestamp::UNIX_EPOCH };
-        planner.plan(&mut findings, &Removals::default());
-        findings
+        decide(findings, Some(&self.policy), &Records::default(), None, Timestamp::UNIX_EPOCH).findings
     }
 }
 

@@ -6,14 +6,18 @@ use serde_json::json;
 use stackmend_beds::fast::FastBed;
 use stackmend_beds::{Bed, Options};
 use stackmend_core::model::{Depth, Scope};
-use stackmend_engine::Engine;
-use stackmend_engine::observe::{Context, Purpose, Survey};
-use stackmend_engine::push::{EXECUTION_PREFIX, Proposal};
+use stackmend_engine::{
+    Engine,
+    observe::{Context, Purpose, Survey},
+    push::{EXECUTION_PREFIX, Proposal},
+};
 use stackmend_sim::Generated;
 
-use crate::figures::Figures;
-use crate::reference::{policy, simulator};
-use crate::tally::Tally;
+use crate::{
+    figures::Figures,
+    reference::{policy, simulator},
+    tally::Tally,
+};
 
 const DEFAULT_SHARE: u32 = 50;
 
@@ -52,7 +56,7 @@ impl<B: Bed> Newcomer<'_, B> {
 
     async fn look_without_a_hub(&self, engine: &Engine) -> Survey {
         let context = Context::load(engine).await.expect("the organization can be read");
-        self.look(engine, &context, Scope::everything(Depth::Instances), Purpose::LOOK).await
+        self.look(engine, &context, Scope::everything(Depth::Instances), Purpose::Look).await
     }
 
     pub async fn plan(&self, rate_share: u32) {
@@ -71,7 +75,7 @@ impl<B: Bed> Newcomer<'_, B> {
         let proposal = Proposal::prepare(engine, &self.policy()).await.expect("the policy is valid");
         let context = proposal.context(engine).await.expect("a context");
         let scope = proposal.scope(&context.sets(engine).await.expect("the sets can be listed"));
-        self.look(engine, &context, scope, Purpose::DRY_RUN).await;
+        self.look(engine, &context, scope, Purpose::Preview).await;
         assert!(!proposal.commit(engine, None).await.expect("the policy is stored").incomplete);
         let name = format!("{EXECUTION_PREFIX}-0123456789abcdef");
         engine.aws.start_execution("reconcile", &name, &json!({})).await.expect("the reconcile starts");

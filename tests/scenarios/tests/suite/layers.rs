@@ -42,9 +42,11 @@ fn imports_from_later(name: &str, order: &[&str]) -> Vec<String> {
 
 #[test]
 fn no_module_imports_a_later_one() {
-    let core =
-        ["model", "text", "template", "policy", "events", "finding", "diagnose", "plan", "repair", "report"];
-    let mut engine = ["base", "table", "store", "aws", "engine", "observe", "push", "handlers"];
+    let core = [
+        "model", "text", "template", "policy", "events", "finding", "facts", "guards", "diagnose", "round",
+        "repair", "report",
+    ];
+    let mut engine = ["base", "table", "store", "aws", "engine", "observe", "round", "push", "handlers"];
     assert_eq!(imports_from_later("core", &core), [""; 0]);
     assert_eq!(imports_from_later("engine", &engine), [""; 0]);
 

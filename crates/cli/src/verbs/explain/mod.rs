@@ -7,18 +7,16 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Context as _, Result, bail};
 use serde::Serialize;
 use stackmend_core::{
-    diagnose::{ChangedValue, ParameterSource, SetView},
+    diagnose::{ChangedValue, ParameterSource},
     events::input::Filters,
+    facts::SetView,
     finding::{Finding, Unchecked},
     model::{
         Account, AccountId, AccountRegion, Depth, Instance, InstanceState, Mode, Read, ReadError, Region,
         SetId, Values,
     },
 };
-use stackmend_engine::{
-    Engine,
-    observe::{Context, Survey},
-};
+use stackmend_engine::{Engine, observe::Survey, round::Decided};
 
 use crate::{
     accounts,
@@ -110,7 +108,8 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
         ..Filters::default()
     };
     let scope = context.scope_of(engine, filters, depth).await?;
-    let (survey, names) = examination::survey(engine, &context, scope).await?;
+    let (mut survey, names) = examination::survey(engine, &context, scope).await?;
+    let decided = examination::decide(engine, &context, &mut survey).await?;
     let account = examination::account(&survey, &id)?;
     let observed = survey.observed.iter().max_by_key(|set| set.listing.accounts.contains(&id));
     let observed = observed.with_context(|| format!("{set} has just been deleted"))?;
@@ -140,7 +139,7 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
             ..InRegion::with_remarks(&survey, view.id(), &place)
         });
     }
-    let all = findings_of(engine, &context, &survey, (view.id(), &id), &mut notices).await?;
+    let all = findings_of(decided, view.id(), &id, &mut notices);
     if view.stuck {
         notices.push(format!(
             "An operation is stuck on {set}, so only the stacks of CURRENT instances were checked."
@@ -182,20 +181,14 @@ impl InRegion {
     }
 }
 
-async fn findings_of(
-    engine: &Engine,
-    context: &Context,
-    survey: &Survey,
-    (set, id): (&SetId, &AccountId),
-    notices: &mut Vec<String>,
-) -> Result<Vec<Finding>> {
+fn findings_of(decided: Decided, set: &SetId, id: &AccountId, notices: &mut Vec<String>) -> Vec<Finding> {
     let is_here = |Finding { key, .. }: &Finding| {
         (key.set == *set || set.is_plain_stack() && key.set == SetId::of_any_plain_stack())
             && key.account().is_none_or(|account| account == id)
     };
-    let mut all = examination::planned(engine, context, survey).await?;
+    let mut all = decided.round.findings;
     all.retain(is_here);
-    for open in survey.elsewhere().into_iter().filter(is_here) {
+    for open in decided.elsewhere.into_iter().map(|open| open.finding).filter(is_here) {
         let place = open.key.place.as_ref().map_or("the set".into(), |place| place.region.to_string());
         notices.push(format!(
             "The {} finding of {place} is open from an earlier run, and was not checked again.",
@@ -203,7 +196,7 @@ async fn findings_of(
         ));
         all.push(open);
     }
-    Ok(all)
+    all
 }
 
 async fn parameters(

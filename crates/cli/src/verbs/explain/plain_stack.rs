@@ -30,7 +30,8 @@ pub async fn explain(
         ..Filters::default()
     };
     let scope = context.scope_of(engine, filters, depth).await?;
-    let (survey, names) = examination::survey(engine, context, scope).await?;
+    let (mut survey, names) = examination::survey(engine, context, scope).await?;
+    let decided = examination::decide(engine, context, &mut survey).await?;
     let account = examination::account(&survey, &id)?;
 
     let (mut regions, mut reasons, mut mode) = (Vec::new(), Vec::new(), Mode::Report);
@@ -49,7 +50,7 @@ pub async fn explain(
             ..InRegion::with_remarks(&survey, &stack, &place)
         });
     }
-    let all = findings_of(engine, context, &survey, (&stack, &id), &mut notices).await?;
+    let all = findings_of(decided, &stack, &id, &mut notices);
     for place in all.iter().filter(|finding| finding.key.set != stack).filter_map(|it| it.key.place.as_ref())
     {
         regions.push(InRegion::with_remarks(&survey, &stack, place));

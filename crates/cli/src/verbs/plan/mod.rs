@@ -18,7 +18,7 @@ use serde::Serialize;
 use stackmend_core::{
     finding::HoldCode,
     model::Depth,
-    report::Report,
+    round::is_complete,
     text::{count, list},
 };
 use stackmend_engine::observe::{Purpose, Survey};
@@ -111,8 +111,9 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
             Page::aside(|page| part.sets.iter().for_each(|set| findings.write_so_far(page, &set.id)));
         }
     };
-    let (survey, names) = examination::survey_showing(engine, &context, (scope, Purpose::LOOK), show).await?;
-    let all = examination::planned(engine, &context, &survey).await?;
+    let (mut survey, names) =
+        examination::survey_showing(engine, &context, (scope, Purpose::Look), show).await?;
+    let all = examination::decide(engine, &context, &mut survey).await?.round.findings;
 
     notices.extend(survey.notices.iter().flatten().cloned());
     let busy = survey.busy.iter().map(|set| set.id.name());
@@ -133,9 +134,8 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
         }
     }
     let unchecked = not_checked::grouped(&survey.remarks);
-    let report = Report { open: all, busy: survey.busy.len(), ..Report::default() };
     let plan = Plan {
-        complete: report.is_complete(),
+        complete: is_complete(&all, survey.busy.len()),
         depth,
         policy,
         no_table: hub.no_table.clone(),
@@ -143,7 +143,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
         cached_stack_sets: survey.listed_from_disk.len(),
         instances,
         stacks: survey.plain_stacks.len(),
-        findings: Findings { all: report.open, names },
+        findings: Findings { all, names },
         not_checked: unchecked.iter().map(|group| group.places.len()).sum(),
         listed_as_drifted,
         unchecked,

@@ -6,11 +6,12 @@ use anyhow::{Result, anyhow, ensure};
 use jiff::SignedDuration;
 use serde::Serialize;
 use stackmend_core::{
-    diagnose::{Facts, InstanceCase, ReadOptions, SetView, StackFate},
+    diagnose::{InstanceCase, StackFate},
     events::filters::find_ou,
+    facts::{Facts, ReadOptions, SetView},
     finding::{AccountRecord, Arrival, Finding, HoldCode},
     model::{Account, AccountId, AccountRegion, AccountState, Depth, Instance, Region, Scope, Tree},
-    plan::Planner,
+    round::Round,
     template::{Effect, ResourceEffect, TypeClass},
 };
 use stackmend_engine::{
@@ -103,7 +104,7 @@ pub async fn run(hub: &HubArgs, args: Args, to: String) -> Result<Move> {
     let ids = accounts::resolve(engine, &args.moved).await?;
     let scope =
         Scope { accounts: Some(ids.iter().cloned().collect()), ..Scope::everything(Depth::Instances) };
-    let (survey, names) = examination::survey(engine, &context, scope).await?;
+    let (mut survey, names) = examination::survey(engine, &context, scope).await?;
     let ou = find_ou(&to, &names.tree).map_err(|bad| anyhow!("--to: {}", bad.problem))?;
 
     let (mut all, mut stacks, mut moved) = (Vec::new(), Vec::new(), Vec::new());
@@ -135,13 +136,11 @@ pub async fn run(hub: &HubArgs, args: Args, to: String) -> Result<Move> {
         survey.findings.iter().filter(|finding| finding.read_error.is_some()).cloned().collect();
     let complete = unread.is_empty() && survey.busy.is_empty() && all.iter().all(|f| f.unread().is_none());
     all.extend(unread);
-    let elsewhere = survey.elsewhere();
-    let all = examination::guard(engine, &context, all, &elsewhere).await?;
-    let removals = engine.store.guards().await?.0.map(|removals| removals.value).unwrap_or_default();
-    let cap = context.policy().map(|policy| Cap {
-        limit: policy.limits.removal_accounts_per_day,
-        accounts: Planner { policy, elsewhere: &elsewhere, approval: None, now: engine.now() }
-            .accounts_losing(&all, &removals),
+    survey.findings = all;
+    let Round { findings: all, cap, .. } = examination::decide(engine, &context, &mut survey).await?.round;
+    let cap = cap.map(|cap| Cap {
+        limit: cap.limit,
+        accounts: cap.accounts,
         holds: all.iter().any(|finding| finding.is_held_by(HoldCode::Cap)),
     });
     Ok(Move {

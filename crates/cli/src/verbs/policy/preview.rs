@@ -7,12 +7,14 @@ use serde::Serialize;
 use stackmend_core::{
     finding::{Finding, HoldCode},
     model::{Depth, Repair, SetRef, StackSet},
+    round::is_complete,
     text::count,
 };
 use stackmend_engine::{
     Engine,
     observe::{Context, Purpose, Survey},
     push::Proposal,
+    round::Decided,
 };
 
 use super::changes::{self, Change};
@@ -87,7 +89,7 @@ impl Preview {
         let context = if is_new { proposal.context(engine).await? } else { Context::load(engine).await? };
         let scope = proposal.scope(&context.sets(engine).await?);
         let (mut survey, names) =
-            examination::survey_showing(engine, &context, (scope.clone(), Purpose::DRY_RUN), |_| {}).await?;
+            examination::survey_showing(engine, &context, (scope.clone(), Purpose::Preview), |_| {}).await?;
         if survey.findings.iter().any(lacks_the_member_role) {
             let (estimated, _) = examination::survey(engine, &context, scope).await?;
             use_records_and_estimates(engine, &context, &mut survey, estimated).await?;
@@ -102,11 +104,9 @@ impl Preview {
             busy.map(|set| format!("An operation is running on {set}, so its findings may not last.")),
         );
 
-        let all = examination::planned(engine, &context, &survey).await?;
-        let complete =
-            survey.busy.is_empty() && all.iter().all(|it| it.is_ignored() || it.unread().is_none());
-        let open: BTreeMap<_, _> =
-            survey.open().iter().map(|open| (&open.finding.key, &open.finding)).collect();
+        let Decided { round, known, .. } = examination::decide(engine, &context, &mut survey).await?;
+        let (complete, all) = (is_complete(&round.findings, survey.busy.len()), round.findings);
+        let open: BTreeMap<_, _> = known.iter().map(|open| (&open.finding.key, &open.finding)).collect();
         let (already_open, new): (Vec<_>, Vec<_>) = all
             .into_iter()
             .partition(|finding| open.get(&finding.key).is_some_and(|open| is_as_before(finding, open)));

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::losses::Change;
 use super::{Request, Verb};
 use crate::{
-    diagnose::Facts,
+    facts::Facts,
     finding::{Action, Finding, InstanceRecord, Outcome, Removals},
     model::{
         Account, AccountId, AccountRegion, AccountState, Allowance, Digest, Instance, InstanceState, Mode,

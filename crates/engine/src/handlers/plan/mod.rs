@@ -1,7 +1,6 @@
 //! Leads a run through its rounds: observe, plan, hand out one wave of jobs, and see what is left.
 
 mod gather;
-mod guard;
 mod other_runs;
 mod start;
 mod take_over;
@@ -13,18 +12,19 @@ use serde::Deserialize;
 use serde_json::Value;
 use stackmend_core::{
     finding::{Finding, Settled},
-    model::{RunId, SetRef},
-    plan::{Planner, Round, retry_denied},
+    model::{RunId, SetId, SetRef},
     repair::account_of_failed_deletion,
     report::{PendingNews, Report},
+    round::EndedRound,
 };
 
-use self::{gather::gather, guard::guard, start::start};
+use self::{gather::gather, start::start};
 use super::{Next, missed_events};
 use crate::{
     Engine, Error,
     observe::{Context, Purpose, Survey},
-    store::{Found, Job, JobId, Run, Stored, Wave},
+    round::{self, Decided, RunSoFar},
+    store::{EventKind, Found, Job, JobId, Run, Stored, Wave},
 };
 
 /// Leaves room, within Lambda's fifteen minutes, for the accounts under way and for storing the survey.
@@ -113,11 +113,12 @@ async fn advance(engine: &Engine, run: &mut Stored<Run>, stop_by: Timestamp) -> 
         return Ok(Next::wait(at.duration_since(engine.now())));
     }
     let context = Context::load(engine).await?;
-    let purpose = if run.dry_run { Purpose::DRY_RUN } else { Purpose::RUN };
+    let purpose = if run.dry_run { Purpose::Preview } else { Purpose::Run };
     let mut survey = match &run.survey {
-        Some(survey) => store.unpack::<Survey>(&survey.cast()).await?,
+        Some(survey) => store.unpack(&survey.cast()).await?,
         None => Box::pin(Survey::begin(engine, &context, store.unpack(scope).await?, purpose)).await?,
     };
+    survey.purpose = purpose;
     if !Box::pin(survey.advance(engine, &context, deadline.min(stop_by), deadline + OVERTIME)).await? {
         run.survey = Some(store.pack_for_run(&survey).await?.cast());
         return Ok(Next::Continue);
@@ -142,33 +143,35 @@ async fn plan_round(
     if run.is_sweep && run.rounds == 0 && survey.tree.is_some() {
         missed_events::note_moves(engine, run, &survey.accounts).await?;
     }
-    retry_denied(&mut survey.findings, &report.settled);
-    let guarded = guard(engine, context, run, &mut survey).await?;
-    let mut findings = survey.findings;
-    findings.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+    let approval = match &run.approval {
+        Some(approval) => Some(store.unpack(approval).await?),
+        None => None,
+    };
+    let so_far = RunSoFar {
+        approval,
+        settled: &report.settled,
+        handles_moves: run.event_kind == Some(EventKind::Move),
+    };
+    let Decided { round, known, elsewhere } = round::decide(engine, context, &mut survey, so_far).await?;
+    let left_open_elsewhere = elsewhere.into_iter().filter(|open| open.is_left_open(engine.now())).count();
+    let (work, findings) = (round.jobs(), &round.findings);
     if !run.dry_run {
-        let planner = context.policy().map(|policy| Planner {
-            policy,
-            elsewhere: &[],
-            approval: None,
-            now: engine.now(),
-        });
-        let supposed = planner.map(|planner| planner.plan_as_auto(survey.in_auto_mode, &findings));
-        let for_history = supposed.into_iter().flatten().map(|finding| {
+        let in_auto_mode = round.in_auto_mode(survey.in_auto_mode, context.policy(), engine.now());
+        let for_history = in_auto_mode.into_iter().map(|finding| {
             (finding.key.clone(), store.entry_of_report_mode(finding, &run.id, context.policy_version()))
         });
-        let found = Found { findings: &findings, closed: &survey.closed, for_history: for_history.collect() };
-        let recorded = store.record_findings(&found, context.policy_version(), guarded.known).await?;
+        let found = Found { findings, closed: &survey.closed, for_history: for_history.collect() };
+        let recorded = store.record_findings(&found, context.policy_version(), known).await?;
         run.all_findings_told &= recorded.all_told;
-        run.left_open = Some(recorded.left_open + guarded.left_open_elsewhere);
-        let news = PendingNews::of_findings(&findings, engine.now());
+        run.left_open = Some(recorded.left_open + left_open_elsewhere);
+        let news = PendingNews::of_findings(findings, engine.now());
         let has_notices = survey.notices.iter().any(|notices| !notices.is_empty());
         let news = news.or(has_notices.then(|| PendingNews::since(engine.now())));
         run.pending_news = PendingNews::merge(run.pending_news, news);
     }
-    let in_wave = findings.iter().filter(|finding| Round::depends_on(finding)).cloned().collect();
-    report.observe(findings, &survey.closed);
-    report.left_to_others.extend(guarded.left_to_other_runs);
+    let in_wave = findings.iter().filter(|finding| EndedRound::depends_on(finding)).cloned().collect();
+    report.observe(round.findings, &survey.closed);
+    report.left_to_others.extend(round.left_to_other_runs);
     report.busy = survey.busy.len();
     report.notices = survey.notices.or(report.notices);
 
@@ -180,7 +183,7 @@ async fn plan_round(
         findings: in_wave,
     };
     if !run.dry_run {
-        wave.jobs = make_jobs(engine, run, &wave, &report.settled, context.policy_version()).await?;
+        wave.jobs = make_jobs(engine, run, &wave, work, &report.settled, context.policy_version()).await?;
     }
     if wave.jobs.is_empty() {
         return end_round(engine, run, report, &wave, &[]).await;
@@ -198,6 +201,7 @@ async fn make_jobs(
     engine: &Engine,
     run: &Run,
     wave: &Wave,
+    work: BTreeMap<SetId, Vec<Finding>>,
     earlier: &[Settled],
     policy_version: u64,
 ) -> Result<Vec<(JobId, SetRef)>, Error> {
@@ -207,12 +211,8 @@ async fn make_jobs(
             || SetRef::of_plain_stack(&id.parse().ok()?).filter(|it| wave.scope.has_plain_stack(&it.id));
         wave.sets.iter().find(|set| set.id.as_str() == id).cloned().or_else(stack)
     };
-    let mut work: BTreeMap<SetRef, Vec<Finding>> = BTreeMap::new();
-    for finding in wave.findings.iter().filter(|finding| finding.is_runnable()) {
-        set_of(finding.key.set.as_str())
-            .into_iter()
-            .for_each(|set| work.entry(set).or_default().push(finding.clone()));
-    }
+    let mut work: BTreeMap<_, _> =
+        work.into_iter().filter_map(|(id, job)| Some((set_of(id.as_str())?, job))).collect();
     // An operation that a dead run left behind still has to be verified and recorded.
     if run.rounds == 0 {
         let abandoned = store
@@ -264,7 +264,7 @@ async fn end_round(
     let (store, now) = (&engine.store, engine.now());
     run.wave = None;
     run.rounds += 1;
-    let round = Round {
+    let round = EndedRound {
         scope: &wave.scope,
         sets: &wave.sets,
         busy: &wave.busy,

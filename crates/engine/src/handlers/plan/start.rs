@@ -7,8 +7,8 @@ use stackmend_core::{
     events::input::{ApproveInput, BadInput, ReconcileInput},
     finding::{Attempts, Finding},
     model::{Depth, OperationId, RunId, Scope, SetRef, TriggerId},
-    plan::Approval,
     report::Report,
+    round::Approval,
     text::clip,
 };
 

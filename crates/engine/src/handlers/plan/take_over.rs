@@ -49,7 +49,7 @@ pub async fn continue_from(
         run.next = Some((store.pack_for_run(&scope).await?, engine.now()));
     } else {
         let mut wave = Wave { jobs: Vec::new(), scope, sets, busy: Vec::new(), findings: Vec::new() };
-        wave.jobs = make_jobs(engine, run, &wave, &[], 0).await?;
+        wave.jobs = make_jobs(engine, run, &wave, Default::default(), &[], 0).await?;
         run.wave = Some(store.pack_for_run(&wave).await?);
     }
     if let Some(event_kind) = run.event_kind {

@@ -1,8 +1,8 @@
 //! Repairs by change set: create, inspect, and only then execute.
 
 use stackmend_core::{
-    diagnose::deleting_change_set,
     finding::{FailureClass, Finding, Outcome},
+    guards::deleting_change_set,
     model::{ErrorKind, StackId},
     repair::{ChangeSetStep, objections},
 };

@@ -15,8 +15,8 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 use stackmend_core::{
     finding::{Finding, Outcome, Settled},
-    plan::{backoff, operation_backoff},
     report::PendingNews,
+    round::{backoff, operation_backoff},
 };
 
 use crate::{

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
-    diagnose::{Facts, InstanceCase, Probe, ReadOptions, SetCase, SetView, Stop},
+    diagnose::{InstanceCase, SetCase},
+    facts::{Facts, Probe, ReadOptions, SetView, Stop},
     finding::{AccountRecord, Finding, InstanceRecord, Unchecked},
     model::{Account, AccountId, AccountRegion, Instance, Operation, Read, ReadError, Stack},
     repair::ReadBack,

@@ -4,14 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use stackmend_core::{
-    diagnose::{Facts, Probe, Whereabouts},
+    facts::{Facts, Probe},
     finding::{Finding, Outcome},
+    guards::{TagGuard, Whereabouts, losing_account},
     model::{OperationId, Region, Repair},
-    plan::losing_account,
-    repair::{
-        Canary, Checker, Precondition, Request, TagGuard, Verdict, next_batch, passed_over,
-        verdicts_on_refusal,
-    },
+    repair::{Canary, Checker, Precondition, Request, Verdict, next_batch, passed_over, verdicts_on_refusal},
 };
 
 use super::{
@@ -161,7 +158,7 @@ impl Worker<'_> {
                 fetch(self.engine, probe, &mut facts).await?;
             }
         }
-        Ok(guard.objection(planned, &recheck.instances))
+        Ok(guard.objection(planned, &recheck.instances).map(|(finding, outcome)| (finding, outcome, false)))
     }
 
     /// The intent goes first and is conditional on the lease. What follows is undone if nothing is sent.

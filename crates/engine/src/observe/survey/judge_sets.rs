@@ -1,11 +1,11 @@
 //! The survey's last part: each set as a whole.
 
-use std::collections::BTreeSet;
-
 use stackmend_core::{
-    diagnose::{SetCase, SetView},
-    finding::{Finding, FindingKey, Hold},
-    model::{Depth, Kind, ReadError, Subject},
+    diagnose::SetCase,
+    facts::SetView,
+    finding::{Finding, FindingKey},
+    model::Subject,
+    round::closing,
 };
 
 use super::{Observed, Survey};
@@ -53,7 +53,9 @@ impl Survey {
                     audit_events: &audit_events,
                 }
                 .assess();
-                if self.purpose.remembers && !view.busy && assessment.record.attempts != view.record.attempts
+                if self.purpose.remembers()
+                    && !view.busy
+                    && assessment.record.attempts != view.record.attempts
                 {
                     let update = |record: &mut stackmend_core::finding::SetRecord| {
                         if record.attempts == view.record.attempts {
@@ -66,43 +68,17 @@ impl Survey {
                 found.retain(|finding| ours(&finding.key));
             }
             found.extend(view.stuck_operation(&read.operations));
-            let examined = |known: &&Finding| {
-                // The set could be read, whatever else is wrong with it.
-                let was_unread = known.read_error.as_ref().is_some_and(ReadError::hides_whole_set);
-                known.key.kind == Kind::OperationStuck || !view.busy && (ours(&known.key) || was_unread)
-            };
-            let known = open
-                .iter()
-                .map(|open| &open.finding)
-                .filter(|known| known.key.set == *view.id())
-                .filter(examined);
-            self.closed.extend(
-                known
-                    .filter(|known| found.iter().all(|finding| finding.key != known.key))
-                    .map(|known| known.key.clone()),
-            );
+            let is_gone = |open: &&Finding| closing::is_gone_from_set(open, view, ours(&open.key), &found);
+            self.closed
+                .extend(open.iter().map(|open| &open.finding).filter(is_gone).map(|it| it.key.clone()));
             self.findings.extend(found);
         }
         Ok(())
     }
 
     pub(super) fn close_findings_of_gone_sets(&mut self, open: &[Stored<OpenFinding>]) {
-        // Sets that the policy does not name drop out of the listing when the hub loses its delegation.
-        let may_have_lost_delegation = self.sets.iter().any(|set| set.delegated)
-            && !self.observed.iter().any(|observed| observed.read.set.set.delegated);
-        let listed_all =
-            self.scope.sets.is_none() && !self.scope.moved_sets_only && !may_have_lost_delegation;
-        let present: BTreeSet<_> = self
-            .observed
-            .iter()
-            .map(|observed| &observed.read.set.set.id)
-            .chain(self.findings.iter().map(|f| &f.key.set))
-            .collect();
-        let gone = |key: &&FindingKey| {
-            !key.set.is_plain_stack()
-                && !present.contains(&key.set)
-                && (listed_all || self.sets.iter().any(|set| set.id == key.set))
-        };
+        let read = Vec::from_iter(self.observed.iter().map(|observed| &observed.read.set.set));
+        let gone = closing::of_deleted_sets(&self.scope, &self.sets, &read, &self.findings);
         let was_listed = |key: &&FindingKey| {
             self.tree.is_some() && key.place.is_none() && self.scope.has_plain_stack(&key.set)
         };
@@ -125,16 +101,7 @@ impl Survey {
                     .is_ok_and(|now| quiet_since(&now) != quiet_since(&read.operations));
             if read.is_busy() || changed {
                 let stacks_were_read = read.is_stuck(engine.now()) && !changed;
-                let is_in_doubt = |key: &FindingKey, depth: Depth| {
-                    key.set == set.id
-                        && key.kind != Kind::OperationStuck
-                        && !(stacks_were_read && depth > Depth::Instances)
-                };
-                self.findings
-                    .iter_mut()
-                    .filter(|finding| is_in_doubt(&finding.key, finding.depth))
-                    .for_each(|finding| finding.hold(Hold::Busy));
-                self.closed.retain(|key| !is_in_doubt(key, key.kind.depth()));
+                closing::doubt_changing_set(&set.id, stacks_were_read, &mut self.findings, &mut self.closed);
                 self.busy.push(set.clone());
             }
         }

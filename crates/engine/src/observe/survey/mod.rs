@@ -28,21 +28,26 @@ use crate::{
 /// Up to this many accounts are read one by one, and more through the organization's listing.
 const MOST_DIRECT_READS: usize = 250;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Purpose {
-    /// Write coverage, placements and caches.
-    pub remembers: bool,
-    /// Read member accounts for pre-flights, even at depth `instances`.
-    pub preflight: bool,
-    /// Look deeper than the scope where an open finding is due for another try.
-    pub revisits: bool,
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    Run,
+    /// Reads what a run would, and writes nothing.
+    #[default]
+    Preview,
+    /// Records what a policy covers. It reads no member account.
+    Push,
+    Look,
 }
 
 impl Purpose {
-    pub const RUN: Self = Self { remembers: true, preflight: true, revisits: true };
-    pub const DRY_RUN: Self = Self { remembers: false, ..Self::RUN };
-    pub const SEED: Self = Self { remembers: true, ..Self::LOOK };
-    pub const LOOK: Self = Self { remembers: false, preflight: false, revisits: false };
+    /// Whether it writes coverage, placements and caches.
+    pub(super) fn remembers(self) -> bool {
+        matches!(self, Self::Run | Self::Push)
+    }
+
+    pub(super) fn preflight(self) -> bool {
+        matches!(self, Self::Run | Self::Preview)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,7 +59,8 @@ pub struct Observed {
 #[derive(Serialize, Deserialize)]
 pub struct Survey {
     pub scope: Scope,
-    purpose: Purpose,
+    #[serde(skip)]
+    pub purpose: Purpose,
     /// Every set that was to be looked at.
     pub sets: Vec<SetRef>,
     pub observed: Vec<Observed>,
@@ -171,7 +177,7 @@ impl Survey {
     }
 
     async fn take_fresh_tree(&mut self, engine: &Engine, context: &Context, tree: Tree) -> Result<(), Error> {
-        if self.purpose.remembers {
+        if self.purpose.remembers() {
             Unchanged::tree(context).keep(engine, &tree).await?;
         }
         (self.tree, self.tree_is_stored) = (Some(tree), false);

@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 use stackmend_core::{
-    diagnose::SetView,
-    finding::{Finding, Hold},
+    facts::SetView,
+    finding::Finding,
+    guards::hold_if_ignored,
     model::{Depth, ReadError, SetRef, Tree},
 };
 
@@ -56,7 +57,7 @@ impl Survey {
             if let Some(disk) = disk.filter(|_| !self.listed_from_disk.contains(&set.id)) {
                 disk.keep(engine, context, &set.id, quiet.clone(), listing);
             }
-            if self.purpose.remembers {
+            if self.purpose.remembers() {
                 listing.keep(engine, &set.id, quiet).await?;
             }
         }
@@ -80,7 +81,7 @@ impl Survey {
             let Some(read) = ReadSet::read_definition(engine, context, set, operations).await? else {
                 return Ok(None);
             };
-            if let Some(unchanged) = unchanged.filter(|_| self.purpose.remembers) {
+            if let Some(unchanged) = unchanged.filter(|_| self.purpose.remembers()) {
                 unchanged.keep(engine, &read.set).await?;
             }
             read
@@ -97,11 +98,7 @@ impl Survey {
     pub(super) fn set_unknown(&mut self, context: &Context, now: Timestamp, set: &SetRef, error: ReadError) {
         self.observed.retain(|observed| observed.read.set.set != *set);
         let mut finding = Finding::unknown(set.id.clone(), None, Depth::Instances, error);
-        if let Some(entry) =
-            context.policy().and_then(|policy| policy.ignoring(&set.id, None, finding.key.kind, now))
-        {
-            finding.hold(Hold::Ignored(entry.reason.clone()));
-        }
+        hold_if_ignored(&mut finding, context.policy(), &[], now);
         self.findings.push(finding);
     }
 
@@ -114,7 +111,7 @@ impl Survey {
         let mut view = observed.read.view(engine, context).await?;
         let tree = self.tree.as_ref().unwrap_or(context.pinned_tree());
         let remembered = view.remembered(tree, self.scope.saw_no_op);
-        if self.purpose.remembers && remembered != view.record {
+        if self.purpose.remembers() && remembered != view.record {
             // If the record has changed since it was read, what this view saw may be out of date.
             let update = |record: &mut _| {
                 if *record == view.record {

@@ -16,7 +16,7 @@ impl Survey {
         mut on_finished: impl FnMut(&Self, usize),
     ) -> Result<(), Error> {
         let reads_stacks =
-            self.scope.depth > Depth::Instances || self.scope.stacks.is_some() || self.purpose.revisits;
+            self.scope.depth > Depth::Instances || self.scope.stacks.is_some() || self.purpose.preflight();
         if reads_stacks || self.sets.len() < 2 {
             return self.advance(engine, context, Timestamp::MAX, Timestamp::MAX).await.map(drop);
         }

@@ -8,14 +8,14 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use stackmend_core::{
-    diagnose::SetView,
+    facts::SetView,
     model::{AccountId, Instance, passes},
 };
 
 use super::Survey;
 use crate::{
     Engine, Error,
-    observe::{Context, accounts::Visit},
+    observe::{Context, Purpose, accounts::Visit},
     store::{OpenFinding, Stored},
 };
 
@@ -56,7 +56,7 @@ impl Survey {
         // Without the listing, a lasting failure would only repeat itself for every account.
         let hopeless =
             self.account_listing_error.clone().filter(|read_error| !read_error.is_transient()).map(Err);
-        let is_a_run = self.purpose.remembers && self.purpose.preflight && context.policy.is_some();
+        let is_a_run = self.purpose == Purpose::Run && context.policy.is_some();
         let room = if is_a_run { MOST_IN_AUTO_MODE.saturating_sub(self.in_auto_mode.len()) } else { 0 };
         let room_for_auto_mode = &AtomicUsize::new(room);
         while !unvisited.is_empty() && engine.now() < deadline {
@@ -111,7 +111,7 @@ impl Survey {
                 self.closed.extend(visited.closed);
                 self.remarks.extend(visited.remarks);
                 // A sweep has no use for them.
-                if !self.purpose.remembers || self.scope.stacks.is_some() {
+                if !self.purpose.remembers() || self.scope.stacks.is_some() {
                     self.plain_stacks.extend(visited.plain_stacks);
                 }
             }

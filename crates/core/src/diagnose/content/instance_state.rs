@@ -1,0 +1,116 @@
+//! What StackSets itself says about an instance.
+
+use crate::{
+    diagnose::Examination,
+    facts::Stop,
+    finding::{Action, FailureClass, Hold},
+    model::{Depth, ErrorKind, Instance, InstanceState, Kind, ReadError, Stack},
+    text::list,
+};
+
+impl Examination<'_> {
+    pub(in crate::diagnose) fn examine_state(&mut self, instance: &Instance) -> Result<(), Stop> {
+        let ours = instance.last_operation.as_ref().is_some_and(|operation| operation.is_ours());
+        match instance.state {
+            InstanceState::Current | InstanceState::Inoperable => Ok(()),
+            InstanceState::Failed => self.failed(instance),
+            InstanceState::Unrecognised => Err(Stop::Unknown(ReadError {
+                call: "cloudformation:ListStackInstances".into(),
+                kind: ErrorKind::Refused,
+                detail: format!(
+                    "this version of stackmend does not know the status {}",
+                    instance.reason.as_deref().unwrap_or_default()
+                ),
+            })),
+            _ if self.view.busy => Ok(()),
+            // We meant to reach it, so trying again pushes nobody else's rollout.
+            InstanceState::Cancelled if ours => {
+                let summary = "stackmend's last operation ended before it reached the instance.".into();
+                let finding = self.finding(Kind::Failed, summary, &self.view.definition);
+                self.report(finding, instance, &[Action::update(instance)])
+            }
+            state => {
+                let summary = match state {
+                    InstanceState::Cancelled => "A rollout was cancelled before it reached the instance.",
+                    InstanceState::Skipped => {
+                        "A rollout skipped the instance while the account was suspended."
+                    }
+                    _ => "A rollout has not reached the instance, and nothing is running.",
+                };
+                let finding = self.finding(Kind::Outdated, summary.into(), &self.view.definition);
+                self.report(Self::held(finding, Some(Hold::Rollout)), instance, &[Action::update(instance)])
+            }
+        }
+    }
+
+    /// The reason that StackSets gives, as a sentence without parameter values.
+    pub(in crate::diagnose) fn status_reason(&self, instance: &Instance) -> Result<String, Stop> {
+        let Some(reason) = &instance.reason else { return Ok("AWS gives no reason.".into()) };
+        // The reason may quote an override that looks like one of AWS's own words.
+        self.present_overrides()?;
+        // After a failed update, only the stack still knows the set's earlier values.
+        let may_read_stack = self.options.preflight || self.options.depth > Depth::Instances;
+        let stack = match instance
+            .stack
+            .as_ref()
+            .filter(|_| may_read_stack)
+            .map(|id| self.facts.stack(self.place, id))
+        {
+            Some(Err(need @ Stop::Need(_))) => return Err(need),
+            read => read.and_then(Result::ok).flatten(),
+        };
+        let earlier = stack.into_iter().flat_map(|stack| stack.parameters.values()).map(String::as_str);
+        let quoted = self.view.quote(reason, self.override_values().chain(earlier));
+        Ok(format!("{}.", quoted.trim_end_matches('.')))
+    }
+
+    fn failed(&mut self, instance: &Instance) -> Result<(), Stop> {
+        let class = FailureClass::of(instance.reason.as_deref().unwrap_or_default());
+        let remedy = match class {
+            FailureClass::Transient
+            | FailureClass::Permanent
+            | FailureClass::NotPermitted
+            | FailureClass::OutsideTheStack
+            | FailureClass::LeftRecordedOu
+            | FailureClass::OutOfReach
+            | FailureClass::Incomplete
+            | FailureClass::RolledBack => String::new(),
+            FailureClass::NotSubscribed => " A new account can take up to a day to be activated.".into(),
+            FailureClass::RegionDisabled => {
+                " Enable the region in the account, or exclude the account.".into()
+            }
+            FailureClass::AccountUnreachable => {
+                " Check the account's execution role and account gate.".into()
+            }
+            FailureClass::Internal => self.suspects(&[])?,
+        };
+        let summary = format!("The last operation failed: {}{remedy}", self.status_reason(instance)?);
+        // These are the same evidence as any other permanent cause, as they are in stored plans.
+        let evidence = match class {
+            FailureClass::NotPermitted | FailureClass::OutsideTheStack => FailureClass::Permanent,
+            other => other,
+        };
+        let finding = self.finding(Kind::Failed, summary, &(&self.view.definition, evidence));
+        let hold = (!class.passes_by_itself()).then_some(Hold::CauseRemains);
+        let rebuilds = class == FailureClass::Internal && instance.stack.is_some();
+        let action = if rebuilds { Action::rebuild(instance) } else { Action::update(instance) };
+        self.report(Self::held(finding, hold), instance, &[action])
+    }
+
+    pub(in crate::diagnose) fn suspects(&self, stacks: &[&Stack]) -> Result<String, Stop> {
+        let suspects: Vec<_> = (self.account_audit_events()?.iter())
+            .filter_map(|audit_event| {
+                Some(format!(
+                    "{} on {}",
+                    audit_event.describe(),
+                    self.redact(audit_event.suspect_name()?, stacks)
+                ))
+            })
+            .collect();
+        let lead = " Something behind a custom resource or private type may be gone, which drift detection cannot see.";
+        Ok(match suspects.is_empty() {
+            true => format!("{lead} No outside deletion is on record in this account."),
+            false => format!("{lead} Suspects: {}.", list(suspects)),
+        })
+    }
+}

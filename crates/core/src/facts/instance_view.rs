@@ -1,0 +1,67 @@
+//! One account and region of one set, with all that is known of it. Diagnosis and the guards both read this.
+
+use crate::{
+    facts::{Facts, SetView, Stop},
+    finding::{AccountRecord, InstanceRecord},
+    model::{
+        Account, AccountRegion, AuditEvent, Depth, ErrorKind, Instance, ReadError, Stack, StackId, Subject,
+        Values,
+    },
+};
+
+/// How one instance is examined.
+#[derive(Debug, Clone, Copy)]
+pub struct ReadOptions {
+    pub depth: Depth,
+    /// Whether a pre-flight may read the member account. If not, the set's template stands in for the
+    /// stack, which is good enough for a report and never for a write.
+    pub preflight: bool,
+    /// Ignore what earlier runs found in order.
+    pub fresh: bool,
+}
+
+pub struct InstanceView<'a> {
+    pub view: &'a SetView,
+    pub place: &'a AccountRegion,
+    pub account: &'a Account,
+    pub account_record: &'a AccountRecord,
+    /// The set's instances in this account. Those of other accounts may be among them.
+    pub neighbours: &'a [Instance],
+    pub facts: &'a Facts,
+    pub options: ReadOptions,
+    pub record: InstanceRecord,
+}
+
+impl<'a> InstanceView<'a> {
+    /// None if there is no stack. One that is changing cannot be judged yet.
+    pub(crate) fn settled_stack(&self, instance: &Instance) -> Result<Option<&'a Stack>, Stop> {
+        instance.stack.as_ref().map_or(Ok(None), |id| self.settled(id))
+    }
+
+    pub(crate) fn settled(&self, id: &StackId) -> Result<Option<&'a Stack>, Stop> {
+        match self.facts.stack(self.place, id)? {
+            Some(stack) if stack.in_progress() => Err(Stop::Unknown(ReadError {
+                call: "cloudformation:DescribeStacks".into(),
+                kind: ErrorKind::Unavailable,
+                detail: format!("the stack is {}", stack.status),
+            })),
+            stack => Ok(stack),
+        }
+    }
+
+    pub(crate) fn account_audit_events(&self) -> Result<&'a [AuditEvent], Stop> {
+        self.facts.audit_events(Subject::Account(self.place.account.clone()))
+    }
+
+    pub(crate) fn present_overrides(&self) -> Result<&'a Values, Stop> {
+        static NONE: Values = Values::new();
+        match self.view.id().is_plain_stack() {
+            true => Ok(&NONE),
+            false => self.facts.overrides(&self.view.set.set, self.place),
+        }
+    }
+
+    pub(crate) fn override_values(&self) -> impl Iterator<Item = &'a str> {
+        self.present_overrides().into_iter().flat_map(Values::values).map(String::as_str)
+    }
+}

@@ -1,0 +1,28 @@
+//! A change that has failed in its first account goes no further until that account is in order.
+
+use super::by_account;
+use crate::{
+    finding::{Finding, Hold, HoldCode},
+    model::{Kind, Repair},
+};
+
+/// A change that stopped at its first account goes on once that account is in order. A deletion does
+/// not: the account also looks in order when its half-deleted stack has been detached.
+pub(crate) fn release_canaries(findings: &mut [Finding], elsewhere: &[&Finding]) {
+    let by_account = by_account(findings, elsewhere);
+    let recovered = |finding: &Finding| {
+        let unwell = |other: &&Finding| {
+            other.key.set == finding.key.set
+                && (other.repair() == finding.repair()
+                    || [finding.key.kind, Kind::Missing, Kind::Failed, Kind::Inoperable, Kind::Unknown]
+                        .contains(&other.key.kind))
+        };
+        let is_well = |account| !by_account.get(account).is_some_and(|open| open.iter().any(unwell));
+        finding.repair() != Some(Repair::DeleteInstance)
+            && finding.holds.iter().any(|hold| matches!(hold, Hold::Canary(account) if is_well(account)))
+    };
+    let released: Vec<_> = findings.iter().map(recovered).collect();
+    for (finding, _) in findings.iter_mut().zip(released).filter(|(_, released)| *released) {
+        finding.lift(HoldCode::Canary);
+    }
+}

@@ -1,0 +1,30 @@
+//! What the policy, a pause or a running operation says about any repair here.
+
+use crate::{
+    facts::SetView,
+    finding::{Finding, Hold},
+    model::{Depth, Mode},
+};
+
+impl SetView {
+    /// The holds that apply to any action on this set.
+    pub(crate) fn hold_by_standing(&self, finding: &mut Finding, mode: Mode) {
+        let allowance = finding.repair().and_then(|repair| repair.allowance());
+        let holds = [
+            self.id().belongs_to_control_tower().then_some(Hold::ControlTower),
+            (mode == Mode::Report).then_some(Hold::ReportMode),
+            (mode == Mode::Approve).then_some(Hold::ApproveMode),
+            allowance.filter(|allowance| !self.rules.allow.contains(allowance)).map(Hold::NeedsApproval),
+            (mode != Mode::Report && self.pause.covers(finding.key.account())).then_some(Hold::Paused),
+            self.busy.then(|| match self.stuck && finding.depth > Depth::Instances {
+                true => Hold::behind_stuck_operation(),
+                false => Hold::Busy,
+            }),
+        ];
+        holds.into_iter().flatten().for_each(|hold| finding.hold(hold));
+    }
+
+    pub(crate) fn unless_auto_is_supposed(&self, mode: Mode) -> Mode {
+        if self.supposes_auto { Mode::Auto } else { mode }
+    }
+}

@@ -1,0 +1,121 @@
+//! What has to wait for what, within an account and within a set.
+
+mod dependencies;
+
+use std::collections::BTreeSet;
+
+use self::dependencies::Dependencies;
+use super::by_account;
+use crate::{
+    finding::{Action, Finding, Hold},
+    model::{Depth, Kind, ReadError},
+    policy::Policy,
+    template::FixedName,
+};
+
+pub(crate) fn hold_for_prerequisites(policy: &Policy, findings: &mut [Finding], elsewhere: &[&Finding]) {
+    let by_account = by_account(findings, elsewhere);
+    let dependencies = Dependencies::new(policy, findings.iter().chain(elsewhere.iter().copied()));
+    // A set that could not be listed may have work to do in any account.
+    let unlisted: Vec<_> = findings
+        .iter()
+        .filter(|finding| {
+            finding.key.place.is_none() && finding.read_error.as_ref().is_some_and(ReadError::hides_whole_set)
+        })
+        .collect();
+    let holds_of = |finding: &Finding| -> Vec<Hold> {
+        // An update that touches a deleted resource fails, and a new tag touches them all.
+        if finding.key.kind == Kind::Untagged {
+            let is_gone = |other: &&Finding| {
+                other.key.set == finding.key.set
+                    && matches!(
+                        other.key.kind,
+                        Kind::ResourceDeleted | Kind::StackDeleted | Kind::StackBroken
+                    )
+            };
+            let gone = findings
+                .iter()
+                .chain(elsewhere.iter().copied())
+                .filter(is_gone)
+                .filter(|other| !other.is_runnable());
+            return gone
+                .take(1)
+                .map(|_| Hold::Dependency("a stack of the set that is broken or has lost resources".into()))
+                .collect();
+        }
+        let neighbours =
+            finding.key.account().and_then(|account| by_account.get(account)).into_iter().flatten();
+        neighbours
+            .chain(&unlisted)
+            .filter(|other| other.read_error.is_none() || other.depth == Depth::Instances)
+            .filter_map(|other| waits_for(&dependencies, finding, other))
+            .collect()
+    };
+    let holds: Vec<_> = findings.iter().map(holds_of).collect();
+    for (finding, holds) in findings.iter_mut().zip(holds) {
+        holds.into_iter().for_each(|hold| finding.hold(hold));
+    }
+}
+
+fn waits_for(dependencies: &Dependencies, finding: &Finding, other: &Finding) -> Option<Hold> {
+    let (action, set) = (finding.action.as_ref()?, other.key.set.name().to_owned());
+    let on_its_way = other.action.is_some() && other.holds.iter().all(Hold::is_quiet);
+    let other_is = |kinds: &[Kind]| kinds.contains(&other.key.kind);
+    let needs_other = other_is(&[Kind::Missing, Kind::Failed, Kind::Unknown])
+        && dependencies.needs(&finding.key.set, &other.key.set);
+    let hold = match action {
+        Action::DeleteInstance { .. } => {
+            let is_needed = other_is(&[Kind::Orphaned, Kind::Inoperable, Kind::Unknown])
+                && dependencies.needs(&other.key.set, &finding.key.set);
+            is_needed.then_some(Hold::Dependency(set))?
+        }
+        Action::CreateInstance(creation) if other.key.kind == Kind::Orphaned => {
+            let same_region = other.key.place == finding.key.place;
+            let is_taken = |name: &&FixedName| {
+                other.impact.resources.iter().any(|held| name.collides_with(&held.resource, same_region))
+            };
+            let name = creation.fixed_names.iter().find(is_taken)?;
+            Hold::NameCollision { resource: format!("{} ({})", name.logical_id, name.type_name), set }
+        }
+        Action::CreateInstance(_) | Action::RebuildInstance { .. } => {
+            needs_other.then_some(Hold::Dependency(set))?
+        }
+        Action::UpdateInstance { .. }
+        | Action::ClearOverride { .. }
+        | Action::DetachInstance { .. }
+        | Action::SyncStack { .. }
+        | Action::RestoreResource { .. }
+        | Action::RevertResource { .. }
+        | Action::ContinueRollback { .. }
+        | Action::DropTarget { .. }
+        | Action::TagSet { .. } => return None,
+    };
+    Some(if on_its_way { Hold::Queued } else { hold })
+}
+
+/// In each account removals go before all else. An instance gets one repair at a time, and a set
+/// is tagged after its instances are repaired.
+pub(crate) fn queue(findings: &mut [Finding]) {
+    let is_removal = |finding: &Finding| {
+        finding.repair().is_some_and(|repair| repair.removes_instance() && !repair.deploys_definition())
+    };
+    let runnable = || findings.iter().filter(|finding| finding.is_runnable());
+    let removing: BTreeSet<_> =
+        runnable().filter(|f| is_removal(f)).filter_map(|f| f.key.account().cloned()).collect();
+    let under_repair: BTreeSet<_> =
+        runnable().filter(|f| f.key.place.is_some()).map(|f| f.key.set.clone()).collect();
+
+    let mut taken = BTreeSet::new();
+    for finding in findings.iter_mut().filter(|finding| finding.is_runnable()) {
+        let waits = match &finding.key.place {
+            Some(place) => {
+                removing.contains(&place.account) && !is_removal(finding)
+                    || !taken.insert((finding.key.set.clone(), place.clone()))
+            }
+            None => finding.key.kind == Kind::Untagged && under_repair.contains(&finding.key.set),
+        };
+        if waits {
+            finding.hold(Hold::Queued);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Decides a round. The hub, every preview and the record of `report` mode all call [`decide`], so what is shown
+//! is what runs. A what-if changes the input, and has no logic of its own.
+//!
+//! What comes out unheld is one wave. The rest of the run is decided again when that wave is verified, so a later
+//! wave never rests on an earlier one that failed.
+
+mod approval;
+pub mod closing;
+mod denials;
+mod follow_up;
+pub mod missed_events;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+pub use self::{approval::Approval, follow_up::*};
+use crate::{
+    finding::{DAY, Finding, FindingKey, Hold, HoldCode, Removals, Settled},
+    guards::{self, Cap, PendingMoves, UnreadGuards, losing_account},
+    model::SetId,
+    policy::Policy,
+};
+
+/// What the table and the run know, beside what the round has observed.
+#[derive(Default)]
+pub struct Records<'a> {
+    /// The open findings that the round did not look at.
+    pub elsewhere: &'a [&'a Finding],
+    pub removals: Removals,
+    pub unread: UnreadGuards,
+    pub pending_moves: PendingMoves,
+    /// What the run has tried so far.
+    pub settled: &'a [Settled],
+}
+
+pub struct Round {
+    /// Each with all its holds, in the order of their keys.
+    pub findings: Vec<Finding>,
+    /// The last day's, with this wave reserved in them.
+    pub removals: Removals,
+    /// None with no policy.
+    pub cap: Option<Cap>,
+    /// The findings that fall to the run which is still collecting their accounts' moves.
+    pub left_to_other_runs: Vec<FindingKey>,
+}
+
+/// `findings` are as diagnosed, each with the holds that concern it alone.
+pub fn decide(
+    mut findings: Vec<Finding>,
+    policy: Option<&Policy>,
+    records: &Records,
+    approval: Option<&Approval>,
+    now: Timestamp,
+) -> Round {
+    let Records { elsewhere, removals, unread, pending_moves, settled } = records;
+    findings.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+    let mut removals = removals.clone();
+    let Some(policy) = policy else {
+        return Round { findings, removals, cap: None, left_to_other_runs: Vec::new() };
+    };
+    removals.accounts.retain(|_, at| now.duration_since(*at) < DAY);
+
+    denials::retry_denied(&mut findings, settled);
+    unread.hold(&mut findings);
+    guards::release_canaries(&mut findings, elsewhere);
+    let mut left_to_other_runs = Vec::new();
+    match approval {
+        Some(approval) => approval.apply_to_round(&mut findings),
+        None => left_to_other_runs = pending_moves.defer(&mut findings, now),
+    }
+    let cap = Cap::apply(policy.limits.removal_accounts_per_day, &mut findings, elsewhere, &removals);
+    guards::hold_for_prerequisites(policy, &mut findings, elsewhere);
+    guards::hold_for_other_regions(&mut findings, elsewhere);
+    guards::queue(&mut findings);
+
+    let wave = findings.iter().filter(|finding| finding.is_runnable()).filter_map(losing_account);
+    removals.accounts.extend(wave.map(|account| (account.clone(), now)));
+    Round { findings, removals, cap: Some(cap), left_to_other_runs }
+}
+
+/// Whether everything was judged. `busy_sets` is how many had an operation running.
+pub fn is_complete(findings: &[Finding], busy_sets: usize) -> bool {
+    busy_sets == 0 && findings.iter().all(|finding| finding.is_ignored() || finding.unread().is_none())
+}
+
+impl Round {
+    /// The wave, as a job for each set or plain stack.
+    pub fn jobs(&self) -> BTreeMap<SetId, Vec<Finding>> {
+        let mut jobs = BTreeMap::<_, Vec<_>>::new();
+        for finding in self.findings.iter().filter(|finding| finding.is_runnable()) {
+            jobs.entry(finding.key.set.clone()).or_default().push(finding.clone());
+        }
+        jobs
+    }
+
+    /// What `auto` would have done about the findings in `report` mode, with only the holds that need a person.
+    /// `in_auto_mode` are those of instances, diagnosed in that mode.
+    pub fn in_auto_mode(
+        &self,
+        mut in_auto_mode: Vec<Finding>,
+        policy: Option<&Policy>,
+        now: Timestamp,
+    ) -> Vec<Finding> {
+        let of_sets = self.findings.iter().filter(|it| it.key.place.is_none() && it.waits_for_auto_mode());
+        in_auto_mode.extend(of_sets.cloned());
+        let passes = |hold: &Hold| {
+            hold.is_quiet() || [HoldCode::ReportMode, HoldCode::InstancesRecorded].contains(&hold.code())
+        };
+        in_auto_mode.iter_mut().for_each(|finding| finding.holds.retain(|hold| !passes(hold)));
+        let mut findings = decide(in_auto_mode, policy, &Records::default(), None, now).findings;
+        findings.iter_mut().for_each(|finding| finding.holds.retain(|hold| !passes(hold)));
+        findings
+    }
+}

@@ -1,0 +1,79 @@
+//! Reads what the core needs to decide a round. The hub and every preview come through here.
+
+use stackmend_core::{
+    finding::{Settled, Standing},
+    round::{self, Approval, Records, Round},
+};
+
+use crate::{
+    Engine, Error,
+    observe::{Context, Purpose, Survey},
+    store::{ConflictRetries, EventKind, Mailbox, OpenFinding, Stored},
+};
+
+/// What a run brings to its round. A preview brings nothing.
+#[derive(Default)]
+pub struct RunSoFar<'a> {
+    pub approval: Option<Approval>,
+    pub settled: &'a [Settled],
+    /// It is the run that the pending moves are left to.
+    pub handles_moves: bool,
+}
+
+pub struct Decided {
+    pub round: Round,
+    /// What the table had of the findings that the survey found or closed.
+    pub known: Vec<Stored<OpenFinding>>,
+    /// Its other open findings.
+    pub elsewhere: Vec<OpenFinding>,
+}
+
+/// Takes the survey's findings. A run reserves its share of the cap in one conditional write, so that two runs
+/// cannot both take the last of it.
+pub async fn decide(
+    engine: &Engine,
+    context: &Context,
+    survey: &mut Survey,
+    run: RunSoFar<'_>,
+) -> Result<Decided, Error> {
+    let (store, mut tries, policy) = (&engine.store, ConflictRetries::default(), context.policy());
+    let is_run = survey.purpose == Purpose::Run;
+    // Deciding changes no other finding, so these are all that a second try needs afresh.
+    let undecided = Vec::from_iter(survey.findings.iter().filter(|it| it.action.is_some()).cloned());
+    let needs_records = policy.is_some() && !(is_run && undecided.is_empty());
+    let moves = match needs_records && !run.handles_moves {
+        true => store.load::<Mailbox>(EventKind::Move.key()).await?.value,
+        false => Mailbox::default(),
+    };
+    // A repair must not rest on what other runs had found minutes ago.
+    let mut is_stale = is_run && undecided.iter().any(|it| it.standing() <= Standing::WaitingForApproval);
+    loop {
+        let (removals, unread) = if needs_records { store.guards().await? } else { Default::default() };
+        let mut known = survey.take_open();
+        if is_stale {
+            drop(known);
+            known = store.open_findings().await?;
+        }
+        let elsewhere = survey.take_elsewhere(&mut known);
+        let records = Records {
+            elsewhere: &Vec::from_iter(elsewhere.iter().map(|open| &open.finding)),
+            removals: removals.as_deref().cloned().unwrap_or_default(),
+            unread,
+            pending_moves: moves.pending_moves(engine.now()),
+            settled: run.settled,
+        };
+        let found = std::mem::take(&mut survey.findings);
+        let round = round::decide(found, policy, &records, run.approval.as_ref(), engine.now());
+        let Some(mut removals) = removals.filter(|it| is_run && it.value != round.removals) else {
+            return Ok(Decided { round, known, elsewhere });
+        };
+        removals.value = round.removals.clone();
+        if tries.succeeded(store, store.save(&mut removals).await).await? {
+            return Ok(Decided { round, known, elsewhere });
+        }
+        survey.findings = round.findings;
+        survey.findings.retain(|finding| finding.action.is_none());
+        survey.findings.extend_from_slice(&undecided);
+        is_stale = true;
+    }
+}
