@@ -707,8 +707,6 @@ Resources:
               - events:ListRules
               - organizations:DescribeAccount
               - organizations:DescribeOrganization
-              # For the previous release's doctor, since the hub is upgraded before the command line.
-              - organizations:ListAWSServiceAccessForOrganization
               - organizations:ListAccounts
               - organizations:ListAccountsForParent
               - organizations:ListDelegatedAdministrators

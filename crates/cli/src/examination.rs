@@ -90,7 +90,7 @@ pub fn first_read_error(survey: &Survey) -> Option<&ReadError> {
 fn refuse_vanished_sets(survey: &Survey) -> Result<()> {
     for set in &survey.sets {
         let was_read = survey.observed.iter().any(|observed| observed.read.set.set == *set);
-        if !was_read && survey.findings.iter().all(|finding| finding.key.set != set.id) {
+        if !was_read && survey.findings.iter().all(|finding| finding.key.owner != set.id) {
             bail!(
                 "AWS listed the StackSet {}, and then did not find it. It may just have been deleted; try again",
                 set.id.name()

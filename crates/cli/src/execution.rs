@@ -134,7 +134,7 @@ impl Output for Ended {
             let repair = finding.repair().map(|repair| repair.to_string()).unwrap_or_default();
             page.line(format!(
                 "{}, {}: {repair} {outcome}",
-                finding.key.set.label(),
+                finding.key.owner.label(),
                 self.findings.place_of(finding)
             ));
         }

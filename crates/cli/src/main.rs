@@ -2,7 +2,6 @@
 
 mod accounts;
 mod args;
-mod basis;
 mod examination;
 mod execution;
 mod filters;

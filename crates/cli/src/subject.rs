@@ -1,7 +1,7 @@
 //! The arguments that name a set or a plain stack, and an account.
 
 use anyhow::{Result, ensure};
-use stackmend_core::model::{SetId, SetName};
+use stackmend_core::model::{Owner, SetName};
 
 use crate::accounts::AccountArg;
 
@@ -40,10 +40,10 @@ impl Subject {
 
 impl Named {
     /// Under which its history is kept.
-    pub fn id(&self) -> SetId {
+    pub fn id(&self) -> Owner {
         match self {
             Self::Set(name) => name.as_any_id(),
-            Self::Stack(name) => name.as_plain_stack(),
+            Self::Stack(name) => Owner::PlainStack(name.clone()),
         }
     }
 }

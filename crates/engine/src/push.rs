@@ -5,8 +5,8 @@ use std::sync::Arc;
 use stackmend_core::{
     finding::Finding,
     guards::losing_account,
-    model::{Depth, Kind, Scope, SetId, SetRef},
-    policy::{self, Directory, Draft, FEATURES_OF_FORMAT_1, Features, Policy, Problem, Problems, SetFacts},
+    model::{Depth, Kind, Owner, Scope, SetRef},
+    policy::{self, Directory, Draft, Features, Policy, Problem, Problems, SetFacts},
     template::TemplateOutline,
 };
 
@@ -16,8 +16,8 @@ use crate::{
     store::{CurrentPolicy, Found, LatestPolicy, PushedPolicy},
 };
 
-/// Begins the name of the execution that follows a push. Its run goes by the listings that the push stored.
-pub const EXECUTION_PREFIX: &str = "push";
+/// The `trigger` of the execution that follows a push. Its run goes by the listings that the push stored.
+pub const TRIGGER: &str = "push";
 
 /// In the description of the hub's bus, the features of its release follow this. The description is deployed and
 /// rolled back with the functions, and every release lets a viewer read it.
@@ -119,11 +119,9 @@ impl Proposal {
         if used.is_empty() {
             return Ok(());
         }
-        let understood: Features = match engine.aws.bus_description().await?.split_once(FEATURES_LABEL) {
-            Some((_, named)) => named.split_whitespace().map(String::from).collect(),
-            None if engine.store.has_history_index().await? => FEATURES_OF_FORMAT_1.map(String::from).into(),
-            None => Features::new(),
-        };
+        let description = engine.aws.bus_description().await?;
+        let named = description.split_once(FEATURES_LABEL).unwrap_or_default().1;
+        let understood: Features = named.split_whitespace().map(String::from).collect();
         let lacking = Vec::from_iter(used.difference(&understood).cloned());
         if lacking.is_empty() { Ok(()) } else { Err(Error::HubLacks(lacking)) }
     }
@@ -137,7 +135,7 @@ impl Proposal {
         let mut scope = scope_of(Some(&self.policy));
         if let Some(sets) = &mut scope.sets {
             sets.retain(|set| existing.contains(set));
-            sets.extend(SetRef::of_plain_stack(&SetId::of_any_plain_stack()));
+            sets.extend(SetRef::of_plain_stack(&Owner::AnyPlainStack));
         }
         scope
     }
@@ -166,7 +164,7 @@ impl Proposal {
             .findings
             .iter()
             .filter(|it| !it.is_ignored())
-            .filter_map(|it| Some((&it.key.set, it.read_error.as_ref()?)));
+            .filter_map(|it| Some((&it.key.owner, it.read_error.as_ref()?)));
         for (set, error) in unread {
             if self
                 .replaces

@@ -1,4 +1,5 @@
 //! The two places that a policy comes from.
 
 pub mod file;
+pub mod in_use;
 pub mod pushed;

@@ -40,7 +40,7 @@ pub async fn overlay(
 
     let mut notices = Vec::new();
     entries.retain(|key, _| {
-        let exists = sets.iter().any(|set| set.id.name() == key || set.id.as_str() == key);
+        let exists = sets.iter().any(|set| set.id.name() == key || set.id.is_set_with_id(key));
         notices.extend(
             (!exists).then(|| format!("{key} no longer exists, so its targets from Terraform are dropped.")),
         );

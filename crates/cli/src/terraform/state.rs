@@ -90,7 +90,7 @@ impl DeclaredSet {
     pub fn pick<'a>(&self, named: &[&'a SetRef]) -> Option<&'a SetRef> {
         let is_it = |set: &&SetRef| match self.ids.is_empty() {
             true => named.len() == 1 || set.delegated == self.delegated,
-            false => self.ids.contains(set.id.as_str()),
+            false => self.ids.contains(&set.id.to_string()),
         };
         named.iter().copied().find(is_it)
     }

@@ -136,7 +136,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<History> {
     let in_accounts = filter(accounts.clone());
     history.retain(|entry| {
         let (key, loses) = (&entry.finding.key, entry.finding.impact.loses_anything());
-        owner.as_ref().is_none_or(|owner| owner.label() == key.set.label())
+        owner.as_ref().is_none_or(|owner| owner.label() == key.owner.label())
             && key.account().map_or(accounts.is_empty(), |account| passes(&in_accounts, account))
             && entry.at >= since
             && args.run.as_ref().is_none_or(|run| entry.run == *run)
@@ -202,7 +202,7 @@ impl Output for History {
             let outcome = result(entry).map_or("is still running".into(), |(_, words)| words);
             let operation =
                 if entry.in_report_mode { String::new() } else { format!(", operation {operation}") };
-            page.heading(format!("{at:.0}  {}, {place}: {}", finding.key.set.label(), finding.key.kind));
+            page.heading(format!("{at:.0}  {}, {place}: {}", finding.key.owner.label(), finding.key.kind));
             let lines = [
                 ("Wrong:", Some(finding.summary.clone())),
                 ("Cause:", finding.cause.clone()),

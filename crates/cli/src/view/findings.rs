@@ -8,7 +8,7 @@ use std::{
 use serde::{Serialize, Serializer};
 use stackmend_core::{
     finding::{Finding, Hold, HoldCode, StackEffect},
-    model::{Kind, SetId},
+    model::{Kind, Owner},
     report::FindingView,
     template::Effect,
     text::{clip, count, list},
@@ -182,7 +182,7 @@ impl Findings {
         for finding in &self.all {
             page.heading(format!(
                 "{}: {}, {}",
-                finding.key.set.label(),
+                finding.key.owner.label(),
                 finding.key.kind,
                 self.place_of(finding)
             ));
@@ -207,7 +207,7 @@ impl Findings {
         self.write_groups(page, &sets, roomy);
     }
 
-    fn write_groups(&self, page: &mut Page, sets: &[(&SetId, Vec<Group>)], roomy: bool) {
+    fn write_groups(&self, page: &mut Page, sets: &[(&Owner, Vec<Group>)], roomy: bool) {
         for (set, groups) in sets {
             page.heading(set.label());
             for group in groups {
@@ -223,7 +223,7 @@ impl Findings {
     }
 
     /// What is wrong and where, without the holds, which may depend on sets that are still to be read.
-    pub fn write_so_far(&self, page: &mut Page, set: &SetId) {
+    pub fn write_so_far(&self, page: &mut Page, set: &Owner) {
         if self.all.is_empty() {
             page.line(format!("Read {}: no findings.", set.label()));
         }
@@ -235,9 +235,9 @@ impl Findings {
         }
     }
 
-    fn write_by_set(&self, page: &mut Page, sets: &[(&SetId, Vec<Group>)]) {
+    fn write_by_set(&self, page: &mut Page, sets: &[(&Owner, Vec<Group>)]) {
         page.blank_line();
-        let row = |(set, groups): &(&SetId, Vec<Group>)| {
+        let row = |(set, groups): &(&Owner, Vec<Group>)| {
             let all = Group(groups.iter().flat_map(|group| group.0.iter().copied()).collect());
             let mut kinds = BTreeMap::<Kind, usize>::new();
             all.0.iter().for_each(|finding| *kinds.entry(finding.key.kind).or_default() += 1);
@@ -252,7 +252,7 @@ impl Findings {
     }
 
     /// The sets with the most findings come first.
-    pub fn groups(&self) -> Vec<(&SetId, Vec<Group<'_>>)> {
+    pub fn groups(&self) -> Vec<(&Owner, Vec<Group<'_>>)> {
         let mut sets = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
         for finding in &self.all {
             let shared = (
@@ -261,7 +261,7 @@ impl Findings {
                 likeness(finding),
                 Vec::from_iter(finding.impact.lost().map(ToString::to_string)),
             );
-            sets.entry(&finding.key.set).or_default().entry(shared).or_default().push(finding);
+            sets.entry(&finding.key.owner).or_default().entry(shared).or_default().push(finding);
         }
         let mut sets: Vec<(_, Vec<_>)> =
             sets.into_iter().map(|(set, groups)| (set, groups.into_values().map(Group).collect())).collect();

@@ -6,16 +6,16 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 use stackmend_core::{
     finding::Finding,
-    model::{Account, AccountId, SetId, Tree},
+    model::{Account, AccountId, Owner, Tree},
     text::clip,
 };
 use stackmend_engine::{Engine, aws::AccountListing};
 
 /// In JSON, the fields `stack_set` and `stack`, of which one is null.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Owner(pub SetId);
+pub struct OwnerFields(pub Owner);
 
-impl Serialize for Owner {
+impl Serialize for OwnerFields {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         json!({"stack_set": self.0.set_name(), "stack": self.0.plain_stack_name()}).serialize(serializer)
     }

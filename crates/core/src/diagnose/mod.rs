@@ -256,7 +256,7 @@ impl<'a> Examination<'a> {
 
     fn finding(&self, kind: Kind, summary: String, evidence: &impl serde::Serialize) -> Finding {
         let key =
-            FindingKey { set: self.view.id().clone(), place: Some(self.place.clone()), kind, target: None };
+            FindingKey { owner: self.view.id().clone(), place: Some(self.place.clone()), kind, target: None };
         Finding { depends_on: self.view.set.depends_on.clone(), ..Finding::new(key, summary, evidence) }
     }
 

@@ -75,7 +75,7 @@ impl SetView {
             id = stuck.id,
         );
         let key =
-            FindingKey { set: self.id().clone(), place: None, kind: Kind::OperationStuck, target: None };
+            FindingKey { owner: self.id().clone(), place: None, kind: Kind::OperationStuck, target: None };
         let mut finding = Finding::new(key, summary, &stuck.id);
         self.silence(&mut finding, &[]);
         Some(finding)
@@ -124,7 +124,7 @@ impl SetCase<'_> {
     }
 
     fn key(&self, kind: Kind, target: Option<&OuId>) -> FindingKey {
-        FindingKey { set: self.view.id().clone(), place: None, kind, target: target.cloned() }
+        FindingKey { owner: self.view.id().clone(), place: None, kind, target: target.cloned() }
     }
 
     fn stale_target(&self, ou: &OuId) -> (Finding, Action) {

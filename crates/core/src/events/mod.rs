@@ -15,7 +15,7 @@ use std::str::FromStr;
 pub use deletions::{Deletion, deletion_calls};
 use serde_json::Value;
 
-use crate::model::{AccountId, OuId, Region, SetId, SetName};
+use crate::model::{AccountId, OuId, Owner, Region, SetName};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Envelope<'a> {
@@ -58,7 +58,7 @@ pub enum Event {
         actor: Option<String>,
     },
     OperationEnded {
-        set: SetId,
+        set: Owner,
     },
     InstancesRemoved {
         set: SetName,

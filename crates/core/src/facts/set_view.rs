@@ -8,8 +8,8 @@ use crate::{
     facts::Stop,
     finding::{DAY, Pause, SetRecord},
     model::{
-        Account, AccountId, Digest, ErrorKind, Instance, InstanceState, OnRemoval, OuId, Read, ReadError,
-        Region, SetId, StackSet, Tree, Values,
+        Account, AccountId, Digest, ErrorKind, Instance, InstanceState, OnRemoval, OuId, Owner, Read,
+        ReadError, Region, StackSet, Tree, Values,
     },
     policy::{Policy, SetPolicy, Targets},
     template::{Template, TemplateOutline},
@@ -72,7 +72,7 @@ impl SetView {
         }
     }
 
-    pub fn id(&self) -> &SetId {
+    pub fn id(&self) -> &Owner {
         &self.set.set.id
     }
 

@@ -23,7 +23,7 @@ pub use self::{
 };
 use crate::{
     model::{
-        AccountId, AccountRegion, Depth, Digest, Kind, OperationId, OuId, ReadError, Repair, SetId, StackId,
+        AccountId, AccountRegion, Depth, Digest, Kind, OperationId, OuId, Owner, ReadError, Repair, StackId,
     },
     template::Effect,
 };
@@ -35,7 +35,8 @@ pub fn account_label(id: &AccountId, name: Option<&str>) -> String {
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FindingKey {
-    pub set: SetId,
+    #[serde(rename = "set")]
+    pub owner: Owner,
     /// None on a set's own findings.
     pub place: Option<AccountRegion>,
     pub kind: Kind,
@@ -46,11 +47,11 @@ pub struct FindingKey {
 impl FindingKey {
     /// `options` are those that point the command line at this hub.
     pub fn command_to_look(&self, options: &str) -> String {
-        let command = match (self.set.plain_stack_name(), self.account()) {
-            (Some("*"), _) => "doctor".into(),
-            (Some(name), Some(account)) => format!("explain --stack {name} {account}"),
-            (_, Some(account)) => format!("explain {} {account}", self.set.name()),
-            (_, None) => format!("plan --set {}", self.set.name()),
+        let command = match (&self.owner, self.account()) {
+            (Owner::AnyPlainStack, _) => "doctor".into(),
+            (Owner::PlainStack(name), Some(account)) => format!("explain --stack {name} {account}"),
+            (set, Some(account)) => format!("explain {} {account}", set.name()),
+            (set, None) => format!("plan --set {}", set.name()),
         };
         format!("stackmend {command} {options}")
     }
@@ -62,7 +63,7 @@ impl FindingKey {
 
 impl fmt::Display for FindingKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}#{}", self.set, self.kind)?;
+        write!(f, "{}#{}", self.owner, self.kind)?;
         if let Some(AccountRegion { account, region }) = &self.place {
             write!(f, "#{account}#{region}")?;
         }
@@ -98,7 +99,7 @@ pub struct Finding {
     /// The account is or was protected, or had a stricter mode.
     pub asks_before_any_loss: bool,
     /// The set's own `AutoDeployment.DependsOn`.
-    pub depends_on: BTreeSet<SetId>,
+    pub depends_on: BTreeSet<Owner>,
     /// What a change set is known to do besides the repair.
     pub side_effects: Vec<String>,
     /// The permission that IAM denied to the last attempt.
@@ -140,8 +141,8 @@ impl Finding {
         }
     }
 
-    pub fn unknown(set: SetId, place: Option<AccountRegion>, depth: Depth, read_error: ReadError) -> Self {
-        let key = FindingKey { set, place, kind: Kind::Unknown, target: None };
+    pub fn unknown(owner: Owner, place: Option<AccountRegion>, depth: Depth, read_error: ReadError) -> Self {
+        let key = FindingKey { owner, place, kind: Kind::Unknown, target: None };
         let finding = Self::new(
             key,
             format!("It could not be read: {read_error}."),
@@ -289,7 +290,7 @@ impl Finding {
     }
 
     /// What people would be told. None while there is nothing to tell; a change makes it news again.
-    pub fn news(&self) -> Option<Digest> {
+    pub fn notification(&self) -> Option<Digest> {
         let loud: Vec<_> = self.holds.iter().filter(|hold| !hold.is_quiet()).map(Hold::code).collect();
         let on_its_way = self.action.is_some() && loud.is_empty();
         let may_vanish = self.is_held_by(HoldCode::Grace) || self.is_held_by(HoldCode::Busy);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Attempts, FailedCreations, Origins, Ownership};
 use crate::{
     model::{
-        Account, AccountId, Ancestry, Digest, Instance, Kind, OuId, Region, SetId, Stack, StackId, Values,
+        Account, AccountId, Ancestry, Digest, Instance, Kind, OuId, Owner, Region, Stack, StackId, Values,
         is_mask,
     },
     policy::ListedStacks,
@@ -70,9 +70,9 @@ impl AccountRecord {
     }
 
     /// None for a stack that is nested, or that a StackSet or Control Tower owns.
-    pub fn plain_stack(&self, stack: &Stack) -> Option<SetId> {
+    pub fn plain_stack(&self, stack: &Stack) -> Option<Owner> {
         let is_plain = stack.root.is_none() && !self.is_member_stack(stack.id.as_str());
-        SetId::of_plain_stack(stack.id.stack_name())
+        Owner::of_plain_stack(stack.id.stack_name())
             .ok()
             .filter(|id| is_plain && !id.belongs_to_control_tower())
     }

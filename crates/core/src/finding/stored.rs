@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{
-        Depth, Digest, OperationId, OuId, Overrides, ReadError, Region, Repair, Resource, SetId, StackId,
+        Depth, Digest, OperationId, OuId, Overrides, Owner, ReadError, Region, Repair, Resource, StackId,
         Values,
     },
     template::{Effect, ResourceEffect},
@@ -36,7 +36,7 @@ pub(super) struct StoredFinding {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     in_protected_account: bool,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    depends_on: BTreeSet<SetId>,
+    depends_on: BTreeSet<Owner>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     resources: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

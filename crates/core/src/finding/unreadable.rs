@@ -16,7 +16,7 @@ impl FindingKey {
             }
             _ => return None,
         };
-        let key = Self { set: set.parse().ok()?, place, kind: kind.parse().ok()?, target };
+        let key = Self { owner: set.parse().ok()?, place, kind: kind.parse().ok()?, target };
         (key.to_string() == text).then_some(key)
     }
 }

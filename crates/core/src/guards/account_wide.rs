@@ -76,7 +76,7 @@ pub(crate) fn hold_for_other_regions(findings: &mut [Finding], elsewhere: &[&Fin
             other.holds.iter().any(|hold| !hold.is_quiet() && !finding.is_held_by(hold.code()))
         };
         let is_removal =
-            |other: &&&Finding| other.key.set == finding.key.set && other.key.kind == Kind::Orphaned;
+            |other: &&&Finding| other.key.owner == finding.key.owner && other.key.kind == Kind::Orphaned;
         let staying: Vec<_> = neighbours.filter(is_removal).filter(is_held_alone).collect();
         let lacks = |other: &Finding, resource| {
             !other.impact.resources.iter().any(|it| it.resource.is_declared_like(resource))

@@ -12,7 +12,7 @@ pub(crate) fn release_canaries(findings: &mut [Finding], elsewhere: &[&Finding])
     let by_account = by_account(findings, elsewhere);
     let recovered = |finding: &Finding| {
         let unwell = |other: &&Finding| {
-            other.key.set == finding.key.set
+            other.key.owner == finding.key.owner
                 && (other.repair() == finding.repair()
                     || [finding.key.kind, Kind::Missing, Kind::Failed, Kind::Inoperable, Kind::Unknown]
                         .contains(&other.key.kind))

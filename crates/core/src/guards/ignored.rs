@@ -12,7 +12,7 @@ use crate::{
 /// `ancestry` is that of the finding's account, if it has one.
 pub fn hold_if_ignored(finding: &mut Finding, policy: Option<&Policy>, ancestry: &[OuId], now: Timestamp) {
     let (key, place) = (&finding.key, finding.key.account().map(|account| (account, ancestry)));
-    if let Some(entry) = policy.and_then(|policy| policy.ignoring(&key.set, place, key.kind, now)) {
+    if let Some(entry) = policy.and_then(|policy| policy.ignoring(&key.owner, place, key.kind, now)) {
         finding.hold(Hold::Ignored(entry.reason.clone()));
     }
 }

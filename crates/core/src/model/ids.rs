@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use wildmatch::WildMatch;
 
+use super::Owner;
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not {expected}")]
 pub struct InvalidId {
@@ -76,11 +78,9 @@ id!(Region, "a region (such as eu-west-1)", |text| {
 id!(SetName, "a StackSet name (letters, digits and hyphens)", |text| is_name(text, 128));
 id!(
     /// `name:uuid`. A set that is deleted and made again keeps its name and gets a new id.
-    ///
-    /// The plain stacks of one name are handled like the instances of a set, under the id `name:stack`.
     SetId,
     "a StackSet id (name:uuid)",
-    |text| text == SetId::ANY_PLAIN_STACK || text.split_once(':').is_some_and(|(name, _)| is_name(name, 128))
+    |text| text.split_once(':').is_some_and(|(name, _)| is_name(name, 128))
 );
 id!(
     /// Matches whole names of stacks or sets, in exact letter case.
@@ -122,57 +122,16 @@ impl OuId {
     }
 }
 
-impl SetName {
-    /// For what is kept by a set's name, whichever set has had it.
-    pub fn as_any_id(&self) -> SetId {
-        SetId(format!("{self}:").into())
-    }
-
-    pub fn as_plain_stack(&self) -> SetId {
-        SetId(format!("{self}{}", SetId::PLAIN_STACK).into())
-    }
-}
-
 impl SetId {
-    const PLAIN_STACK: &str = ":stack";
-    const ANY_PLAIN_STACK: &str = "*:stack";
-
-    pub fn of_plain_stack(name: &str) -> Result<Self, InvalidId> {
-        format!("{name}{}", Self::PLAIN_STACK).parse()
-    }
-
-    /// Stands for the plain stacks of an account and region whose stacks could not be listed.
-    pub fn of_any_plain_stack() -> Self {
-        Self(Self::ANY_PLAIN_STACK.into())
-    }
-
-    pub fn is_plain_stack(&self) -> bool {
-        self.0.ends_with(Self::PLAIN_STACK)
-    }
-
     pub fn name(&self) -> &str {
         self.0.split(':').next().unwrap_or_default()
     }
+}
 
-    pub fn set_name(&self) -> Option<&str> {
-        (!self.is_plain_stack()).then(|| self.name())
-    }
-
-    pub fn plain_stack_name(&self) -> Option<&str> {
-        self.is_plain_stack().then(|| self.name())
-    }
-
-    /// `baseline` for a set, and `stack CDKToolkit` for a plain stack.
-    pub fn label(&self) -> String {
-        match self.plain_stack_name() {
-            Some("*") => "plain stacks".into(),
-            Some(name) => format!("stack {name}"),
-            None => self.name().into(),
-        }
-    }
-
-    pub fn belongs_to_control_tower(&self) -> bool {
-        self.0.starts_with("AWSControlTower") || self.0.starts_with("CustomControlTower-")
+impl SetName {
+    /// For what is kept by a set's name, whichever set has had it.
+    pub fn as_any_id(&self) -> Owner {
+        Owner::Set(SetId(format!("{self}:").into()))
     }
 }
 

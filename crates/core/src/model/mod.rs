@@ -4,6 +4,7 @@ mod audit_event;
 mod drift;
 mod ids;
 mod organization;
+mod owner;
 mod read_error;
 mod scope;
 mod service_role;
@@ -13,6 +14,6 @@ mod template_body;
 mod vocabulary;
 
 pub use self::{
-    audit_event::*, drift::*, ids::*, organization::*, read_error::*, scope::*, service_role::*, stack::*,
-    stack_set::*, template_body::*, vocabulary::*,
+    audit_event::*, drift::*, ids::*, organization::*, owner::Owner, read_error::*, scope::*,
+    service_role::*, stack::*, stack_set::*, template_body::*, vocabulary::*,
 };

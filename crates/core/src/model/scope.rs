@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AccountId, AccountRegion, Depth, NamePattern, OuId, Region, SetId, SetRef, StackId};
+use crate::model::{AccountId, AccountRegion, Depth, NamePattern, OuId, Owner, Region, SetRef, StackId};
 
 /// A filter that is None lets everything through. An instance must pass all four.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -81,8 +81,8 @@ impl Scope {
         self.stacks.is_some() || self.sets.as_ref().map_or(!self.moved_sets_only, is_named)
     }
 
-    pub fn has_plain_stack(&self, id: &SetId) -> bool {
-        let any = SetId::of_any_plain_stack();
+    pub fn has_plain_stack(&self, id: &Owner) -> bool {
+        let any = Owner::AnyPlainStack;
         let is_among = |sets: &BTreeSet<SetRef>| sets.iter().any(|set| set.id == *id || set.id == any);
         let passes = match &self.stacks {
             Some(patterns) => patterns.iter().any(|pattern| pattern.matches(id.name())),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AccountId, Digest, OperationId, OuId, Region, SetId, StackId, TemplateBody};
+use crate::model::{AccountId, Digest, OperationId, OuId, Owner, Region, StackId, TemplateBody};
 
 /// Parameter values or tags, by key.
 pub type Values = BTreeMap<String, String>;
@@ -28,14 +28,14 @@ pub struct AccountRegion {
 /// What every call about a set needs.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SetRef {
-    pub id: SetId,
+    pub id: Owner,
     /// Reached with `CallAs=DELEGATED_ADMIN`.
     pub delegated: bool,
 }
 
 impl SetRef {
     /// None for a set's id.
-    pub fn of_plain_stack(id: &SetId) -> Option<Self> {
+    pub fn of_plain_stack(id: &Owner) -> Option<Self> {
         id.is_plain_stack().then(|| Self { id: id.clone(), delegated: false })
     }
 }
@@ -50,7 +50,7 @@ pub struct StackSet {
     pub retains_stacks: bool,
     /// `AutoDeployment.DependsOn`.
     #[serde(default)]
-    pub depends_on: BTreeSet<SetId>,
+    pub depends_on: BTreeSet<Owner>,
     /// A request to the busy set is queued, not refused.
     pub managed_execution: bool,
     pub description: Option<String>,
@@ -224,7 +224,7 @@ impl Operation {
 /// A set that has instances in an account, and needs a certain role there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RoleUser {
-    pub set: SetId,
+    pub set: Owner,
     /// The role is one of stackmend's own, with which it reads and repairs the set's stacks.
     pub through_stackmend: bool,
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{features::*, file::*, stacks::*};
 use crate::model::{
-    AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, OuId, Region, SetId, SetRef, Tree,
+    AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, OuId, Owner, Region, SetRef, Tree,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub struct Policy {
     pub protected: Selector,
     pub ignore: Vec<Ignore>,
     pub limits: Limits,
-    pub stack_sets: BTreeMap<SetId, SetPolicy>,
+    pub stack_sets: BTreeMap<Owner, SetPolicy>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<StackRule>,
     /// The patterns under `stack_sets`. The sets that they matched at the push are there by id, and no other is.
@@ -50,7 +50,7 @@ impl Selector {
 /// Matches a finding when each part that is not empty matches it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ignore {
-    pub stack_sets: BTreeSet<SetId>,
+    pub stack_sets: BTreeSet<Owner>,
     /// Plain stacks. With `stack_sets` they make one part.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub stacks: BTreeSet<NamePattern>,
@@ -62,7 +62,7 @@ pub struct Ignore {
 }
 
 impl Ignore {
-    fn covers(&self, set: &SetId) -> bool {
+    fn covers(&self, set: &Owner) -> bool {
         self.stack_sets.is_empty() && self.stacks.is_empty()
             || self.stack_sets.contains(set)
             || set.plain_stack_name().is_some_and(|name| self.stacks.iter().any(|it| it.matches(name)))
@@ -105,7 +105,7 @@ pub struct SetPolicy {
     /// Resource types whose loss the set accepts. A `*` at the end stands for any text.
     #[serde(default)]
     pub disposable: BTreeSet<String>,
-    pub depends_on: BTreeSet<SetId>,
+    pub depends_on: BTreeSet<Owner>,
     pub operation: Preferences,
 }
 
@@ -243,7 +243,7 @@ impl Policy {
     /// The entry that silences a finding. `place` is None for a set's own findings.
     pub fn ignoring(
         &self,
-        set: &SetId,
+        set: &Owner,
         place: Option<(&AccountId, &[OuId])>,
         kind: Kind,
         now: Timestamp,
@@ -258,7 +258,7 @@ impl Policy {
     }
 
     /// Whether `next` changes the protection or a mode, and with it where the set belongs or its overrides.
-    pub fn changes_guards_and_intent(&self, next: &Self, set: &SetId) -> bool {
+    pub fn changes_guards_and_intent(&self, next: &Self, set: &Owner) -> bool {
         self.stack_sets.get(set).zip(next.stack_sets.get(set)).is_some_and(|(old, new)| {
             let was_guarded = !self.protected.is_empty() || old.strictest_mode() != Mode::Auto;
             was_guarded
@@ -269,7 +269,7 @@ impl Policy {
     }
 
     /// Whether `set` needs `other`, directly or through further sets. A push refuses cycles.
-    pub fn depends(&self, set: &SetId, other: &SetId) -> bool {
+    pub fn depends(&self, set: &Owner, other: &Owner) -> bool {
         let mut seen = BTreeSet::new();
         let mut unvisited = vec![set];
         while let Some(next) = unvisited.pop() {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Verdict;
 use crate::{
     finding::{DAY, FailedCreations, Finding, HoldCode, Outcome, SetRecord, Settled, Standing},
-    model::{AccountId, Digest, Region, Repair, SetId},
+    model::{AccountId, Digest, Owner, Region, Repair},
 };
 
 #[derive(Debug, PartialEq)]
@@ -110,8 +110,8 @@ impl SetRecord {
 
 /// The account in which a run's deletion of this set's stack has failed. Its later rounds delete in no
 /// other, even where the orphan could not be read until then.
-pub fn account_of_failed_deletion(settled: &[Settled], set: &SetId) -> Option<AccountId> {
+pub fn account_of_failed_deletion(settled: &[Settled], set: &Owner) -> Option<AccountId> {
     let is_deletion =
-        |it: &&Settled| it.finding.key.set == *set && it.finding.repair() == Some(Repair::DeleteInstance);
+        |it: &&Settled| it.finding.key.owner == *set && it.finding.repair() == Some(Repair::DeleteInstance);
     settled.iter().filter(is_deletion).find(|it| it.outcome.stops_the_rest())?.finding.key.account().cloned()
 }

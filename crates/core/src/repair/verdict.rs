@@ -197,7 +197,7 @@ impl<'a> ReadBack<'a> {
             && (instance.is_none()
                 || self.found.iter().any(|f| hides_others(f.key.kind) && !is_beside_the_point(f)));
         if hidden && !(key.kind == Kind::Missing && instance.is_some()) {
-            let what = if key.set.is_plain_stack() { "stack" } else { "instance" };
+            let what = if key.owner.is_plain_stack() { "stack" } else { "instance" };
             return Outcome::Unverified(format!("the {what} has changed in another way since"));
         }
         let proof = proof(key.kind);

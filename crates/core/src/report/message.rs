@@ -86,7 +86,7 @@ impl RunSummary<'_> {
         let needs_approval = !sections[2].2.is_empty();
         let shown = || sections.iter().filter(|(_, _, entries)| !entries.is_empty());
         let findings = || shown().flat_map(|(_, _, entries)| entries).map(|(finding, _)| *finding);
-        let ids: BTreeSet<_> = findings().map(|finding| &finding.key.set).collect();
+        let ids: BTreeSet<_> = findings().map(|finding| &finding.key.owner).collect();
         let labels: BTreeSet<_> = ids.iter().map(|id| id.label()).collect();
 
         let mut headline: Vec<_> = self.breakdown.iter().map(|_| "run failed".to_owned()).collect();
@@ -182,7 +182,10 @@ impl RunSummary<'_> {
         let mut groups: BTreeMap<_, BTreeMap<Vec<String>, Vec<&Finding>>> = BTreeMap::new();
         let mut earlier: BTreeMap<_, Vec<&Settled>> = BTreeMap::new();
         for settled in &self.selection.report.settled {
-            earlier.entry((&settled.finding.key.set, &settled.finding.key.place)).or_default().push(settled);
+            earlier
+                .entry((&settled.finding.key.owner, &settled.finding.key.place))
+                .or_default()
+                .push(settled);
         }
         let report = self.selection.report;
         let label = |id: &AccountId| {
@@ -193,11 +196,11 @@ impl RunSummary<'_> {
         };
         for (finding, outcome) in entries {
             let key = &finding.key;
-            let before = earlier.get(&(&key.set, &key.place)).into_iter().flatten().filter(|settled| {
+            let before = earlier.get(&(&key.owner, &key.place)).into_iter().flatten().filter(|settled| {
                 let repaired = matches!(outcome, Some(Outcome::Repaired(_)));
                 repaired && !matches!(settled.outcome, Outcome::Repaired(_))
             });
-            let variants = groups.entry((key.set.label(), key.kind, finding.repair())).or_default();
+            let variants = groups.entry((key.owner.label(), key.kind, finding.repair())).or_default();
             variants.entry(details(finding, *outcome, before.copied(), label)).or_default().push(*finding);
         }
         for ((set, kind, _), variants) in groups.iter().take(MOST_GROUPS) {

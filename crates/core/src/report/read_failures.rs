@@ -22,14 +22,14 @@ pub fn take_shared(findings: &mut Vec<&Finding>) -> Vec<String> {
         cause(finding).into_iter().for_each(|cause| by_cause.entry(cause).or_default().push(finding));
     }
     by_cause.retain(|_, all| {
-        all.iter().any(|it| it.key.set != all[0].key.set || it.key.account() != all[0].key.account())
+        all.iter().any(|it| it.key.owner != all[0].key.owner || it.key.account() != all[0].key.account())
     });
     findings.retain(|finding| cause(finding).is_none_or(|cause| !by_cause.contains_key(&cause)));
     by_cause.values().map(|all| describe(all)).collect()
 }
 
 fn describe(findings: &[&Finding]) -> String {
-    let sets: BTreeSet<_> = findings.iter().map(|finding| finding.key.set.label()).collect();
+    let sets: BTreeSet<_> = findings.iter().map(|finding| finding.key.owner.label()).collect();
     let accounts: BTreeSet<_> = findings.iter().filter_map(|finding| finding.account_label()).collect();
     let places = match accounts.len() {
         0 => String::new(),

@@ -29,7 +29,7 @@ fn digest_of_loss(settled: &Settled) -> Digest {
 }
 
 fn digest_of_finding(finding: &Finding) -> Digest {
-    Digest::of(&(&finding.key, finding.news()))
+    Digest::of(&(&finding.key, finding.notification()))
 }
 
 impl Announced {
@@ -157,18 +157,18 @@ impl Report {
             finding.action.is_some() && finding.holds.iter().all(passes) && !ended.contains(&finding.key)
         };
         let in_hand = Vec::from_iter(self.open.iter().filter(|it| is_in_hand(it)).map(|it| it.key.clone()));
-        let instances: BTreeSet<_> = in_hand.iter().map(|key| (&key.set, &key.place)).collect();
+        let instances: BTreeSet<_> = in_hand.iter().map(|key| (&key.owner, &key.place)).collect();
         let accounts: BTreeSet<_> = in_hand.iter().filter_map(|key| key.account()).collect();
-        let sets: BTreeSet<_> = in_hand.iter().map(|key| &key.set).collect();
+        let sets: BTreeSet<_> = in_hand.iter().map(|key| &key.owner).collect();
 
         self.settled.retain(|Settled { finding, outcome, .. }| {
-            outcome.succeeded() || !instances.contains(&(&finding.key.set, &finding.key.place))
+            outcome.succeeded() || !instances.contains(&(&finding.key.owner, &finding.key.place))
         });
         self.open.retain(|finding| {
             let key = &finding.key;
             let follows_a_repair = finding.waits_for_a_repair()
-                && (sets.contains(&key.set) || key.account().is_some_and(|id| accounts.contains(id)));
-            finding.news().is_some()
+                && (sets.contains(&key.owner) || key.account().is_some_and(|id| accounts.contains(id)));
+            finding.notification().is_some()
                 && !is_in_hand(finding)
                 && !follows_a_repair
                 && !finding.unread().is_some_and(ReadError::is_transient)

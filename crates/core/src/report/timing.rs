@@ -14,12 +14,12 @@ const WHILE_REPAIRING: SignedDuration = SignedDuration::from_mins(3);
 
 /// Since when a run may have had something to say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PendingNews {
+pub struct PendingMessage {
     since: Timestamp,
     loss_since: Option<Timestamp>,
 }
 
-impl PendingNews {
+impl PendingMessage {
     pub fn since(since: Timestamp) -> Self {
         Self { since, loss_since: None }
     }
@@ -30,10 +30,10 @@ impl PendingNews {
     }
 
     pub fn of_findings(found: &[Finding], now: Timestamp) -> Option<Self> {
-        let is_news = |finding: &Finding| {
-            !finding.unread().is_some_and(|error| error.is_transient()) && finding.news().is_some()
+        let is_to_be_told = |finding: &Finding| {
+            !finding.unread().is_some_and(|error| error.is_transient()) && finding.notification().is_some()
         };
-        found.iter().any(is_news).then_some(Self::since(now))
+        found.iter().any(is_to_be_told).then_some(Self::since(now))
     }
 
     pub fn of_outcomes(settled: &[Settled], now: Timestamp) -> Option<Self> {

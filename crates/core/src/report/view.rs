@@ -66,7 +66,7 @@ pub struct HoldView {
 
 impl<'a> From<&'a Finding> for FindingView<'a> {
     fn from(finding: &'a Finding) -> Self {
-        let FindingKey { set, place, kind, target } = &finding.key;
+        let FindingKey { owner: set, place, kind, target } = &finding.key;
         Self {
             kind: *kind,
             stack_set: set.set_name(),

@@ -24,12 +24,12 @@ impl PlanFilters {
     pub fn narrow(&self, plan: &RunId, findings: &mut Vec<Finding>) -> Result<(), BadInput> {
         findings.retain(|Finding { key, .. }| {
             let is_named =
-                self.stack_sets.iter().flatten().any(|name| key.set.set_name() == Some(name.as_str()))
+                self.stack_sets.iter().flatten().any(|name| key.owner.set_name() == Some(name.as_str()))
                     || self
                         .stacks
                         .iter()
                         .flatten()
-                        .any(|it| key.set.plain_stack_name().is_some_and(|name| it.matches(name)));
+                        .any(|it| key.owner.plain_stack_name().is_some_and(|name| it.matches(name)));
             (is_named || self.stack_sets.is_none() && self.stacks.is_none())
                 && key.account().map_or(self.accounts.is_none(), |account| passes(&self.accounts, account))
                 && passes(&self.kinds, &key.kind)
@@ -44,10 +44,10 @@ impl PlanFilters {
             return refuse("accounts", format!("in {id}"));
         }
         let mut sets = self.stack_sets.iter().flatten();
-        if let Some(name) = sets.find(|name| keys().all(|key| key.set.set_name() != Some(name.as_str()))) {
+        if let Some(name) = sets.find(|name| keys().all(|key| key.owner.set_name() != Some(name.as_str()))) {
             return refuse("stack_sets", format!("on the set {name}"));
         }
-        let stacks = || keys().filter_map(|key| key.set.plain_stack_name());
+        let stacks = || keys().filter_map(|key| key.owner.plain_stack_name());
         if let Some(pattern) = self.stacks.iter().flatten().find(|it| !stacks().any(|name| it.matches(name)))
         {
             return refuse("stacks", format!("on a stack named {pattern}"));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     facts::SetView,
     finding::{Finding, FindingKey, Hold},
-    model::{Depth, Kind, ReadError, Scope, SetId, SetRef},
+    model::{Depth, Kind, Owner, ReadError, Scope, SetRef},
 };
 
 /// Whether the set's own open finding is gone. `is_in_scope` says that the round has looked for it.
@@ -13,7 +13,7 @@ pub fn is_gone_from_set(open: &Finding, view: &SetView, is_in_scope: bool, found
     // The set could be read, whatever else is wrong with it.
     let was_unread = open.read_error.as_ref().is_some_and(ReadError::hides_whole_set);
     let was_examined = open.key.kind == Kind::OperationStuck || !view.busy && (is_in_scope || was_unread);
-    open.key.set == *view.id() && was_examined && found.iter().all(|finding| finding.key != open.key)
+    open.key.owner == *view.id() && was_examined && found.iter().all(|finding| finding.key != open.key)
 }
 
 /// Tells the findings of sets that no longer exist. Of the `listed` sets, those in `read` were there.
@@ -28,24 +28,26 @@ pub fn of_deleted_sets<'a>(
         listed.iter().any(|set| set.delegated) && !read.iter().any(|set| set.delegated);
     let listed_all = scope.sets.is_none() && !scope.moved_sets_only && !may_have_lost_delegation;
     let present: BTreeSet<_> =
-        read.iter().map(|set| &set.id).chain(found.iter().map(|it| &it.key.set)).collect();
+        read.iter().map(|set| &set.id).chain(found.iter().map(|it| &it.key.owner)).collect();
     move |key| {
-        !key.set.is_plain_stack()
-            && !present.contains(&key.set)
-            && (listed_all || listed.iter().any(|set| set.id == key.set))
+        !key.owner.is_plain_stack()
+            && !present.contains(&key.owner)
+            && (listed_all || listed.iter().any(|set| set.id == key.owner))
     }
 }
 
 /// An operation leaves traces that look like faults, so what was seen of its set meanwhile waits, and closes nothing.
 /// `stacks_were_read` says that the operation is stuck, and leaves the stacks alone.
 pub fn doubt_changing_set(
-    set: &SetId,
+    set: &Owner,
     stacks_were_read: bool,
     found: &mut [Finding],
     closed: &mut BTreeSet<FindingKey>,
 ) {
     let is_in_doubt = |key: &FindingKey, depth: Depth| {
-        key.set == *set && key.kind != Kind::OperationStuck && !(stacks_were_read && depth > Depth::Instances)
+        key.owner == *set
+            && key.kind != Kind::OperationStuck
+            && !(stacks_were_read && depth > Depth::Instances)
     };
     for finding in found.iter_mut().filter(|finding| is_in_doubt(&finding.key, finding.depth)) {
         finding.hold(Hold::Busy);

@@ -86,14 +86,14 @@ impl EndedRound<'_> {
         }
         // Waiting for a stuck operation would only delay the run's message.
         let is_stuck = |set: &SetRef| {
-            self.findings.iter().any(|it| it.key.set == set.id && it.key.kind == Kind::OperationStuck)
+            self.findings.iter().any(|it| it.key.owner == set.id && it.key.kind == Kind::OperationStuck)
         };
         let busy: Vec<_> = self.busy.iter().filter(|set| retry.is_some() && !is_stuck(set)).collect();
         retries |= !busy.is_empty();
 
         let retry = retry.filter(|_| retries);
         let at = at_once.then_some(self.now).into_iter().chain(due).chain(retry).min()?;
-        let ids: BTreeSet<_> = again.iter().map(|key| &key.set).collect();
+        let ids: BTreeSet<_> = again.iter().map(|key| &key.owner).collect();
         let sets = self
             .sets
             .iter()

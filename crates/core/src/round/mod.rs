@@ -18,7 +18,7 @@ pub use self::{approval::Approval, follow_up::*};
 use crate::{
     finding::{DAY, Finding, FindingKey, Hold, HoldCode, Removals, Settled},
     guards::{self, Cap, PendingMoves, UnreadGuards, losing_account},
-    model::SetId,
+    model::Owner,
     policy::Policy,
 };
 
@@ -86,10 +86,10 @@ pub fn is_complete(findings: &[Finding], busy_sets: usize) -> bool {
 
 impl Round {
     /// The wave, as a job for each set or plain stack.
-    pub fn jobs(&self) -> BTreeMap<SetId, Vec<Finding>> {
+    pub fn jobs(&self) -> BTreeMap<Owner, Vec<Finding>> {
         let mut jobs = BTreeMap::<_, Vec<_>>::new();
         for finding in self.findings.iter().filter(|finding| finding.is_runnable()) {
-            jobs.entry(finding.key.set.clone()).or_default().push(finding.clone());
+            jobs.entry(finding.key.owner.clone()).or_default().push(finding.clone());
         }
         jobs
     }

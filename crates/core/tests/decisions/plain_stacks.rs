@@ -34,12 +34,12 @@ impl Case {
 
     fn refusal(self) -> Option<&'static str> {
         let (world, set) =
-            (World::new(), SetRef { id: SetId::of_plain_stack(self.name).unwrap(), delegated: false });
+            (World::new(), SetRef { id: Owner::of_plain_stack(self.name).unwrap(), delegated: false });
         let stack: StackId =
             id(&format!("arn:aws:cloudformation:eu-west-1:222222222222:stack/{}/1", self.name));
         let instance = Instance::of_plain_stack(&here(), &stack);
         let key = FindingKey {
-            set: set.id.clone(),
+            owner: set.id.clone(),
             place: Some(here()),
             kind: Kind::ResourceDeleted,
             target: None,

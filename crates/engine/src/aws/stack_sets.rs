@@ -95,7 +95,9 @@ impl Aws {
                 .stack_set
                 .ok_or_else(|| CallError::unusable_reply(ACTION, "the reply has no set".into()))?,
         };
-        if found.stack_set_id() != Some(set.id.as_str()) || found.status() == Some(&StackSetStatus::Deleted) {
+        if !found.stack_set_id().is_some_and(|id| set.id.is_set_with_id(id))
+            || found.status() == Some(&StackSetStatus::Deleted)
+        {
             return Ok(None);
         }
         let service_managed = found.permission_model() == Some(&PermissionModels::ServiceManaged);

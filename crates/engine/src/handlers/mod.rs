@@ -74,9 +74,9 @@ pub async fn plan(engine: &Engine, step: Value) -> Result<Value, Error> {
 }
 
 pub async fn repair(engine: &Engine, step: Value) -> Result<Value, Error> {
-    let step: repair::Step = payload(step)?;
-    let next = listing(engine, Box::pin(repair::step(engine, &step))).await?;
-    Ok(reply(JobReply { job: step.job, next }))
+    let job = payload(step)?;
+    let next = listing(engine, Box::pin(repair::step(engine, &job))).await?;
+    Ok(reply(JobReply { job, next }))
 }
 
 pub async fn notify(engine: &Engine, step: Value) -> Result<Value, Error> {

@@ -12,8 +12,8 @@ use stackmend_core::{
     facts::{Facts, ReadOptions, SetView},
     finding::{AccountRecord, Finding, FindingKey, Unchecked},
     model::{
-        Account, AccountId, AccountRegion, AccountState, Depth, Instance, Read, ReadError, Region, Scope,
-        SetId, Stack, StackId, passes,
+        Account, AccountId, AccountRegion, AccountState, Depth, Instance, Owner, Read, ReadError, Region,
+        Scope, Stack, StackId, passes,
     },
 };
 
@@ -84,7 +84,7 @@ pub struct Visited {
     /// The findings in `report` mode that the history lacks, as `auto` would have them.
     pub in_auto_mode: Vec<Finding>,
     /// Those that were examined.
-    pub plain_stacks: Vec<(SetId, Instance)>,
+    pub plain_stacks: Vec<(Owner, Instance)>,
 }
 
 /// Every stack of the regions that were searched for plain ones.
@@ -93,7 +93,7 @@ pub(super) type Listings = BTreeMap<Region, Read<Vec<Stack>>>;
 /// What was seen of one instance beside its findings.
 #[derive(Clone)]
 pub struct Remarks {
-    pub set: SetId,
+    pub set: Owner,
     pub place: AccountRegion,
     pub unchecked: Vec<Unchecked>,
     pub changed_values: Vec<ChangedValue>,
@@ -166,7 +166,7 @@ impl Visit<'_> {
                     .flatten()
                     .flat_map(|records| records.regions.keys().cloned()),
             );
-            let open = self.open.iter().map(|open| &open.finding.key).filter(|key| key.set == *view.id());
+            let open = self.open.iter().map(|open| &open.finding.key).filter(|key| key.owner == *view.id());
             regions.extend(open.filter_map(|key| Some(key.place.as_ref()?.region.clone())));
 
             for region in regions.into_iter().filter(|region| passes(&self.scope.regions, region)) {
@@ -234,7 +234,7 @@ impl Visit<'_> {
         facts: &mut Facts,
     ) -> Result<Vec<Finding>, Error> {
         let is_due = |finding: &&Finding| {
-            let mut open = self.open_at(&finding.key.set, case.place);
+            let mut open = self.open_at(&finding.key.owner, case.place);
             finding.waits_for_auto_mode() && !open.any(|it| it.finding.key == finding.key && it.is_in_history)
         };
         let due: Vec<_> = found.iter().filter(is_due).map(|finding| &finding.key).collect();
@@ -255,13 +255,13 @@ impl Visit<'_> {
         AccountRegion { account: self.id.clone(), region: region.clone() }
     }
 
-    fn open_at(&self, set: &SetId, place: &AccountRegion) -> impl Iterator<Item = &Stored<OpenFinding>> {
-        let is_here = move |key: &FindingKey| key.set == *set && key.place.as_ref() == Some(place);
+    fn open_at(&self, set: &Owner, place: &AccountRegion) -> impl Iterator<Item = &Stored<OpenFinding>> {
+        let is_here = move |key: &FindingKey| key.owner == *set && key.place.as_ref() == Some(place);
         self.open.iter().filter(move |open| is_here(&open.finding.key))
     }
 
     /// How deep to look for the open findings that are due for another try.
-    pub(super) fn depth_due(&self, set: &SetId, place: &AccountRegion) -> Depth {
+    pub(super) fn depth_due(&self, set: &Owner, place: &AccountRegion) -> Depth {
         let due = self.open_at(set, place).filter(|open| self.is_due(open));
         due.map(|open| open.finding.depth).fold(Depth::Instances, Depth::max)
     }

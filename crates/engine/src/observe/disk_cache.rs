@@ -8,7 +8,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use stackmend_core::model::{Digest, SetId};
+use stackmend_core::model::{Digest, Owner};
 
 use super::{Context, Listing};
 use crate::{Engine, store::Packed};
@@ -22,7 +22,7 @@ type Content = (Digest, Listing);
 pub(super) struct DiskCache<'a>(pub &'a Path);
 
 impl DiskCache<'_> {
-    fn path(&self, engine: &Engine, context: &Context, set: &SetId) -> PathBuf {
+    fn path(&self, engine: &Engine, context: &Context, set: &Owner) -> PathBuf {
         let hub = (&engine.settings.account, &engine.settings.region);
         // A version may read an instance's status in another way.
         let name = Digest::of(&(env!("CARGO_PKG_VERSION"), &context.management_account, hub, set));
@@ -34,7 +34,7 @@ impl DiskCache<'_> {
         &self,
         engine: &Engine,
         context: &Context,
-        set: &SetId,
+        set: &Owner,
         quiet_since: &Digest,
     ) -> Option<Listing> {
         let file = fs::read(self.path(engine, context, set)).ok()?;
@@ -47,7 +47,7 @@ impl DiskCache<'_> {
         &self,
         engine: &Engine,
         context: &Context,
-        set: &SetId,
+        set: &Owner,
         quiet_since: Digest,
         listing: &Listing,
     ) {

@@ -100,7 +100,7 @@ impl Context {
         }
         for open in engine.store.open_findings().await? {
             let key = &open.finding.key;
-            if scope.sets.is_none() || sets.iter().any(|set| set.id == key.set) {
+            if scope.sets.is_none() || sets.iter().any(|set| set.id == key.owner) {
                 key.place.iter().for_each(|place| search.see_place(place));
                 key.target.iter().for_each(|ou| search.see_target_ou(ou));
             }

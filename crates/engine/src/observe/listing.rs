@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use stackmend_core::model::{AccountId, Digest, Instance, SetId, SetRef};
+use stackmend_core::model::{AccountId, Digest, Instance, Owner, SetRef};
 
 use super::unchanged::TRUSTED_FOR;
 use crate::{
@@ -56,12 +56,12 @@ impl Record for KeptListing {
     }
 }
 
-fn key(set: &SetId) -> Key {
+fn key(set: &Owner) -> Key {
     Key::new("listing", set)
 }
 
 /// Whether a call for each account is fewer than the pages of the whole set.
-pub async fn lists_by_account(engine: &Engine, set: &SetId, accounts: usize) -> Result<bool, Error> {
+pub async fn lists_by_account(engine: &Engine, set: &Owner, accounts: usize) -> Result<bool, Error> {
     if accounts <= 1 {
         return Ok(true);
     }
@@ -163,7 +163,7 @@ impl Listing {
     /// The stored listing, if the set has had no operation since it was made.
     pub(super) async fn recall(
         engine: &Engine,
-        set: &SetId,
+        set: &Owner,
         quiet_since: &Digest,
     ) -> Result<Option<Self>, Error> {
         let kept = engine.store.find::<KeptListing>(&key(set)).await?;
@@ -175,7 +175,7 @@ impl Listing {
         }
     }
 
-    pub(super) async fn keep(&self, engine: &Engine, set: &SetId, quiet_since: Digest) -> Result<(), Error> {
+    pub(super) async fn keep(&self, engine: &Engine, set: &Owner, quiet_since: Digest) -> Result<(), Error> {
         let listing = engine.store.pack(self, KeptListing::KEPT_FOR).await?;
         let value = KeptListing {
             quiet_since,

@@ -8,8 +8,8 @@ use stackmend_core::{
     finding::{AccountRecord, Finding, FindingKey},
     guards::hold_if_ignored,
     model::{
-        Account, AccountId, AccountRegion, AccountState, Depth, Instance, NamePattern, Read, ReadError,
-        Region, SetId, SetRef, StackId, StackSet, passes,
+        Account, AccountId, AccountRegion, AccountState, Depth, Instance, NamePattern, Owner, Read,
+        ReadError, Region, SetRef, StackId, StackSet, passes,
     },
     policy::Policy,
 };
@@ -36,13 +36,13 @@ impl Context {
 
 impl Visit<'_> {
     fn open_of_plain_stacks(&self) -> impl Iterator<Item = (&OpenFinding, &AccountRegion)> {
-        let open = self.open.iter().filter(|open| self.scope.has_plain_stack(&open.finding.key.set));
+        let open = self.open.iter().filter(|open| self.scope.has_plain_stack(&open.finding.key.owner));
         let placed = open.filter_map(|open| Some((&open.value, open.finding.key.place.as_ref()?)));
         placed.filter(|(_, place)| passes(&self.scope.regions, &place.region))
     }
 
-    fn is_wanted(&self, stack: &SetId, region: &Region, record: &AccountRecord) -> bool {
-        let is_listed = match *stack == SetId::of_any_plain_stack() {
+    fn is_wanted(&self, stack: &Owner, region: &Region, record: &AccountRecord) -> bool {
+        let is_listed = match *stack == Owner::AnyPlainStack {
             true => record.listed_stacks.contains_key(region),
             false => record.lists_stack(region, stack.name()),
         };
@@ -100,8 +100,7 @@ impl Visit<'_> {
             for stack in stacks {
                 let id = file.account.plain_stack(&stack);
                 let Some(id) = id.filter(|id| self.is_wanted(id, &region, &file.account)) else { continue };
-                let due =
-                    self.depth_due(&id, &place).max(self.depth_due(&SetId::of_any_plain_stack(), &place));
+                let due = self.depth_due(&id, &place).max(self.depth_due(&Owner::AnyPlainStack, &place));
                 let depth = self.scope.depth_at(&place, Some(&stack.id)).max(due);
                 if depth == Depth::Drift && stack.can_drift() && !facts.drift.contains_key(&stack.id) {
                     to_detect.entry(place.clone()).or_default().push(stack.id.clone());
@@ -114,8 +113,8 @@ impl Visit<'_> {
         self.detect_drift(to_detect, facts).await;
 
         let is_gone = |(key, place): &(&FindingKey, &AccountRegion)| match listed.contains(&place.region) {
-            true => !found.iter().any(|(id, stack, _)| *id == key.set && stack.is_at(place)),
-            false => visited.account.is_ok() && !self.is_wanted(&key.set, &place.region, &file.account),
+            true => !found.iter().any(|(id, stack, _)| *id == key.owner && stack.is_at(place)),
+            false => visited.account.is_ok() && !self.is_wanted(&key.owner, &place.region, &file.account),
         };
         let open = self.open_of_plain_stacks().map(|(open, place)| (&open.finding.key, place));
         let gone: Vec<_> = open.filter(is_gone).map(|(key, _)| key.clone()).collect();
@@ -141,7 +140,7 @@ impl Visit<'_> {
     }
 
     fn unlistable(&self, place: AccountRegion, error: ReadError, record: &AccountRecord) -> Finding {
-        let (any, ancestry) = (SetId::of_any_plain_stack(), record.ancestry.as_deref().unwrap_or_default());
+        let (any, ancestry) = (Owner::AnyPlainStack, record.ancestry.as_deref().unwrap_or_default());
         // Another try must look as deep as this one would have.
         let is_suspect =
             self.scope.suspect_stacks.iter().any(|stack| stack.account().as_ref() == Some(self.id));

@@ -64,7 +64,7 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             let sent = engine.store.whole_history(&set.id, &place).await?.map(|history| {
                 let findings = history.iter().map(|entry| &entry.finding);
                 let here =
-                    findings.filter(|it| it.key.set == set.id && it.key.place.as_ref() == Some(&place));
+                    findings.filter(|it| it.key.owner == set.id && it.key.place.as_ref() == Some(&place));
                 here.filter_map(|finding| finding.action.as_ref()?.owned().cloned()).collect()
             });
             facts.sent_overrides.insert((set, place), sent);

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use stackmend_core::model::{Digest, Operation, SetId};
+use stackmend_core::model::{Digest, Operation, Owner};
 
 use super::{Context, sets::quiet_since};
 use crate::{
@@ -47,7 +47,7 @@ impl Unchanged {
     }
 
     /// None while an operation is under way. The policy's targets decide how much of a definition is read.
-    pub fn definition(context: &Context, set: &SetId, operations: &[Operation]) -> Option<Self> {
+    pub fn definition(context: &Context, set: &Owner, operations: &[Operation]) -> Option<Self> {
         let targets = context.policy().and_then(|policy| Some(&policy.stack_sets.get(set)?.targets));
         let condition = Digest::of(&(quiet_since(operations)?, targets));
         Some(Self { key: Key::new("listing", format!("definition#{set}")), condition })

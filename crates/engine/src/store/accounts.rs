@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use stackmend_core::{
     finding::{AccountRecord, InstanceRecord, InstanceRecords},
-    model::{AccountId, Read, Region, SetId},
+    model::{AccountId, Owner, Read, Region},
 };
 
 use super::{
@@ -42,7 +42,7 @@ pub struct AccountFile {
 }
 
 impl AccountFile {
-    fn sort_key(set: &SetId) -> String {
+    fn sort_key(set: &Owner) -> String {
         format!("{SET}{set}")
     }
 
@@ -55,23 +55,23 @@ impl AccountFile {
     }
 
     /// The item without which nothing can be said of the set in this account.
-    fn unreadable_for(&self, set: &SetId) -> Option<&UnreadableItem> {
+    fn unreadable_for(&self, set: &Owner) -> Option<&UnreadableItem> {
         self.unreadable.get(PLACEMENT).or_else(|| self.unreadable.get(&Self::sort_key(set)))
     }
 
-    pub fn records(&self, set: &SetId) -> Read<Option<&InstanceRecords>> {
+    pub fn records(&self, set: &Owner) -> Read<Option<&InstanceRecords>> {
         match self.unreadable_for(set) {
             Some(item) => Err(item.read_error()),
             None => Ok(self.sets.get(&Self::sort_key(set)).map(|stored| &stored.value)),
         }
     }
 
-    pub fn record(&self, set: &SetId, region: &Region) -> Read<InstanceRecord> {
+    pub fn record(&self, set: &Owner, region: &Region) -> Read<InstanceRecord> {
         Ok(self.records(set)?.and_then(|records| records.regions.get(region)).cloned().unwrap_or_default())
     }
 
     /// Does nothing where the set's records cannot be read.
-    pub fn remember(&mut self, set: &SetId, region: &Region, record: InstanceRecord) {
+    pub fn remember(&mut self, set: &Owner, region: &Region, record: InstanceRecord) {
         let record = Some(record).filter(|record| *record != InstanceRecord::default());
         let Ok(known) = self.records(set) else { return };
         if known.and_then(|records| records.regions.get(region)) == record.as_ref() {
@@ -90,7 +90,7 @@ impl AccountFile {
         };
     }
 
-    pub fn change(&mut self, set: &SetId, region: &Region, change: impl FnOnce(&mut InstanceRecord)) {
+    pub fn change(&mut self, set: &Owner, region: &Region, change: impl FnOnce(&mut InstanceRecord)) {
         let Ok(mut record) = self.record(set, region) else {
             self.lost_change = self.unreadable_for(set).cloned();
             return;

@@ -20,7 +20,7 @@ impl Store {
             match &finding.key.place {
                 Some(place) => by_account.entry(&place.account).or_default().push((finding, &place.region)),
                 None => {
-                    self.update_set_record(&finding.key.set, |record| {
+                    self.update_set_record(&finding.key.owner, |record| {
                         change_attempts(finding, record.attempts.entry(finding.key.to_string()).or_default())
                     })
                     .await?
@@ -30,7 +30,7 @@ impl Store {
         for (account, findings) in by_account {
             self.update_account_file(account, |file| {
                 for (finding, region) in &findings {
-                    file.change(&finding.key.set, region, |record| {
+                    file.change(&finding.key.owner, region, |record| {
                         change_attempts(finding, record.attempts.entry(finding.key.kind).or_default());
                         change_record(finding, record);
                     });
@@ -54,14 +54,14 @@ impl Store {
                 }
                 None => {
                     *rejection =
-                        of(self.set_record(&finding.key.set).await?.attempts.get(&finding.key.to_string()))
+                        of(self.set_record(&finding.key.owner).await?.attempts.get(&finding.key.to_string()))
                 }
             }
         }
         for (account, findings) in by_account {
             let file = self.account_file(account).await?;
             for (finding, place, rejection) in findings {
-                let record = file.record(&finding.key.set, &place.region).unwrap_or_default();
+                let record = file.record(&finding.key.owner, &place.region).unwrap_or_default();
                 *rejection =
                     record.attempts.get(&finding.key.kind).and_then(|it| it.rejection_of(finding)).cloned();
             }

@@ -146,8 +146,9 @@ impl Store {
         for finding in found.findings {
             let known = known.get(&finding.key);
             let (since, notified) = known.map_or((now, None), |known| (known.since, known.notified.clone()));
-            recorded.all_told &=
-                finding.news().is_none_or(|news| notified.as_ref().is_some_and(|told| told.news == news));
+            recorded.all_told &= finding
+                .notification()
+                .is_none_or(|news| notified.as_ref().is_some_and(|told| told.news == news));
             let was_in_history = known.is_some_and(|known| known.is_in_history);
             let entry = found.for_history.get(&finding.key).filter(|_| !was_in_history);
             // In one transaction with the finding, so that it is entered once.
@@ -206,14 +207,16 @@ impl Store {
     }
 
     /// Those of `findings` that it falls to `run` to tell people about.
-    pub async fn claim_news<'a>(
+    pub async fn claim_notifications<'a>(
         &self,
         findings: &'a [Finding],
         run: &RunId,
         lapsed: &BTreeSet<RunId>,
     ) -> Result<Vec<&'a Finding>, Error> {
-        let news: BTreeMap<_, _> =
-            findings.iter().filter_map(|finding| Some((&finding.key, (finding, finding.news()?)))).collect();
+        let news: BTreeMap<_, _> = findings
+            .iter()
+            .filter_map(|finding| Some((&finding.key, (finding, finding.notification()?))))
+            .collect();
         let (mut claimed, mut after, mut tries) = (Vec::new(), None, ConflictRetries::default());
         while !news.is_empty() {
             let page = self.table.query(PARTITION, after.as_deref()).await?;

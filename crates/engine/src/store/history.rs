@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     finding::{Action, Finding, FindingKey, Outcome, StackEffect},
-    model::{AccountId, AccountRegion, Digest, OperationId, Read, Resource, RunId, SetId, StackId, Values},
+    model::{AccountId, AccountRegion, Digest, OperationId, Owner, Read, Resource, RunId, StackId, Values},
     template::Effect,
 };
 
@@ -65,7 +65,7 @@ impl HistoryEntry {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Detached {
     pub at: Timestamp,
-    pub set: SetId,
+    pub set: Owner,
     pub place: AccountRegion,
     pub stack: StackId,
     pub reason: String,
@@ -77,7 +77,7 @@ impl Record for Detached {}
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Retained {
     pub at: Timestamp,
-    pub set: SetId,
+    pub set: Owner,
     pub place: AccountRegion,
     pub resource: Resource,
 }
@@ -100,20 +100,24 @@ pub struct Ledger {
 }
 
 /// By the set's name, so that it can be found after the set is gone. A plain stack may have the same name.
-fn partition(set: &SetId, account: Option<&AccountId>) -> String {
-    format!("history#{}#{}", set.set_name().unwrap_or(set.as_str()), account.map_or("set", AccountId::as_str))
+fn partition(set: &Owner, account: Option<&AccountId>) -> String {
+    format!(
+        "history#{}#{}",
+        set.set_name().map_or(set.to_string(), String::from),
+        account.map_or("set", AccountId::as_str)
+    )
 }
 
 fn key(finding: &FindingKey, at: Timestamp, operation: &OperationId) -> Key {
     let region = finding.place.as_ref().map_or("", |place| place.region.as_str());
-    Key::new(partition(&finding.set, finding.account()), format!("{at:.3}#{region}#{operation}"))
+    Key::new(partition(&finding.owner, finding.account()), format!("{at:.3}#{region}#{operation}"))
 }
 
 impl Store {
     /// Oldest first. With no account, the set's own.
     pub async fn history(
         &self,
-        set: &SetId,
+        set: &Owner,
         account: Option<&AccountId>,
     ) -> Result<Vec<HistoryEntry>, Error> {
         Ok(self.list(&partition(set, account)).await?.into_iter().map(|stored| stored.value).collect())
@@ -158,7 +162,7 @@ impl Store {
     /// For a decision, which needs every attempt in the region.
     pub async fn whole_history(
         &self,
-        set: &SetId,
+        set: &Owner,
         place: &AccountRegion,
     ) -> Result<Read<Vec<HistoryEntry>>, Error> {
         let (entries, unreadable) = self.list_all(&partition(set, Some(&place.account))).await?;
@@ -233,7 +237,7 @@ impl Store {
         at: Timestamp,
     ) -> Result<(), Error> {
         let Some((place, stack)) = planned.stack() else { return Ok(()) };
-        let (set, place) = (|| planned.key.set.clone(), || place.clone());
+        let (set, place) = (|| planned.key.owner.clone(), || place.clone());
         if planned.impact.stack == Some(StackEffect::Release) {
             let reason = planned.key.kind.to_string();
             let entry = Detached { at, set: set(), place: place(), stack: stack.clone(), reason };

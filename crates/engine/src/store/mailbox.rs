@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     guards::PendingMoves,
-    model::{AccountId, AccountRegion, RunId, SetId, StackId, TriggerId},
+    model::{AccountId, AccountRegion, Owner, RunId, StackId, TriggerId},
 };
 use strum::IntoEnumIterator;
 
@@ -63,7 +63,7 @@ pub struct PendingScope {
     pub all_accounts: bool,
     pub places: BTreeSet<AccountRegion>,
     pub stacks: BTreeSet<StackId>,
-    pub sets: BTreeSet<SetId>,
+    pub sets: BTreeSet<Owner>,
     /// There were too many places or stacks to keep, so the run looks deep everywhere.
     pub overflowed: bool,
 }

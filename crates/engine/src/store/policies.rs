@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Error,
     base::{Flaw, UnreadableItem},
-    table::{Item, Key, TableError, Write},
+    table::{Item, Key, Write},
 };
 
 const PARTITION: &str = "policy";
@@ -189,14 +189,6 @@ impl Store {
         match version_of(item) {
             Some(version) => self.pushed_policy(version).await.map(drop),
             None => self.latest_policy().await?.lost.map_or(Ok(()), |item| Err(item.into())),
-        }
-    }
-
-    /// Whether the table has the index that came with the second release.
-    pub async fn has_history_index(&self) -> Result<bool, Error> {
-        match self.table.dated_items(0, "9999").await {
-            Err(TableError::Call(error)) if !error.is_transient() => Ok(false),
-            read => Ok(read.map(|_| true)?),
         }
     }
 

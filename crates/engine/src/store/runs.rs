@@ -8,7 +8,7 @@ use stackmend_core::{
     events::input::{BadInput, PlanFilters},
     finding::{Finding, Settled},
     model::{AccountId, Digest, RunId, Scope, SetRef, TriggerId},
-    report::{PendingNews, Report},
+    report::{PendingMessage, Report},
     round::Approval,
 };
 
@@ -46,8 +46,8 @@ pub struct Run {
     /// Its last message has been sent.
     pub published: bool,
     /// While a wave is out, its jobs have this.
-    #[serde(default)]
-    pub pending_news: Option<PendingNews>,
+    #[serde(default, rename = "pending_news")]
+    pub pending_message: Option<PendingMessage>,
     /// It has failed, and has said so.
     #[serde(default)]
     pub broke_off: bool,
@@ -129,8 +129,8 @@ pub struct Job {
     /// The other jobs of its wave.
     #[serde(default)]
     pub siblings: Vec<JobId>,
-    #[serde(default)]
-    pub pending_news: Option<PendingNews>,
+    #[serde(default, rename = "pending_news")]
+    pub pending_message: Option<PendingMessage>,
 }
 
 /// The actions of a run that wait for approval.
@@ -235,9 +235,10 @@ impl Store {
             return Ok(());
         }
         let (policy, key) = (self.policy().await?, Plan::key(id));
-        let rules =
-            approvable.iter().filter_map(|finding| policy.as_ref()?.policy.stack_sets.get(&finding.key.set));
-        let stacks = approvable.iter().filter_map(|finding| SetRef::of_plain_stack(&finding.key.set));
+        let rules = approvable
+            .iter()
+            .filter_map(|finding| policy.as_ref()?.policy.stack_sets.get(&finding.key.owner));
+        let stacks = approvable.iter().filter_map(|finding| SetRef::of_plain_stack(&finding.key.owner));
         let sets = rules.map(|rules| rules.set.clone()).chain(stacks).collect();
         let earlier = self.find::<Plan>(&key).await?;
         let revision = earlier.as_ref().map_or(0, |earlier| earlier.revision);

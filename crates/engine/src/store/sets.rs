@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use stackmend_core::{
     finding::{FailureClass, Finding, Outcome, Removals, SetRecord},
     guards::UnreadGuards,
-    model::{AccountRegion, OperationId, SetId, StackId},
+    model::{AccountRegion, OperationId, Owner, StackId},
 };
 
 use super::{Blob, JobId, Record, Store, Stored};
@@ -81,19 +81,19 @@ impl Intent {
 }
 
 impl Store {
-    pub async fn set_record(&self, set: &SetId) -> Result<SetRecord, Error> {
+    pub async fn set_record(&self, set: &Owner) -> Result<SetRecord, Error> {
         Ok(self.load(Key::new("set", set)).await?.value)
     }
 
     pub async fn update_set_record<R>(
         &self,
-        set: &SetId,
+        set: &Owner,
         change: impl FnMut(&mut SetRecord) -> R,
     ) -> Result<R, Error> {
         self.update(Key::new("set", set), change).await
     }
 
-    pub async fn lease(&self, set: &SetId) -> Result<Stored<Lease>, Error> {
+    pub async fn lease(&self, set: &Owner) -> Result<Stored<Lease>, Error> {
         self.load(Key::new("lease", set)).await
     }
 
@@ -101,7 +101,7 @@ impl Store {
         self.list("lease").await
     }
 
-    pub async fn release_lease(&self, set: &SetId, job: &JobId) -> Result<(), Error> {
+    pub async fn release_lease(&self, set: &Owner, job: &JobId) -> Result<(), Error> {
         self.update(Key::new("lease", set), |lease: &mut Lease| {
             drop(lease.holder.take_if(|(holder, _)| holder == job))
         })

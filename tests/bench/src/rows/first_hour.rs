@@ -9,7 +9,7 @@ use stackmend_core::model::{Depth, Scope};
 use stackmend_engine::{
     Engine,
     observe::{Context, Purpose, Survey},
-    push::{EXECUTION_PREFIX, Proposal},
+    push::{Proposal, TRIGGER},
 };
 use stackmend_sim::Generated;
 
@@ -77,8 +77,8 @@ impl<B: Bed> Newcomer<'_, B> {
         let scope = proposal.scope(&context.sets(engine).await.expect("the sets can be listed"));
         self.look(engine, &context, scope, Purpose::Preview).await;
         assert!(!proposal.commit(engine, None).await.expect("the policy is stored").incomplete);
-        let name = format!("{EXECUTION_PREFIX}-0123456789abcdef");
-        engine.aws.start_execution("reconcile", &name, &json!({})).await.expect("the reconcile starts");
+        let input = json!({"trigger": TRIGGER});
+        engine.aws.start_execution("reconcile", "push-1", &input).await.expect("the reconcile starts");
         self.bed.settle().await;
         let output = self.bed.executions().await.pop().and_then(|it| it.outcome).expect("it has ended");
         assert_eq!(output.expect("it succeeds")["findings"], self.findings(), "the reconcile finds the move");

@@ -12,22 +12,21 @@ use stackmend_core::{
     facts::SetView,
     finding::{Finding, Unchecked},
     model::{
-        Account, AccountId, AccountRegion, Depth, Instance, InstanceState, Mode, Read, ReadError, Region,
-        SetId, Values,
+        Account, AccountId, AccountRegion, Depth, Instance, InstanceState, Mode, Owner, Read, ReadError,
+        Region, Values,
     },
 };
 use stackmend_engine::{Engine, observe::Survey, round::Decided};
 
 use crate::{
-    accounts,
-    basis::{Basis, PolicyUsed},
-    examination,
+    accounts, examination,
     hub::{HubArgs, MemberRole},
+    policy::in_use::{PolicyInUse, PolicyUsed},
     subject::{Named, Subject},
     verbs::history::History,
     view::{
         findings::{Findings, write_details},
-        names::Owner,
+        names::OwnerFields,
         output::{Output, Page},
         terminal::Progress,
     },
@@ -50,7 +49,7 @@ pub struct Args {
 #[derive(Serialize)]
 pub struct Explanation {
     #[serde(flatten)]
-    owner: Owner,
+    owner: OwnerFields,
     account: AccountId,
     policy: PolicyUsed,
     mode: Mode,
@@ -91,7 +90,7 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
             "name a set and an account, as in `stackmend explain baseline 222222222222`, or use --stack NAME"
         );
     };
-    let Basis { hub, context, policy, mut notices } = Basis::load(hub, file).await?;
+    let PolicyInUse { hub, context, policy, mut notices } = PolicyInUse::load(hub, file).await?;
     notices.extend(hub.no_table.iter().map(|why| format!("The history was not read: {why}.")));
     let engine = &hub.reading_members_as(member_role).engine;
     let id = accounts::resolve_one(engine, id).await?;
@@ -151,7 +150,7 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
     super::history::note_left_out(engine).await?;
     Ok(Explanation {
         history: History::named(engine, history).await,
-        owner: Owner(view.id().clone()),
+        owner: OwnerFields(view.id().clone()),
         account: id,
         policy,
         mode: view.rules.mode_under(&account.ancestry),
@@ -165,7 +164,7 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
 }
 
 impl InRegion {
-    fn with_remarks(survey: &Survey, set: &SetId, place: &AccountRegion) -> Self {
+    fn with_remarks(survey: &Survey, set: &Owner, place: &AccountRegion) -> Self {
         let remarks = || survey.remarks.iter().filter(|it| it.set == *set && it.place == *place);
         let not_checked =
             |it: &Unchecked| NotChecked { what: it.part.to_string(), reason: it.reason.clone() };
@@ -181,9 +180,9 @@ impl InRegion {
     }
 }
 
-fn findings_of(decided: Decided, set: &SetId, id: &AccountId, notices: &mut Vec<String>) -> Vec<Finding> {
+fn findings_of(decided: Decided, set: &Owner, id: &AccountId, notices: &mut Vec<String>) -> Vec<Finding> {
     let is_here = |Finding { key, .. }: &Finding| {
-        (key.set == *set || set.is_plain_stack() && key.set == SetId::of_any_plain_stack())
+        (key.owner == *set || set.is_plain_stack() && key.owner == Owner::AnyPlainStack)
             && key.account().is_none_or(|account| account == id)
     };
     let mut all = decided.round.findings;
@@ -244,7 +243,7 @@ fn write_findings(page: &mut Page, findings: &Findings, region: Option<&Region>)
 impl Output for Explanation {
     fn write(&self, page: &mut Page) {
         let Self {
-            owner: Owner(set),
+            owner: OwnerFields(set),
             account,
             policy,
             mode,

@@ -3,16 +3,16 @@
 use anyhow::Result;
 use stackmend_core::{
     events::input::Filters,
-    model::{AccountId, Depth, Mode, SetName},
+    model::{AccountId, Depth, Mode, Owner, SetName},
 };
 use stackmend_engine::{Engine, observe::Context};
 
 use super::{Explanation, InRegion, findings_of};
 use crate::{
-    basis::PolicyUsed,
     examination,
+    policy::in_use::PolicyUsed,
     verbs::history::{History, note_left_out},
-    view::{findings::Findings, names::Owner},
+    view::{findings::Findings, names::OwnerFields},
 };
 
 pub async fn explain(
@@ -23,7 +23,7 @@ pub async fn explain(
     policy: PolicyUsed,
     mut notices: Vec<String>,
 ) -> Result<Explanation> {
-    let stack = name.as_plain_stack();
+    let stack = Owner::PlainStack(name.clone());
     let filters = Filters {
         stacks: Some([name.as_str().parse()?].into()),
         accounts: Some([id.clone()].into()),
@@ -51,14 +51,15 @@ pub async fn explain(
         });
     }
     let all = findings_of(decided, &stack, &id, &mut notices);
-    for place in all.iter().filter(|finding| finding.key.set != stack).filter_map(|it| it.key.place.as_ref())
+    for place in
+        all.iter().filter(|finding| finding.key.owner != stack).filter_map(|it| it.key.place.as_ref())
     {
         regions.push(InRegion::with_remarks(&survey, &stack, place));
     }
     let history = engine.store.history(&stack, Some(&id)).await?;
     note_left_out(engine).await?;
     Ok(Explanation {
-        owner: Owner(stack),
+        owner: OwnerFields(stack),
         account: id,
         policy,
         mode,

@@ -85,7 +85,10 @@ pub async fn run(hub: &HubArgs, Args { path, terraform }: Args) -> Result<Init> 
             let order = engine.aws.last_region_order(&set.set).await;
             entry.last_region_order = order.context("no policy is written from a partial read")?;
         }
-        lines.push(format!("\n  {}:", yaml_text::scalar(if has_twin { id.as_str() } else { id.name() })));
+        lines.push(format!(
+            "\n  {}:",
+            yaml_text::scalar(&if has_twin { id.to_string() } else { id.name().into() })
+        ));
         let busy = observed
             .read
             .is_busy()

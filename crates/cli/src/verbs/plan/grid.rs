@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use stackmend_core::{
     finding::Finding,
-    model::{AccountId, SetId},
+    model::{AccountId, Owner},
 };
 use stackmend_engine::observe::Survey;
 
@@ -28,8 +28,8 @@ pub struct Cell<'a> {
 }
 
 pub struct Grid<'a> {
-    pub sets: BTreeSet<&'a SetId>,
-    pub rows: BTreeMap<Row, BTreeMap<&'a SetId, Cell<'a>>>,
+    pub sets: BTreeSet<&'a Owner>,
+    pub rows: BTreeMap<Row, BTreeMap<&'a Owner, Cell<'a>>>,
 }
 
 impl<'a> Grid<'a> {
@@ -47,7 +47,7 @@ impl<'a> Grid<'a> {
         }
         for finding in &findings.all {
             let row = rows.entry(finding.key.account().map_or(Row::Set, row_of)).or_default();
-            row.entry(&finding.key.set).or_default().findings.push(finding);
+            row.entry(&finding.key.owner).or_default().findings.push(finding);
         }
         let with_cells = rows.values().flat_map(|cells| cells.keys().copied());
         Ok(Self { sets: survey.sets.iter().map(|set| &set.id).chain(with_cells).collect(), rows })

@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use stackmend_core::{
     finding::Finding,
-    model::{AccountRegion, Depth, Kind, SetId},
+    model::{AccountRegion, Depth, Kind, Owner},
     text::{count, list, plain},
 };
 use stackmend_engine::Engine;
@@ -14,7 +14,7 @@ use super::{
     html_findings::worst_first,
 };
 use crate::{
-    basis::PolicyUsed,
+    policy::in_use::PolicyUsed,
     view::findings::{Findings, details, verdict},
 };
 
@@ -159,7 +159,7 @@ fn kinds(findings: &[&Finding]) -> String {
     list(kinds.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0])))
 }
 
-fn evidence(anchor: &str, set: &SetId, row: &Row, cell: &Cell, all: &Findings) -> Markup {
+fn evidence(anchor: &str, set: &Owner, row: &Row, cell: &Cell, all: &Findings) -> Markup {
     html! {
         section id=(anchor) {
             a.close href="#grid" { "Close" }

@@ -73,7 +73,7 @@ fn article(group: &Group, findings: &Findings, options: &str) -> Markup {
     let (class, gravity) = Gravity::of(first).class_and_words();
     html! {
         article {
-            h3 { span class=(class) { (gravity) } " " (first.key.set.label()) ": " (group.0.len()) " " (first.key.kind) }
+            h3 { span class=(class) { (gravity) } " " (first.key.owner.label()) ": " (group.0.len()) " " (first.key.kind) }
             dl {
                 @if let Some(places) = group.places(&findings.names) { dt { "Where" } dd { (plain(&places)) } }
                 @if group.0.len() > 1 { dt { "Example" } dd { (plain(&findings.place_of(first))) } }
@@ -90,7 +90,7 @@ fn article(group: &Group, findings: &Findings, options: &str) -> Markup {
 /// For any other hold, its own words say what lifts it.
 fn commands(finding: &Finding, options: &str) -> Vec<(&'static str, String)> {
     let mut commands = vec![("To look", finding.key.command_to_look(options))];
-    let (set, kind, depth) = (&finding.key.set, finding.key.kind, finding.depth);
+    let (set, kind, depth) = (&finding.key.owner, finding.key.kind, finding.depth);
     let filter =
         set.plain_stack_name().map_or(format!("--set {}", set.name()), |name| format!("--stack {name}"));
     let run = format!("stackmend run {filter} --depth {depth} {options}");

@@ -26,10 +26,10 @@ use stackmend_engine::observe::{Purpose, Survey};
 use self::not_checked::NotChecked;
 use crate::{
     accounts::AccountArg,
-    basis::{Basis, PolicyUsed},
     examination,
     filters::FilterArgs,
     hub::{HubArgs, MemberRole},
+    policy::in_use::{PolicyInUse, PolicyUsed},
     view::{
         findings::Findings,
         output::{Output, Page, note},
@@ -91,7 +91,7 @@ pub struct Plan {
 }
 
 pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
-    let Basis { hub, context, policy, mut notices } = Basis::load(hub, args.file).await?;
+    let PolicyInUse { hub, context, policy, mut notices } = PolicyInUse::load(hub, args.file).await?;
     let hub = hub.reading_members_as(args.member_role);
     let engine = &hub.engine;
     let depth = args.depth.unwrap_or(args.filters.default_depth());

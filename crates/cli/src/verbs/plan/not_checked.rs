@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use stackmend_core::{
     finding::{StackPart, Unchecked},
-    model::{AccountRegion, SetId},
+    model::{AccountRegion, Owner},
 };
 use stackmend_engine::observe::Remarks;
 
 pub struct NotChecked {
-    pub set: SetId,
+    pub set: Owner,
     pub part: StackPart,
     pub reason: String,
     pub places: Vec<AccountRegion>,
@@ -20,7 +20,7 @@ pub fn grouped(remarks: &[Remarks]) -> Vec<NotChecked> {
     for Remarks { set, place, unchecked, .. } in remarks {
         unchecked.iter().for_each(|item| groups.entry((set, item)).or_default().push(place.clone()));
     }
-    let group = |((set, item), places): ((&SetId, &Unchecked), _)| NotChecked {
+    let group = |((set, item), places): ((&Owner, &Unchecked), _)| NotChecked {
         set: set.clone(),
         part: item.part.clone(),
         reason: item.reason.clone(),

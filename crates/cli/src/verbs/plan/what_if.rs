@@ -21,10 +21,9 @@ use stackmend_engine::{
 
 use super::Args;
 use crate::{
-    accounts,
-    basis::{Basis, PolicyUsed},
-    examination,
+    accounts, examination,
     hub::HubArgs,
+    policy::in_use::{PolicyInUse, PolicyUsed},
     view::{findings::Findings, terminal::Progress},
 };
 
@@ -35,9 +34,6 @@ const AFTER_GRACE: SignedDuration = SignedDuration::from_mins(5);
 pub struct Move {
     pub(super) complete: bool,
     pub(super) policy: PolicyUsed,
-    /// These two are of the first account.
-    account: AccountId,
-    from: String,
     pub(super) accounts: Vec<Moved>,
     pub(super) to: String,
     /// Only those that the move would bring about.
@@ -99,7 +95,7 @@ struct Supposition<'a> {
 }
 
 pub async fn run(hub: &HubArgs, args: Args, to: String) -> Result<Move> {
-    let Basis { hub, context, policy, mut notices } = Basis::load(hub, args.file).await?;
+    let PolicyInUse { hub, context, policy, mut notices } = PolicyInUse::load(hub, args.file).await?;
     let engine = &hub.reading_members_as(args.member_role).engine;
     let ids = accounts::resolve(engine, &args.moved).await?;
     let scope =
@@ -146,8 +142,6 @@ pub async fn run(hub: &HubArgs, args: Args, to: String) -> Result<Move> {
     Ok(Move {
         complete,
         policy,
-        account: moved[0].account.clone(),
-        from: moved[0].from.clone(),
         accounts: moved,
         to: names.tree.label(&ou),
         findings: Findings { all, names },

@@ -15,7 +15,7 @@ use crate::view::{
 
 impl StackChange {
     fn concerns(&self, finding: &Finding) -> bool {
-        finding.key.set.name() == self.stack_set
+        finding.key.owner.name() == self.stack_set
             && finding
                 .key
                 .place
@@ -87,7 +87,7 @@ impl Output for Move {
                 .place
                 .as_ref()
                 .map_or(String::new(), |place| format!(" in {}{}", which(&place.account), place.region));
-            page.heading(format!("{}{region}: {}", finding.key.set.name(), finding.key.kind));
+            page.heading(format!("{}{region}: {}", finding.key.owner.name(), finding.key.kind));
             page.line(format!("  {}", finding.summary));
             effects(finding).iter().for_each(|(word, resource)| page.line(format!("  {word}: {resource}")));
             write_verdict(page, finding);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use stackmend_core::{
-    model::{Digest, Region, SetId, Tree},
+    model::{Digest, Owner, Region, Tree},
     policy::{Amount, Ignore, Limits, Policy, Preferences, Selector, SetPolicy, StackRule, Targets},
 };
 
@@ -21,7 +21,7 @@ pub struct Change {
 
 /// A key's value as words, each with a digest of what the words leave out.
 type Items = BTreeSet<(String, Option<Digest>)>;
-type Keys<'a> = BTreeMap<(Option<&'a SetId>, &'static str), Items>;
+type Keys<'a> = BTreeMap<(Option<&'a Owner>, &'static str), Items>;
 
 fn items<T: ToString>(values: impl IntoIterator<Item = T>) -> Items {
     values.into_iter().map(|value| (value.to_string(), None)).collect()
@@ -32,7 +32,7 @@ pub fn between(old: Option<&Policy>, new: &Policy) -> Vec<Change> {
     let tree = Tree(old.into_iter().chain([new]).flat_map(|policy| policy.tree.0.clone()).collect());
     let (before, after) = (old.map(|old| keys(old, &tree)).unwrap_or_default(), keys(new, &tree));
     let none = Items::new();
-    let change = |key: &(Option<&SetId>, &'static str)| {
+    let change = |key: &(Option<&Owner>, &'static str)| {
         let (before, after) = (before.get(key).unwrap_or(&none), after.get(key).unwrap_or(&none));
         let only_in = |a: &Items, b| a.difference(b).map(|(words, _)| words.clone()).collect();
         (before != after).then(|| Change {
@@ -135,7 +135,7 @@ fn set_keys(rules: &SetPolicy, tree: &Tree) -> Vec<(&'static str, Items)> {
         ("required_tags", items(required_tags.iter().map(|(key, value)| format!("{key}={value}")))),
         ("allow", items(allow)),
         ("disposable", items(disposable)),
-        ("depends_on", items(depends_on.iter().map(SetId::name))),
+        ("depends_on", items(depends_on.iter().map(Owner::name))),
         ("operation", preferences(operation)),
     ]
 }

@@ -44,7 +44,7 @@ fn row(preview: &Preview, finding: &Finding) -> String {
         .into_iter()
         .chain(resources.map(|(_, effect, resources)| format!("{effect} {}", list(resources))));
     let cells = [
-        finding.key.set.label(),
+        finding.key.owner.label(),
         preview.findings.place_of(finding),
         finding.key.kind.to_string(),
         finding.repair().map(|repair| repair.to_string()).unwrap_or_default(),

@@ -3,9 +3,9 @@
 mod changes;
 pub mod check;
 pub mod diff;
+mod last_seen;
 mod markdown;
 mod preview;
 pub mod push;
 pub mod rollback;
-mod seen;
 pub mod show;

@@ -172,8 +172,8 @@ async fn use_records_and_estimates(
     survey.findings.extend(estimated.findings.into_iter().filter(|finding| unread.contains(&finding.key)));
     let is_due = |open: &Finding| open.depth > Depth::Instances && open.action.is_some();
     for mut open in survey.elsewhere().into_iter().filter(is_due) {
-        let observed = survey.observed.iter().find(|observed| observed.read.set.set.id == open.key.set);
-        let view = match (observed, SetRef::of_plain_stack(&open.key.set)) {
+        let observed = survey.observed.iter().find(|observed| observed.read.set.set.id == open.key.owner);
+        let view = match (observed, SetRef::of_plain_stack(&open.key.owner)) {
             (Some(observed), _) => observed.read.view(engine, context).await?,
             (None, Some(stack)) => context.view_of(StackSet::of_plain_stacks(stack), engine.now()),
             (None, None) => continue,

@@ -8,19 +8,18 @@ use serde_json::json;
 use stackmend_core::policy::Policy;
 use stackmend_engine::{
     Engine, Error,
-    push::{EXECUTION_PREFIX, Proposal},
+    push::{Proposal, TRIGGER},
     store::LatestPolicy,
 };
 
-use super::{changes::Change, preview::Preview, seen::Seen};
+use super::{changes::Change, last_seen::LastSeenVersion, preview::Preview};
 use crate::{
     hub::{Hub, HubArgs},
     policy::{
         file::{FileArgs, PolicyFile},
         pushed::Pushed,
     },
-    terraform,
-    terraform::{Sectioned, State},
+    terraform::{self, Sectioned, State},
     view::{
         findings::Findings,
         output::{Output, Page, Refused},
@@ -62,7 +61,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Push> {
     let file = file_to_push(&args.file, state.as_ref())?;
     let hub = hub.deployed().await?;
     let engine = &hub.engine;
-    let seen = Seen::from(&engine.settings, args.file.path().parent().unwrap_or(Path::new(".")));
+    let seen = LastSeenVersion::from(&engine.settings, args.file.path().parent().unwrap_or(Path::new(".")));
 
     let latest = engine.store.latest_policy().await?;
     let (current, has_file) = (Pushed::of_latest(&latest), file.is_some());
@@ -153,7 +152,7 @@ pub(super) async fn carry_out(
         None => replaces_version,
     };
     once_stored(version);
-    let execution = (hub.start("reconcile", EXECUTION_PREFIX, &json!({})).await)
+    let execution = (hub.start("reconcile", "push", &json!({"trigger": TRIGGER})).await)
         .with_context(|| format!("version {version} is stored, but no reconcile was started"))?;
     findings.all.extend(already_open.all);
     findings.all.sort_by(|a, b| a.key.cmp(&b.key));
@@ -165,7 +164,7 @@ async fn refuse_unseen(
     hub: &Hub,
     current: &Pushed,
     file: &PolicyFile,
-    seen: &Seen,
+    seen: &LastSeenVersion,
     consent: &Consent,
 ) -> Result<()> {
     // The current Terraform section is carried over, unless the file brings its own.
@@ -174,7 +173,7 @@ async fn refuse_unseen(
         Some(_) => source == current.source,
         None => Sectioned::of(source).rest == Sectioned::of(&current.source).rest,
     };
-    let shown_here = Seen::from(&hub.engine.settings, Path::new(".")).version();
+    let shown_here = LastSeenVersion::from(&hub.engine.settings, Path::new(".")).version();
     let is_known = match seen.version().max(shown_here).filter(|seen| *seen <= current.version) {
         Some(seen) if seen == current.version => true,
         Some(seen) => match hub.engine.store.pushed_policy(seen).await {

@@ -114,7 +114,7 @@ fn write_losses(page: &mut Page, lost: &History) {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for finding in lost.history.iter().map(|entry| &entry.finding) {
         let place = finding.account_label().zip(finding.key.place.as_ref());
-        let places = groups.entry((finding.key.set.label(), fate(finding))).or_default();
+        let places = groups.entry((finding.key.owner.label(), fate(finding))).or_default();
         places.extend(place.map(|(account, place)| format!("{account} {}", place.region)));
     }
     for ((set, fate), places) in &groups {

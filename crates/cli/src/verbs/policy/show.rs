@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::seen::Seen;
+use super::last_seen::LastSeenVersion;
 use crate::{
     hub::HubArgs,
     policy::pushed::Pushed,
@@ -30,7 +30,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Pushed> {
         }
     })?;
     if args.number.is_none() {
-        Seen::from(&engine.settings, Path::new(".")).record(pushed.version);
+        LastSeenVersion::from(&engine.settings, Path::new(".")).record(pushed.version);
     }
     note(format!("Policy {}.", pushed.label()));
     Ok(pushed)

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 use serde::Serialize;
-use stackmend_core::model::{AccountId, AccountRegion, ErrorKind, Region, Scope, SetId, StackId, passes};
+use stackmend_core::model::{AccountId, AccountRegion, ErrorKind, Owner, Region, Scope, StackId, passes};
 use stackmend_engine::{Engine, aws::CallError};
 
 use super::{Owned, STACK_TYPE, stacks::OwningStack};
-use crate::view::names::Owner;
+use crate::view::names::OwnerFields;
 
 const REGIONS_AT_ONCE: usize = 6;
 const DENIED: &str = "a service control policy denies it";
@@ -102,7 +102,7 @@ async fn read_region(
             let name = stack.id.stack_name();
             let is_wanted = scope.stacks.as_ref().is_none_or(|all| all.iter().any(|it| it.matches(name)));
             if is_wanted && known.iter().all(|it| it.id != stack.id) {
-                let owner = SetId::of_plain_stack(name).map_err(|error| {
+                let owner = Owner::of_plain_stack(name).map_err(|error| {
                     CallError::unusable_reply("cloudformation:DescribeStacks", error.to_string())
                 })?;
                 stacks.push((stack.root.is_some(), owner, stack.id));
@@ -122,11 +122,11 @@ async fn read_region(
 async fn owned(
     engine: &Engine,
     place: &AccountRegion,
-    (owner, root): (SetId, StackId),
+    (owner, root): (Owner, StackId),
     seen: &mut BTreeSet<StackId>,
 ) -> Result<Vec<Owned>, CallError> {
     let owned = |r#type, physical_id| Owned {
-        owner: Owner(owner.clone()),
+        owner: OwnerFields(owner.clone()),
         account: place.account.clone(),
         region: place.region.clone(),
         r#type,

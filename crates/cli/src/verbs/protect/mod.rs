@@ -21,7 +21,7 @@ use crate::{
     filters::{FilterArgs, in_terms_of_options},
     hub::{HubArgs, MemberRole},
     view::{
-        names::{Names, Owner},
+        names::{Names, OwnerFields},
         output::{Format, Output, Page, note},
         terminal::Progress,
     },
@@ -64,7 +64,7 @@ pub struct ProtectList {
 #[derive(Serialize)]
 struct Owned {
     #[serde(flatten)]
-    owner: Owner,
+    owner: OwnerFields,
     account: AccountId,
     region: Region,
     r#type: String,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use stackmend_core::{
     events::filters::{Selected, require_a_stack_for_each},
-    model::{Account, AccountId, AccountRegion, InstanceState, Scope, SetId, SetRef, StackId, passes},
+    model::{Account, AccountId, AccountRegion, InstanceState, Owner, Scope, SetRef, StackId, passes},
 };
 use stackmend_engine::{observe::Survey, store::Ledger};
 
@@ -13,12 +13,12 @@ use super::{Owned, STACK_TYPE, account::Covered};
 use crate::{
     examination,
     filters::as_option,
-    view::names::{Names, Owner},
+    view::names::{Names, OwnerFields},
 };
 
 pub struct OwningStack {
     pub place: AccountRegion,
-    pub owner: SetId,
+    pub owner: Owner,
     pub id: StackId,
 }
 
@@ -78,7 +78,7 @@ impl KnownStacks {
         for (_, place, id) in detached.chain(nested).filter(|(set, place, _)| selects(scope, set, place)) {
             self.add(OwningStack {
                 place: place.clone(),
-                owner: SetId::of_plain_stack(id.stack_name())?,
+                owner: Owner::of_plain_stack(id.stack_name())?,
                 id,
             });
         }
@@ -87,7 +87,7 @@ impl KnownStacks {
 }
 
 /// A set goes by its name, since the ledger outlives it.
-fn selects(scope: &Scope, owner: &SetId, place: &AccountRegion) -> bool {
+fn selects(scope: &Scope, owner: &Owner, place: &AccountRegion) -> bool {
     let is_named = |sets: &BTreeSet<SetRef>| match owner.plain_stack_name() {
         Some(name) => scope.stacks.iter().flatten().any(|pattern| pattern.matches(name)),
         None => sets.iter().any(|set| set.id.name() == owner.name()),
@@ -105,7 +105,7 @@ pub fn retained(scope: &Scope, ledger: &Ledger, accounts: &[Covered]) -> Vec<Own
     });
     let owned = wanted.filter_map(|(stack, it)| {
         Some(Owned {
-            owner: Owner(it.set.clone()),
+            owner: OwnerFields(it.set.clone()),
             account: it.place.account.clone(),
             region: it.place.region.clone(),
             r#type: it.resource.type_name.clone(),

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use stackmend_core::{
     finding::{Finding, account_label},
-    model::{AccountId, AccountRegion, OperationId, Region, RunId, SetId, StackId},
+    model::{AccountId, AccountRegion, OperationId, Owner, Region, RunId, StackId},
 };
 use stackmend_engine::{
     Engine, Error, UnreadableItem,
@@ -23,7 +23,7 @@ use crate::{
     verbs::{approve::stakes, pause::Pauses},
     view::{
         findings::Findings,
-        names::{Names, Owner},
+        names::{Names, OwnerFields},
         output::{Output, Page, note},
         terminal::Progress,
     },
@@ -66,7 +66,7 @@ struct Approvable {
 #[derive(Serialize)]
 struct InFlight {
     #[serde(flatten)]
-    owner: Owner,
+    owner: OwnerFields,
     operation_id: OperationId,
     run_id: RunId,
     since: Timestamp,
@@ -86,7 +86,7 @@ struct DetachedStack {
 #[derive(Serialize)]
 struct RetainedResource {
     #[serde(flatten)]
-    owner: Owner,
+    owner: OwnerFields,
     account: AccountId,
     account_name: Option<String>,
     region: Region,
@@ -110,7 +110,7 @@ async fn read(engine: &Engine) -> Result<Status> {
     let name = |place: &AccountRegion| names.name(&place.account).map(String::from);
     let operations = store.leases().await?.into_iter().filter_map(|lease| {
         let intent = lease.value.intent?;
-        let owner = Owner(lease.key.sk.parse::<SetId>().ok()?);
+        let owner = OwnerFields(lease.key.sk.parse::<Owner>().ok()?);
         Some(InFlight { owner, operation_id: intent.operation, run_id: intent.job.run, since: intent.at })
     });
     let detached = ledger.into_iter().map(|Detached { at, set, place, stack, reason }| DetachedStack {
@@ -124,7 +124,7 @@ async fn read(engine: &Engine) -> Result<Status> {
     });
     let retained = retained.into_iter().map(|Retained { at, set, place, resource }| RetainedResource {
         account_name: name(&place),
-        owner: Owner(set),
+        owner: OwnerFields(set),
         account: place.account,
         region: place.region,
         logical_id: resource.logical_id,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use stackmend_core::{template::Effect, text::count};
 use stackmend_engine::Engine;
 
-use crate::view::{names::Owner, output::Page};
+use crate::view::{names::OwnerFields, output::Page};
 
 const DAYS: i64 = 30;
 
@@ -25,7 +25,7 @@ struct Sum {
 #[derive(Serialize)]
 struct Row {
     #[serde(flatten)]
-    owner: Owner,
+    owner: OwnerFields,
     #[serde(flatten)]
     sum: Sum,
 }
@@ -47,7 +47,7 @@ impl ReportMode {
             let runs = finding.holds.is_empty();
             let mut effects = finding.impact.resources.iter().map(|it| it.effect);
             let deletes = finding.deletes_stack() || effects.any(|it| it.is_loss() && it != Effect::Shrink);
-            for sum in [&mut total, by_set.entry(Owner(finding.key.set)).or_default()] {
+            for sum in [&mut total, by_set.entry(OwnerFields(finding.key.owner)).or_default()] {
                 sum.repairs += usize::from(runs);
                 sum.deletions += usize::from(runs && deletes);
                 sum.held += usize::from(!runs);

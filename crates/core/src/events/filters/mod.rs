@@ -11,13 +11,13 @@ pub use self::{
 };
 use super::input::BadInput;
 use crate::{
-    model::{Account, Region, Scope, SetId, Tree},
+    model::{Account, Owner, Region, Scope, Tree},
     text::list,
 };
 
 /// A stack that the filters let through.
 pub struct Selected<'a> {
-    pub owner: &'a SetId,
+    pub owner: &'a Owner,
     pub account: &'a Account,
     pub region: &'a Region,
 }

@@ -27,7 +27,7 @@ pub(crate) fn hold_for_prerequisites(policy: &Policy, findings: &mut [Finding], 
         // An update that touches a deleted resource fails, and a new tag touches them all.
         if finding.key.kind == Kind::Untagged {
             let is_gone = |other: &&Finding| {
-                other.key.set == finding.key.set
+                other.key.owner == finding.key.owner
                     && matches!(
                         other.key.kind,
                         Kind::ResourceDeleted | Kind::StackDeleted | Kind::StackBroken
@@ -58,15 +58,15 @@ pub(crate) fn hold_for_prerequisites(policy: &Policy, findings: &mut [Finding], 
 }
 
 fn waits_for(dependencies: &Dependencies, finding: &Finding, other: &Finding) -> Option<Hold> {
-    let (action, set) = (finding.action.as_ref()?, other.key.set.name().to_owned());
+    let (action, set) = (finding.action.as_ref()?, other.key.owner.name().to_owned());
     let on_its_way = other.action.is_some() && other.holds.iter().all(Hold::is_quiet);
     let other_is = |kinds: &[Kind]| kinds.contains(&other.key.kind);
     let needs_other = other_is(&[Kind::Missing, Kind::Failed, Kind::Unknown])
-        && dependencies.needs(&finding.key.set, &other.key.set);
+        && dependencies.needs(&finding.key.owner, &other.key.owner);
     let hold = match action {
         Action::DeleteInstance { .. } => {
             let is_needed = other_is(&[Kind::Orphaned, Kind::Inoperable, Kind::Unknown])
-                && dependencies.needs(&other.key.set, &finding.key.set);
+                && dependencies.needs(&other.key.owner, &finding.key.owner);
             is_needed.then_some(Hold::Dependency(set))?
         }
         Action::CreateInstance(creation) if other.key.kind == Kind::Orphaned => {
@@ -103,16 +103,16 @@ pub(crate) fn queue(findings: &mut [Finding]) {
     let removing: BTreeSet<_> =
         runnable().filter(|f| is_removal(f)).filter_map(|f| f.key.account().cloned()).collect();
     let under_repair: BTreeSet<_> =
-        runnable().filter(|f| f.key.place.is_some()).map(|f| f.key.set.clone()).collect();
+        runnable().filter(|f| f.key.place.is_some()).map(|f| f.key.owner.clone()).collect();
 
     let mut taken = BTreeSet::new();
     for finding in findings.iter_mut().filter(|finding| finding.is_runnable()) {
         let waits = match &finding.key.place {
             Some(place) => {
                 removing.contains(&place.account) && !is_removal(finding)
-                    || !taken.insert((finding.key.set.clone(), place.clone()))
+                    || !taken.insert((finding.key.owner.clone(), place.clone()))
             }
-            None => finding.key.kind == Kind::Untagged && under_repair.contains(&finding.key.set),
+            None => finding.key.kind == Kind::Untagged && under_repair.contains(&finding.key.owner),
         };
         if waits {
             finding.hold(Hold::Queued);

@@ -35,7 +35,7 @@ impl Directory {
     /// The set with this name or id.
     pub(super) fn find_set(&self, reference: &str) -> Result<&SetFacts, String> {
         let named =
-            |facts: &&SetFacts| facts.set.id.name() == reference || facts.set.id.as_str() == reference;
+            |facts: &&SetFacts| facts.set.id.name() == reference || facts.set.id.is_set_with_id(reference);
         match self.sets.iter().filter(named).collect::<Vec<_>>()[..] {
             [only] => Ok(only),
             [] => {
@@ -49,7 +49,7 @@ impl Directory {
             ref several => {
                 let describe = |facts: &&SetFacts| {
                     let call_as = if facts.set.delegated { "DELEGATED_ADMIN" } else { "SELF" };
-                    format!("{} ({call_as})", code_list([facts.set.id.as_str()]))
+                    format!("{} ({call_as})", code_list([&*facts.set.id.to_string()]))
                 };
                 Err(format!(
                     "the StackSet {} exists in both CallAs namespaces. Write its id in place of its name: {}.",

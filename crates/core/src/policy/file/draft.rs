@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{Limits, Preferences, problem::Position};
-use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Region, SetId, SetName};
+use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Owner, Region, SetName};
 
 /// What [`read`](super::read) returns. [`Draft::pin`] makes a policy of it.
 #[derive(Debug, Clone)]
@@ -37,9 +37,11 @@ impl Draft {
     }
 
     /// Whether the file says anywhere what becomes of this set's stacks.
-    pub fn states_on_removal(&self, set: &SetId) -> bool {
-        let own =
-            self.stack_sets.iter().filter(|(name, _)| [set.name(), set.as_str()].contains(&&*name.value));
+    pub fn states_on_removal(&self, set: &Owner) -> bool {
+        let own = self
+            .stack_sets
+            .iter()
+            .filter(|(name, _)| set.name() == name.value || set.is_set_with_id(&name.value));
         own.map(|(_, body)| body)
             .chain([&self.defaults])
             .any(|body| body.on_removal.is_some() || body.on_removal_in_terraform.is_some())

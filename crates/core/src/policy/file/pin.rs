@@ -11,7 +11,7 @@ use super::{
     problem::{Position, Problem, Problems, closest, did_you_mean, quote},
 };
 use crate::{
-    model::{Mode, OnRemoval, OuId, SetId},
+    model::{Mode, OnRemoval, OuId, Owner},
     template::{Parameter, Template, constraints::Objection},
 };
 
@@ -23,7 +23,7 @@ pub struct Pinned {
 }
 
 /// For each set, the sets that it needs and where the file says so.
-type Dependencies = BTreeMap<SetId, BTreeMap<SetId, Position>>;
+type Dependencies = BTreeMap<Owner, BTreeMap<Owner, Position>>;
 
 impl Draft {
     /// Checks the draft against what exists, and replaces every OU path and set name with an id.
@@ -93,7 +93,7 @@ impl<'d> Pinner<'d> {
         self.look_up(name.at, |pinner| pinner.directory.find_set(&name.value))
     }
 
-    fn find_sets(&mut self, names: &[At<String>]) -> BTreeMap<SetId, Position> {
+    fn find_sets(&mut self, names: &[At<String>]) -> BTreeMap<Owner, Position> {
         names.iter().filter_map(|name| Some((self.find_set(name)?.set.id.clone(), name.at))).collect()
     }
 
@@ -340,7 +340,7 @@ fn refuse_cycles(mut unfollowed: Dependencies, problems: &mut Problems) {
             };
             match attempts.iter().position(|set| *set == next) {
                 Some(first) => {
-                    let cycle: Vec<_> = attempts[first..].iter().chain([&next]).map(SetId::name).collect();
+                    let cycle: Vec<_> = attempts[first..].iter().chain([&next]).map(Owner::name).collect();
                     let cycle = cycle.join(" -> ");
                     problems
                         .add(at, format!("`depends_on` forms a cycle: {cycle}. Remove one of these links."));

@@ -9,7 +9,7 @@ use super::{
     draft::{At, Draft, TargetsDraft},
     problem::{Problems, quote},
 };
-use crate::model::{Digest, Kind, Mode, OuId, SetId};
+use crate::model::{Digest, Kind, Mode, OuId, Owner};
 
 impl Draft {
     /// Refuses each name that would change its meaning unseen, under whichever key it stands or stood.
@@ -161,7 +161,7 @@ fn pinned_ous(policy: &Policy) -> impl Iterator<Item = &OuId> {
         .chain(policy.stack_sets.values().flat_map(|rules| rules.modes.keys()))
 }
 
-fn pinned_sets(policy: &Policy) -> impl Iterator<Item = &SetId> {
+fn pinned_sets(policy: &Policy) -> impl Iterator<Item = &Owner> {
     (policy.stack_sets.keys())
         .chain(policy.stack_sets.values().flat_map(|rules| &rules.depends_on))
         .chain(policy.ignore.iter().flat_map(|entry| &entry.stack_sets))

@@ -9,7 +9,7 @@ use super::{
     Amount,
     problem::{closest, code_list, did_you_mean, quote},
 };
-use crate::model::{AccountId, NamePattern, SetId, SetName};
+use crate::model::{AccountId, NamePattern, Owner, SetName};
 
 const LONGEST_GRACE: SignedDuration = SignedDuration::from_hours(24);
 
@@ -59,7 +59,7 @@ pub(super) fn account(text: &str) -> Result<AccountId, String> {
 
 pub(super) fn set_reference(text: &str) -> Result<String, String> {
     let reference = text.trim();
-    if reference.parse::<SetName>().is_ok() || reference.parse::<SetId>().is_ok() {
+    if reference.parse::<SetName>().is_ok() || reference.parse::<Owner>().is_ok() {
         return Ok(reference.to_owned());
     }
     Err(format!(

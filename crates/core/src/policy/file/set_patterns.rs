@@ -5,17 +5,17 @@ use super::{
     draft::{At, Draft, SetDraft, TargetsDraft},
     problem::{Problem, quote},
 };
-use crate::model::{NamePattern, SetId};
+use crate::model::{NamePattern, Owner};
 
 impl Draft {
     /// The first that matches. Control Tower's sets are never written to, so no pattern takes them in.
-    pub(super) fn pattern_for(&self, set: &SetId) -> Option<&(At<NamePattern>, SetDraft)> {
+    pub(super) fn pattern_for(&self, set: &Owner) -> Option<&(At<NamePattern>, SetDraft)> {
         let mut patterns = self.set_patterns.iter().filter(|_| !set.belongs_to_control_tower());
         patterns.find(|(pattern, _)| pattern.value.matches(set.name()))
     }
 
     /// Whether `pin` needs the set's definition.
-    pub fn concerns(&self, set: &SetId) -> bool {
+    pub fn concerns(&self, set: &Owner) -> bool {
         self.set_names().any(|name| name == set.name()) || self.pattern_for(set).is_some()
     }
 
@@ -24,11 +24,13 @@ impl Draft {
         let (mut expanded, mut warnings) = (self.clone(), Vec::new());
         let ids = || directory.sets.iter().map(|facts| &facts.set.id);
         for id in ids() {
-            let has_own =
-                self.stack_sets.iter().any(|(name, _)| [id.name(), id.as_str()].contains(&&*name.value));
+            let has_own = self
+                .stack_sets
+                .iter()
+                .any(|(name, _)| id.name() == name.value || id.is_set_with_id(&name.value));
             let Some((pattern, body)) = self.pattern_for(id).filter(|_| !has_own) else { continue };
             let has_twin = ids().any(|other| other != id && other.name() == id.name());
-            let value = if has_twin { id.as_str() } else { id.name() }.to_owned();
+            let value = if has_twin { id.to_string() } else { id.name().into() };
             let mut body = body.clone();
             body.depends_on.iter_mut().for_each(|needs| needs.retain(|need| need.value != value));
             if matches!(body.targets, Some(At { value: TargetsDraft::TearDown, .. })) {

@@ -8,14 +8,14 @@ use super::{
     scalars,
     shape::{Field, list, optional},
 };
-use crate::model::{Mode, NamePattern, ReadError, SetId};
+use crate::model::{Mode, NamePattern, Owner, ReadError};
 
 fn plain_stack_pattern(text: &str) -> Result<NamePattern, String> {
     let pattern = scalars::name_pattern(text)?;
     let start = pattern.as_str().split('*').next().unwrap_or_default();
     if start.starts_with("StackSet-") {
         Err(format!("{} names the stacks of a StackSet. List the set under `stack_sets`.", quote(text)))
-    } else if SetId::of_plain_stack(start).is_ok_and(|id| id.belongs_to_control_tower()) {
+    } else if Owner::of_plain_stack(start).is_ok_and(|id| id.belongs_to_control_tower()) {
         Err(format!(
             "{} names stacks of Control Tower, which stackmend leaves alone. Remove it.",
             quote(text)

@@ -7,7 +7,7 @@ use super::{Checker, Refusal, require};
 use crate::{
     finding::{Finding, Origin},
     model::{
-        AccountState, Allowance, Instance, LiveProperties, OuId, Overrides, Repair, Resource, SetId, StackId,
+        AccountState, Allowance, Instance, LiveProperties, OuId, Overrides, Owner, Repair, Resource, StackId,
         Values,
     },
     template::{
@@ -93,7 +93,7 @@ impl Checker<'_> {
         if let Some(role) = resource.role_name() {
             let users = self.facts.role_users.get(&(instance.account.clone(), role.to_owned()));
             let is_other_managed =
-                |set: &SetId| *set != self.set.set.id && self.policy.stack_sets.contains_key(set);
+                |set: &Owner| *set != self.set.set.id && self.policy.stack_sets.contains_key(set);
             let unused = matches!(users, Some(Ok(users)) if users.iter().all(|user| user.through_stackmend && !is_other_managed(&user.set)));
             require(unused, "it would delete a role that may still be in use")?;
             let stacks =

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::Value;
-use stackmend_core::{model::RunId, report::PendingNews};
+use stackmend_core::{model::RunId, report::PendingMessage};
 
 use super::publish::Publisher;
 use crate::{
@@ -56,13 +56,13 @@ pub async fn announce(engine: &Engine, execution: &str, request: Request) -> Res
     }
 
     let Some(id) = request.job else {
-        run.pending_news = None;
+        run.pending_message = None;
         store.save(&mut run).await?;
         return Ok(reply(request.then));
     };
     let mut job = store.job(&id).await?;
     let others_may_have_news = !job.done && jobs_at_work.iter().any(|other| *other != id);
-    job.pending_news = others_may_have_news.then_some(PendingNews::since(now));
+    job.pending_message = others_may_have_news.then_some(PendingMessage::since(now));
     job.steps += 1;
     log.sender = None;
     store.save_with(&mut job, vec![store.put(&log)]).await?;

@@ -103,7 +103,7 @@ impl Publisher<'_> {
             lapsed.extend(run.took_over.iter().cloned());
         }
         if !(run.all_findings_told && lapsed.is_empty()) {
-            claim.findings = store.claim_news(&report.open, &run.id, &lapsed).await?;
+            claim.findings = store.claim_notifications(&report.open, &run.id, &lapsed).await?;
         }
         if let Some(notices) = &report.notices {
             claim.notices = store.claim_notices(notices, &run.id, &lapsed).await?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
-use stackmend_core::model::{Depth, OperationAction, OperationState, Scope, SetId, SetRef, StackId, owners};
+use stackmend_core::model::{Depth, OperationAction, OperationState, Owner, Scope, SetRef, StackId, owners};
 
 use crate::{
     Engine, Error,
@@ -147,7 +147,7 @@ async fn owners_of(
             }
             None => false,
         };
-        match SetId::of_plain_stack(stack.stack_name()).ok().filter(|_| is_plain) {
+        match Owner::of_plain_stack(stack.stack_name()).ok().filter(|_| is_plain) {
             Some(id) => plain.extend(SetRef::of_plain_stack(&id)),
             None => _ = of_sets.insert(stack.clone()),
         }

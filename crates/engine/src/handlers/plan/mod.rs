@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use stackmend_core::{
     finding::{Finding, Settled},
-    model::{RunId, SetId, SetRef},
+    model::{Owner, RunId, SetRef},
     repair::account_of_failed_deletion,
-    report::{PendingNews, Report},
+    report::{PendingMessage, Report},
     round::EndedRound,
 };
 
@@ -42,9 +42,6 @@ pub struct Step {
     entry: String,
     execution: String,
     input: Value,
-    /// An execution keeps the definition that it began with, which may be an earlier version's.
-    #[serde(default)]
-    can_announce: bool,
 }
 
 pub async fn step(engine: &Engine, step: Step) -> Result<Next, Error> {
@@ -58,22 +55,21 @@ pub async fn step(engine: &Engine, step: Step) -> Result<Next, Error> {
         return Ok(Next::Done);
     }
     run.steps += 1;
-    let news_due = |run: &Run| run.pending_news.filter(|_| step.can_announce);
-    let stop_by = news_due(&run).map_or(Timestamp::MAX, PendingNews::due);
+    let stop_by = run.pending_message.map_or(Timestamp::MAX, PendingMessage::due);
     let mut next = match run.wave.is_none() && run.next.is_some() && stop_by <= engine.now() {
         true => Next::Continue,
         false => advance(engine, &mut run, stop_by).await?,
     };
-    let due = news_due(&run).and_then(|news| match next {
-        Next::Continue => Some(news.due()),
-        Next::Wait { .. } => Some(news.due_while_idle()),
+    let due = run.pending_message.and_then(|pending| match next {
+        Next::Continue => Some(pending.due()),
+        Next::Wait { .. } => Some(pending.due_while_idle()),
         Next::Repair { .. } | Next::Announce { .. } | Next::Done => None,
     });
     if due.is_some_and(|due| due <= engine.now() + next.delay()) {
         run.steps += 1;
         next = next.after_announcing();
     } else if let Next::Repair { .. } = next {
-        run.pending_news = None;
+        run.pending_message = None;
         engine.store.begin_repairing(&step.execution).await?;
     }
     engine.store.save(&mut run).await?;
@@ -100,7 +96,7 @@ async fn advance(engine: &Engine, run: &mut Stored<Run>, stop_by: Timestamp) -> 
                 return Ok(hand_out(&wave));
             }
             run.steps += job.steps;
-            run.pending_news = PendingNews::merge(run.pending_news, job.pending_news);
+            run.pending_message = PendingMessage::merge(run.pending_message, job.pending_message);
             settled.extend(store.unpack(&job.settled).await?);
         }
         let mut report = store.unpack(&run.report).await?;
@@ -164,10 +160,10 @@ async fn plan_round(
         let recorded = store.record_findings(&found, context.policy_version(), known).await?;
         run.all_findings_told &= recorded.all_told;
         run.left_open = Some(recorded.left_open + left_open_elsewhere);
-        let news = PendingNews::of_findings(findings, engine.now());
+        let news = PendingMessage::of_findings(findings, engine.now());
         let has_notices = survey.notices.iter().any(|notices| !notices.is_empty());
-        let news = news.or(has_notices.then(|| PendingNews::since(engine.now())));
-        run.pending_news = PendingNews::merge(run.pending_news, news);
+        let news = news.or(has_notices.then(|| PendingMessage::since(engine.now())));
+        run.pending_message = PendingMessage::merge(run.pending_message, news);
     }
     let in_wave = findings.iter().filter(|finding| EndedRound::depends_on(finding)).cloned().collect();
     report.observe(round.findings, &survey.closed);
@@ -201,18 +197,17 @@ async fn make_jobs(
     engine: &Engine,
     run: &Run,
     wave: &Wave,
-    work: BTreeMap<SetId, Vec<Finding>>,
+    work: BTreeMap<Owner, Vec<Finding>>,
     earlier: &[Settled],
     policy_version: u64,
 ) -> Result<Vec<(JobId, SetRef)>, Error> {
     let store = &engine.store;
-    let set_of = |id: &str| {
-        let stack =
-            || SetRef::of_plain_stack(&id.parse().ok()?).filter(|it| wave.scope.has_plain_stack(&it.id));
-        wave.sets.iter().find(|set| set.id.as_str() == id).cloned().or_else(stack)
+    let set_of = |owner: &Owner| {
+        let stack = || SetRef::of_plain_stack(owner).filter(|_| wave.scope.has_plain_stack(owner));
+        wave.sets.iter().find(|set| set.id == *owner).cloned().or_else(stack)
     };
     let mut work: BTreeMap<_, _> =
-        work.into_iter().filter_map(|(id, job)| Some((set_of(id.as_str())?, job))).collect();
+        work.into_iter().filter_map(|(id, job)| Some((set_of(&id)?, job))).collect();
     // An operation that a dead run left behind still has to be verified and recorded.
     if run.rounds == 0 {
         let abandoned = store
@@ -220,7 +215,9 @@ async fn make_jobs(
             .await?
             .into_iter()
             .filter(|lease| lease.has_work_left() && lease.is_free(engine.now()));
-        abandoned.filter_map(|lease| set_of(&lease.key.sk)).for_each(|set| _ = work.entry(set).or_default());
+        abandoned
+            .filter_map(|lease| set_of(&lease.key.sk.parse().ok()?))
+            .for_each(|set| _ = work.entry(set).or_default());
     }
 
     let count = work.len().min(MOST_JOBS);
@@ -228,8 +225,8 @@ async fn make_jobs(
     let new_id = |_| JobId { run: run.id.clone(), job: format!("{:016x}", engine.host.random() as u64) };
     let ids = Vec::from_iter((0..count).map(new_id));
     // The first job sees to the news of earlier rounds, and each to that of jobs which end before it.
-    let mut earlier_news = run.pending_news;
-    let siblings_news = (count > 1).then(|| PendingNews::since(engine.now()));
+    let mut earlier_message = run.pending_message;
+    let siblings_message = (count > 1).then(|| PendingMessage::since(engine.now()));
     for ((set, mut pending), id) in work.into_iter().zip(ids.iter().cloned()) {
         pending.truncate(MOST_ACTIONS_IN_A_JOB);
         let job = Job {
@@ -246,7 +243,7 @@ async fn make_jobs(
             waits: 0,
             done: false,
             siblings: ids.iter().filter(|other| **other != id).cloned().collect(),
-            pending_news: PendingNews::merge(earlier_news.take(), siblings_news),
+            pending_message: PendingMessage::merge(earlier_message.take(), siblings_message),
         };
         store.save(&mut Stored::new(id.key(), job)).await?;
         jobs.push((id, set.clone()));

@@ -24,8 +24,8 @@ pub async fn drop_closed_findings(
     // What the first round starts with is inherited, and may be old.
     let was_looked_at = |key: &FindingKey| {
         run.rounds == 0
-            || survey.scope.has_plain_stack(&key.set)
-            || survey.sets.iter().any(|set| set.id == key.set)
+            || survey.scope.has_plain_stack(&key.owner)
+            || survey.sets.iter().any(|set| set.id == key.owner)
     };
     let keys = report.open.iter().map(|finding| &finding.key);
     let mut gone: BTreeSet<_> =
@@ -33,7 +33,7 @@ pub async fn drop_closed_findings(
     let still_open = survey.open().iter().map(|open| &open.finding.key);
     still_open.filter(|key| !survey.closed.contains(key)).for_each(|key| _ = gone.remove(key));
     for finding in report.open.iter().filter(|it| it.action.is_some() && gone.contains(&it.key)) {
-        let history = engine.store.history(&finding.key.set, finding.key.account()).await?;
+        let history = engine.store.history(&finding.key.owner, finding.key.account()).await?;
         let last =
             history.into_iter().rfind(|entry| entry.finding.key == finding.key && !entry.in_report_mode);
         let winner = last.filter(|entry| {

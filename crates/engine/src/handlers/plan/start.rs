@@ -45,7 +45,7 @@ pub async fn start(
         retries: 0,
         steps: 0,
         published: false,
-        pending_news: None,
+        pending_message: None,
         broke_off: false,
         handed_over: false,
         took_over: Vec::new(),
@@ -62,8 +62,8 @@ pub async fn start(
         stopped = trigger.as_ref().and_then(TriggerId::run_to_take_over);
         match trigger {
             Some(_) if stopped.is_some() => None,
+            Some(trigger) if trigger.as_str() == push::TRIGGER => Some(Scope::what_has_changed()),
             Some(trigger) => triggered(engine, &mut run, trigger).await?,
-            None if follows_a_push(execution, input) => Some(Scope::what_has_changed()),
             None => {
                 let depth = depth.unwrap_or(filters.default_depth());
                 Some(Context::load(engine).await?.matching_scope(engine, filters, depth).await?)
@@ -80,12 +80,6 @@ pub async fn start(
         Box::pin(take_over::inherit_unnoticed(engine, &mut run, execution)).await?;
     }
     Ok(run)
-}
-
-/// Told by the name, so that the input is one which a hub of any version accepts.
-fn follows_a_push(execution: &str, input: &Value) -> bool {
-    let verb = execution.rsplit(':').next().and_then(|name| name.split_once('-')).map(|(verb, _)| verb);
-    verb == Some(push::EXECUTION_PREFIX) && input.as_object().is_some_and(|input| input.is_empty())
 }
 
 /// An event's run has no scope until it has claimed its mailbox.
@@ -151,7 +145,7 @@ async fn approved(
     approval.reason = input.reason;
     run.approval = Some(engine.store.pack_for_run(&approval).await?);
 
-    let is_approved = |set: &&SetRef| findings.iter().any(|finding| finding.key.set == set.id);
+    let is_approved = |set: &&SetRef| findings.iter().any(|finding| finding.key.owner == set.id);
     let mut sets = plan.sets.iter().filter(is_approved).cloned().collect();
     // Nothing is repaired in the others, but `depends_on` may have the approved actions wait for them.
     if let Some(current) = engine.store.policy().await? {
@@ -183,8 +177,12 @@ async fn reject(engine: &Engine, mut plan: Stored<Plan>, by: String) -> Result<V
     for findings in findings.chunk_by(|a, b| a.key.account() == b.key.account()) {
         let note = |finding: &Finding, attempts: &mut Attempts| {
             if let Some(attempt) = attempts.reject(finding, made, &id, &by) {
-                let action =
-                    format!("{} of {} in {}", attempt.repair, finding.key.set.label(), finding.place_label());
+                let action = format!(
+                    "{} of {} in {}",
+                    attempt.repair,
+                    finding.key.owner.label(),
+                    finding.place_label()
+                );
                 too_late.insert(action, attempt.outcome.is_some());
             }
         };

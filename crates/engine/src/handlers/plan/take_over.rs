@@ -2,7 +2,7 @@
 
 use stackmend_core::{
     model::{Depth, RunId, Scope, SetRef},
-    report::{PendingNews, Selection},
+    report::{PendingMessage, Selection},
 };
 
 use super::make_jobs;
@@ -39,7 +39,7 @@ pub async fn continue_from(
     if let Some(wave) = &stopped.wave {
         let wave = store.unpack(wave).await?;
         let plain_stacks =
-            wave.findings.iter().filter_map(|finding| SetRef::of_plain_stack(&finding.key.set));
+            wave.findings.iter().filter_map(|finding| SetRef::of_plain_stack(&finding.key.owner));
         let in_wave = plain_stacks.chain(wave.jobs.into_iter().map(|(_, set)| set)).chain(wave.sets.clone());
         sets = wave.sets;
         // A repair that has ended since may have left no trace of why its set was chosen.
@@ -118,7 +118,8 @@ async fn inherit(
     store.save_announcements(&mut log, &told).await?;
 
     let mut report = store.unpack(&run.report).await?;
-    run.pending_news = PendingNews::merge(run.pending_news, Some(PendingNews::overdue(engine.now())));
+    run.pending_message =
+        PendingMessage::merge(run.pending_message, Some(PendingMessage::overdue(engine.now())));
     report.inherit(theirs);
     run.all_findings_told = false;
     run.report = store.pack_for_run(&report).await?;

@@ -4,7 +4,7 @@
 //! a request may have been made, and it is settled before anything else is done to the set.
 
 mod change_sets;
-mod news;
+mod interim_message;
 mod read_back;
 mod recheck;
 mod rollbacks;
@@ -12,13 +12,13 @@ mod settle;
 mod submit;
 
 use jiff::SignedDuration;
-use serde::Deserialize;
 use stackmend_core::{
     finding::{Finding, Outcome, Settled},
-    report::PendingNews,
+    report::PendingMessage,
     round::{backoff, operation_backoff},
 };
 
+use self::interim_message::announce_in_time;
 use crate::{
     Engine, Error,
     handlers::Next,
@@ -54,28 +54,15 @@ struct Worker<'a> {
     changed: bool,
 }
 
-#[derive(Deserialize)]
-pub struct Step {
-    #[serde(flatten)]
-    pub job: JobId,
-    /// An execution keeps the definition that it began with, which may be an earlier version's.
-    #[serde(default)]
-    can_announce: bool,
-}
-
-pub(crate) async fn step(engine: &Engine, Step { job: id, can_announce }: &Step) -> Result<Next, Error> {
+pub(crate) async fn step(engine: &Engine, id: &JobId) -> Result<Next, Error> {
     let store = &engine.store;
     let job = store.job(id).await?;
-    let with_news = async |job: &Job, pending, next| match can_announce {
-        true => news::announce_in_time(engine, job, pending, next).await,
-        false => Ok(next),
-    };
     if job.done {
         store.release_lease(&job.set.id, id).await?;
-        return with_news(&job, 0, Next::Done).await;
+        return announce_in_time(engine, &job, 0, Next::Done).await;
     }
     // A step that keeps failing, and is retried, must not keep the news back.
-    if *can_announce && job.pending_news.is_some_and(|news| news.has_loss() && news.due() < engine.now()) {
+    if job.pending_message.is_some_and(|pending| pending.has_loss() && pending.due() < engine.now()) {
         return Ok(Next::Continue.after_announcing());
     }
     let settled = store.unpack(&job.settled).await?;
@@ -104,7 +91,7 @@ pub(crate) async fn step(engine: &Engine, Step { job: id, can_announce }: &Step)
         store.release_lease(&worker.job.set.id, id).await?;
     }
     tracing::info!(run = %id.run, set = worker.job.set.id.name(), pending = worker.pending.len(), ?next, "worked");
-    with_news(&worker.job, worker.pending.len(), next).await
+    announce_in_time(engine, &worker.job, worker.pending.len(), next).await
 }
 
 impl Worker<'_> {
@@ -173,8 +160,8 @@ impl Worker<'_> {
             self.job.pending = store.pack_for_run(&self.pending).await?;
             self.job.settled = store.pack_for_run(&self.settled).await?;
             let new = &self.settled[std::mem::replace(&mut self.saved, self.settled.len())..];
-            let news = PendingNews::of_outcomes(new, self.engine.now());
-            self.job.pending_news = PendingNews::merge(self.job.pending_news, news);
+            let news = PendingMessage::of_outcomes(new, self.engine.now());
+            self.job.pending_message = PendingMessage::merge(self.job.pending_message, news);
         }
         store.save_with(&mut self.job, with).await
     }

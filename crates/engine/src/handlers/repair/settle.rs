@@ -138,7 +138,7 @@ impl Worker<'_> {
                 self.pending.iter().chain(&batch).chain(self.settled.iter().map(|settled| &settled.finding));
             let in_job: BTreeSet<_> = in_job.map(|finding| &finding.key).collect();
             let open = store.open_findings().await?.into_iter().map(|open| open.value.finding);
-            let others = open.filter(|it| it.key.set == self.job.set.id && !in_job.contains(&it.key));
+            let others = open.filter(|it| it.key.owner == self.job.set.id && !in_job.contains(&it.key));
             later.extend(others.filter(|finding| canary.stops_later(finding)));
         }
         self.stop_after(&canary, operation, later).await?;

@@ -80,7 +80,7 @@ impl Survey {
         let read = Vec::from_iter(self.observed.iter().map(|observed| &observed.read.set.set));
         let gone = closing::of_deleted_sets(&self.scope, &self.sets, &read, &self.findings);
         let was_listed = |key: &&FindingKey| {
-            self.tree.is_some() && key.place.is_none() && self.scope.has_plain_stack(&key.set)
+            self.tree.is_some() && key.place.is_none() && self.scope.has_plain_stack(&key.owner)
         };
         let keys = open.iter().map(|open| &open.finding.key);
         self.closed.extend(keys.filter(|key| gone(key) || was_listed(key)).cloned());
@@ -91,8 +91,10 @@ impl Survey {
     pub(super) async fn discount_changing_sets(&mut self, engine: &Engine) {
         for Observed { read, .. } in &self.observed {
             let set = &read.set.set;
-            let alarms =
-                self.findings.iter().any(|finding| finding.key.set == set.id && finding.news().is_some());
+            let alarms = self
+                .findings
+                .iter()
+                .any(|finding| finding.key.owner == set.id && finding.notification().is_some());
             let changed = alarms
                 && engine
                     .aws

@@ -14,7 +14,7 @@ use stackmend_core::{
     diagnose::{notices, placement_matters},
     events::input::BadInput,
     finding::{Finding, FindingKey},
-    model::{Account, AccountId, Depth, Instance, Read, ReadError, Scope, SetId, SetRef, Tree},
+    model::{Account, AccountId, Depth, Instance, Owner, Read, ReadError, Scope, SetRef, Tree},
     text::list,
 };
 
@@ -66,7 +66,7 @@ pub struct Survey {
     pub observed: Vec<Observed>,
     /// Those that were examined.
     #[serde(default)]
-    pub plain_stacks: Vec<(SetId, Instance)>,
+    pub plain_stacks: Vec<(Owner, Instance)>,
     /// None where the scope was too narrow to need it, or it could not be read.
     pub tree: Option<Tree>,
     #[serde(default)]
@@ -86,7 +86,7 @@ pub struct Survey {
     pub remarks: Vec<Remarks>,
     /// The sets whose instances come from the command line's cache.
     #[serde(skip)]
-    pub listed_from_disk: BTreeSet<SetId>,
+    pub listed_from_disk: BTreeSet<Owner>,
     /// Sets that were changing, and so could not be judged.
     pub busy: Vec<SetRef>,
     pub notices: Option<Vec<String>>,
@@ -207,7 +207,7 @@ impl Survey {
                 .iter()
                 .map(|open| &open.finding.key)
                 .filter(|key| key.account() == Some(id))
-                .map(|key| &key.set)
+                .map(|key| &key.owner)
                 .collect();
             let account = self.accounts.get(id).and_then(|read| read.as_ref().ok());
             moved.extend(undecided.extract_if(.., |rules| {
@@ -251,7 +251,7 @@ impl Survey {
             && self.scope.has_plain_stacks()
             && (self.scope.stacks.is_some() || context.lists_stacks())
         {
-            self.findings.push(Finding::unknown(SetId::of_any_plain_stack(), None, Depth::Instances, error));
+            self.findings.push(Finding::unknown(Owner::AnyPlainStack, None, Depth::Instances, error));
         }
         let mut views = Vec::new();
         while let Some(observed) = self.observed.get(views.len()) {
@@ -279,7 +279,7 @@ impl Survey {
 
     /// A name that matches no stack would look like a healthy one.
     pub fn require_named_stacks(&self, engine: &Engine, context: &Context) -> Result<(), BadInput> {
-        let was_searched = self.findings.iter().all(|finding| finding.key.set != SetId::of_any_plain_stack());
+        let was_searched = self.findings.iter().all(|finding| finding.key.owner != Owner::AnyPlainStack);
         let patterns = self.scope.stacks.iter().flatten();
         let unmatched: Vec<_> =
             patterns.filter(|it| !self.plain_stacks.iter().any(|(id, _)| it.matches(id.name()))).collect();

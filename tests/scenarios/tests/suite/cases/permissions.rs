@@ -48,7 +48,6 @@ const VERBS_NEED: &[(&str, &str)] = &[
     ("events:ListRuleNamesByTarget", "doctor"),
     ("events:ListRules", "doctor"),
     ("organizations:DescribeAccount", "explain"),
-    ("organizations:ListAWSServiceAccessForOrganization", "the previous release's doctor"),
     ("organizations:ListDelegatedAdministrators", "doctor"),
     ("organizations:ListParents", "explain"),
     ("sns:ListSubscriptionsByTopic", "doctor"),

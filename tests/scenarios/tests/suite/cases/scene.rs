@@ -205,6 +205,6 @@ pub fn miss_update(sim: &mut Sim, at: At, skip: Skip, release: &str) {
 }
 
 /// For reading the set's history.
-pub fn baseline_id() -> stackmend_core::model::SetId {
+pub fn baseline_id() -> stackmend_core::model::Owner {
     "baseline".parse::<stackmend_core::model::SetName>().unwrap().as_any_id()
 }

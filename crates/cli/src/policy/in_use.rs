@@ -30,14 +30,14 @@ impl fmt::Display for PolicyUsed {
     }
 }
 
-pub struct Basis {
+pub struct PolicyInUse {
     pub hub: Hub,
     pub context: Context,
     pub policy: PolicyUsed,
     pub notices: Vec<String>,
 }
 
-impl Basis {
+impl PolicyInUse {
     pub async fn load(hub: &HubArgs, file: Option<PathBuf>) -> Result<Self> {
         let file = file.as_deref().map(PolicyFile::read).transpose()?;
         let hub = hub.deployed_or_not().await?;

@@ -12,9 +12,9 @@ use stackmend_engine::Settings;
 use crate::{folders, view::output::note};
 
 /// None where there is no home to keep it in.
-pub struct Seen(Option<PathBuf>);
+pub struct LastSeenVersion(Option<PathBuf>);
 
-impl Seen {
+impl LastSeenVersion {
     pub fn from(hub: &Settings, folder: &Path) -> Self {
         let folder = Path::new(".").join(folder).canonicalize().unwrap_or_else(|_| folder.into());
         let name = Digest::of(&(&hub.account, &hub.region, &hub.name, folder.to_string_lossy()));
