@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
+use encoding_rs_io::DecodeReaderBytes;
 use serde::{
     Deserialize, Deserializer,
     de::{IgnoredAny, SeqAccess, Visitor},
@@ -247,12 +248,9 @@ fn each<'de, D: Deserializer<'de>, T: Deserialize<'de> + Into<Found>>(list: D) -
     list.deserialize_seq(Each::<T>(PhantomData))
 }
 
-pub fn read(mut input: impl Read, takes_plan: bool) -> Result<State> {
-    let mut start = Vec::new();
-    input.by_ref().take(3).read_to_end(&mut start)?;
-    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
+pub fn read(input: impl Read, takes_plan: bool) -> Result<State> {
     let Document { format_version, values, planned_values, resource_changes, errored } =
-        match serde_json::from_reader(BufReader::new(start.chain(input))) {
+        match serde_json::from_reader(BufReader::new(DecodeReaderBytes::new(input))) {
             Ok(document) => document,
             Err(error) if error.is_io() => return Err(std::io::Error::from(error).into()),
             // The parser's own message may quote a value, and a state holds secrets.
@@ -301,6 +299,13 @@ mod tests {
         let sets = sets_in(format!("\u{feff}{}", state_of(&(others + INSTANCE))).as_bytes()).unwrap();
         assert_eq!(Vec::from_iter(sets.keys()), ["baseline"]);
         assert_eq!(Vec::from_iter(sets["baseline"].deployments[0].accounts.iter()), ["222222222222"]);
+    }
+
+    #[test]
+    fn a_state_is_read_as_windows_powershell_redirects_it() {
+        let text = format!("\u{feff}{}\r\n", state_of(INSTANCE));
+        let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(Vec::from_iter(sets_in(&utf16).unwrap().keys()), ["baseline"]);
     }
 
     #[test]

@@ -60,11 +60,30 @@ fn slips_from_copying_are_named() {
 }
 
 #[test]
-fn other_encodings_are_refused_by_name() {
-    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    for bytes in [utf16("\u{feff}version: 1"), utf16("version: 1")] {
-        assert!(policy::decode(&bytes).unwrap_err().to_string().contains("UTF-16"));
+fn a_byte_order_mark_says_how_a_file_is_encoded() {
+    let text = top("ignore: {ous: /Sandbox, reason: é 🧹}");
+    let marked = format!("\u{feff}{text}");
+    let utf16 = |bytes_of: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes_of).collect::<Vec<_>>();
+    for bytes in [marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+        assert_eq!(policy::decode(&bytes).unwrap(), text);
     }
+}
+
+#[test]
+fn a_nul_never_ends_a_file_early() {
+    let text =
+        top("# ours\nx-a: &a |\n  b\nx-b: [*a, 'c', \"d\", !!str e]\nprotected: {ous: /Sandbox} # kept");
+    for at in 0..=text.len() {
+        let message = refused(&format!("{}\0{}", &text[..at], &text[at..]));
+        assert!(message.contains("NUL"), "{at}: {message}");
+    }
+}
+
+#[test]
+fn other_encodings_are_refused_by_name() {
+    let unmarked_utf16: Vec<_> = "version: 1".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let refusal = policy::decode(&unmarked_utf16).and_then(|text| policy::read(&text)).unwrap_err();
+    assert!(refusal.to_string().contains("UTF-16"));
     let latin1 = policy::decode(b"version: 1\n# caf\xe9\n").unwrap_err().to_string();
     assert!(latin1.starts_with("line 2, column 6: the file is not UTF-8"), "{latin1}");
     assert!(policy::read("version: 1\n\0protected: {ous: /}").unwrap_err().to_string().contains("NUL"));

@@ -24,11 +24,13 @@ const LONGEST_TAG_VALUE: usize = 256;
 
 /// Checks everything that can be checked without AWS.
 pub fn read(text: &str) -> Result<Draft, Problems> {
-    let text = text::normalize(text)?;
-    read_normalized(&text).map_err(|problems| other_tools::recognise(&text).map_or(problems, Problems::from))
+    text::check_size(text.len())?;
+    // A stored policy may still have the byte-order mark of its file.
+    let text = text::join_surrogates(text.trim_start_matches('\u{feff}'));
+    read_yaml(&text).map_err(|problems| other_tools::recognise(&text).map_or(problems, Problems::from))
 }
 
-fn read_normalized(text: &str) -> Result<Draft, Problems> {
+fn read_yaml(text: &str) -> Result<Draft, Problems> {
     let root = yaml::parse(text)?;
     if !matches!(*root.value, Value::Map(_)) {
         return Err(root

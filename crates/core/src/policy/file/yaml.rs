@@ -204,7 +204,9 @@ fn common_slip(line: &str) -> Option<(&str, &'static str)> {
     let code = line.split('#').next().unwrap_or_default();
     let content = code.trim_start_matches([' ', '\t']);
     let indent = &code[..code.len() - content.len()];
-    if content.starts_with("```") {
+    if let Some((before, _)) = line.split_once('\0') {
+        Some((before, "the file holds a NUL byte, as UTF-16 and binary files do. Save it as UTF-8 text."))
+    } else if content.starts_with("```") {
         Some((indent, "this line is a Markdown code fence. Remove it."))
     } else if content.starts_with("//") {
         Some((indent, SLASH_COMMENT))
