@@ -1,21 +1,21 @@
 //! Reads JSON or YAML into a [`Node`], within bounds that keep every later walk cheap.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
-use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::{
     TemplateError,
     node::{Node, as_flag},
     numbers,
 };
+use crate::text::yaml::{self, Fault, Rules, Value};
 
 const MAX_DEPTH: usize = 100;
 const MAX_KEY_LINES: usize = 20;
-/// How much anchors and aliases may copy, in bytes of memory, roughly. A template is at most 1 MB of text.
-const MAX_COPIED: usize = 32 << 20;
+/// How far aliases may expand, in bytes of memory, roughly. A template is at most 1 MB of text.
+const MAX_EXPANDED_BYTES: usize = 32 << 20;
 
 /// Stands for `?` while YAML is parsed. It is a character for private use.
 const QUESTION_MARK: &str = "\u{e000}";
@@ -26,26 +26,30 @@ pub(super) fn tree(body: &str) -> Result<(Node, BTreeMap<String, String>), Templ
     let body = body.strip_prefix('?').filter(|rest| !rest.starts_with(' ')).unwrap_or(body);
     let body = body.trim_start_matches('\u{feff}');
     // Not all JSON is YAML: surrogate pairs and some uses of tabs are not.
-    if serde_json::from_str::<IgnoredAny>(body).is_ok() {
-        let value = serde_json::from_str(&quote_numbers(body)).map_err(|error| {
-            if error.to_string().starts_with("recursion limit") {
-                TemplateError::TooDeep
-            } else {
-                TemplateError::Syntax { line: error.line() }
-            }
-        })?;
-        return Ok((from_json(value, 0)?, BTreeMap::new()));
+    if let Ok(json) = serde_json::from_str(body) {
+        return Ok((from_json(json, 0)?, BTreeMap::new()));
     }
-    let body = without_question_marks(body);
-    let mut yaml = Yaml {
-        parser: Parser::new_from_str(&body),
-        anchors: HashMap::new(),
-        copied: 0,
-        line: 1,
-        keys: Vec::new(),
-        other_defaults: BTreeMap::new(),
+    let rules = Rules {
+        max_depth: MAX_DEPTH,
+        max_weight: MAX_EXPANDED_BYTES,
+        weight_of_node: size_of::<Node>(),
+        objection_to: |_| None,
     };
-    Ok((yaml.document()?, yaml.other_defaults))
+    let mut documents =
+        yaml::documents(&without_question_marks(body), rules).map_err(|(at, fault)| match fault {
+            Fault::Syntax(_) | Fault::Objection(_) | Fault::AliasInsideItsAnchor => {
+                TemplateError::Syntax { line: at.line }
+            }
+            Fault::TooDeep => TemplateError::TooDeep,
+            Fault::TooLarge => TemplateError::TooLarge,
+        })?;
+    documents.retain(|document| !document.root.is_null());
+    let mut reader = YamlReader::default();
+    match &documents[..] {
+        [] => Ok((Node::Null, BTreeMap::new())),
+        [only] => Ok((reader.node(&only.root)?, reader.other_defaults)),
+        _ => Err(TemplateError::Shape("holds more than one YAML document")),
+    }
 }
 
 /// A `?` that AWS put in place of another character must not read as the start of a key. A real one has the
@@ -67,120 +71,70 @@ fn without_question_marks(yaml: &str) -> String {
     replaced.collect()
 }
 
-/// Keeps each number as typed, where the JSON parser would turn `1.10` into `1.1`.
-fn quote_numbers(json: &str) -> String {
-    let mut quoted = String::with_capacity(json.len());
-    let (mut in_string, mut escaped, mut in_number) = (false, false, false);
-    for c in json.chars() {
-        if in_string {
-            in_string = escaped || c != '"';
-            escaped = !escaped && c == '\\';
-        } else {
-            let numeric = c.is_ascii_digit() || c == '-' || (in_number && matches!(c, '.' | '+' | 'e' | 'E'));
-            if numeric != in_number {
-                quoted.push('"');
-            }
-            (in_number, in_string) = (numeric, c == '"');
-        }
-        quoted.push(c);
+/// Takes it raw so that each number stays as typed, where the JSON parser would turn `1.10` into `1.1`.
+fn from_json(json: &RawValue, depth: usize) -> Result<Node, TemplateError> {
+    fn read<'j, T: Deserialize<'j>>(json: &'j RawValue) -> Result<T, TemplateError> {
+        T::deserialize(json).map_err(|_| TemplateError::Shape("has an escape that stands for no character"))
     }
-    quoted
-}
-
-fn from_json(value: Value, depth: usize) -> Result<Node, TemplateError> {
     if depth > MAX_DEPTH {
         return Err(TemplateError::TooDeep);
     }
-    Ok(match value {
-        Value::Null => Node::Null,
-        Value::String(text) => Node::Text(text),
-        Value::Bool(_) | Value::Number(_) => Node::Text(value.to_string()),
-        Value::Array(items) => {
-            Node::List(items.into_iter().map(|item| from_json(item, depth + 1)).collect::<Result<_, _>>()?)
+    let child = |json| from_json(json, depth + 1);
+    Ok(match json.get().as_bytes() {
+        b"null" => Node::Null,
+        [b'"', ..] => Node::Text(read(json)?),
+        [b'[', ..] => Node::List(read::<Vec<_>>(json)?.into_iter().map(child).collect::<Result<_, _>>()?),
+        [b'{', ..] => {
+            let entries =
+                read::<BTreeMap<_, _>>(json)?.into_iter().map(|(key, json)| Ok((key, child(json)?)));
+            Node::map(entries.collect::<Result<_, _>>()?)
         }
-        Value::Object(entries) => Node::map(
-            entries
-                .into_iter()
-                .map(|(key, value)| Ok((key, from_json(value, depth + 1)?)))
-                .collect::<Result<_, TemplateError>>()?,
-        ),
+        _ => Node::Text(json.get().into()),
     })
 }
 
-/// Works on the parser's events, since a loader would resolve scalars and expand aliases without limit.
-struct Yaml<'a> {
-    parser: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Node>,
-    copied: usize,
-    line: usize,
+/// Gives scalars the meaning that they have to CloudFormation.
+#[derive(Default)]
+struct YamlReader {
     /// Those that lead to the node being read.
     keys: Vec<String>,
     other_defaults: BTreeMap<String, String>,
 }
 
-impl<'a> Yaml<'a> {
-    fn document(&mut self) -> Result<Node, TemplateError> {
-        let mut root = Node::Null;
-        loop {
-            match self.next()? {
-                Event::StreamEnd => return Ok(root),
-                Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd => {}
-                event => match self.node(event, 0, false)? {
-                    Node::Null => {}
-                    node if root == Node::Null => root = node,
-                    _ => return Err(TemplateError::Shape("holds more than one YAML document")),
-                },
+impl YamlReader {
+    fn node(&mut self, node: &yaml::Node) -> Result<Node, TemplateError> {
+        let content = match &*node.value {
+            Value::Null(_) => Node::Null,
+            Value::Text(text)
+                if node.is_typed
+                    && let Some(flag) = boolean(text) =>
+            {
+                self.boolean(text, flag)
             }
-        }
-    }
-
-    fn next(&mut self) -> Result<Event<'a>, TemplateError> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => {
-                self.line = span.start.line();
-                Ok(event)
+            Value::Text(text)
+                if node.is_typed
+                    && let Some(number) = numbers::read(text) =>
+            {
+                self.number(text, number)
             }
-            Some(Err(error)) => Err(TemplateError::Syntax { line: error.marker().line() }),
-            None => Err(TemplateError::Syntax { line: self.line }),
-        }
-    }
-
-    fn node(&mut self, event: Event<'a>, depth: usize, is_key: bool) -> Result<Node, TemplateError> {
-        if depth > MAX_DEPTH {
-            return Err(TemplateError::TooDeep);
-        }
-        let (node, anchor, tag) = match event {
-            Event::Alias(anchor) => {
-                let node = self.anchors.get(&anchor).ok_or(TemplateError::Syntax { line: self.line })?;
-                charge(node, depth, &mut self.copied)?;
-                return Ok(node.clone());
+            Value::Text(text) => Node::Text(text.replace(QUESTION_MARK, "?")),
+            Value::List(items) => {
+                Node::List(items.iter().map(|item| self.node(item)).collect::<Result<_, _>>()?)
             }
-            Event::Scalar(text, style, anchor, tag) => {
-                let is_typed = is_typed(style, tag.as_deref());
-                let node = if is_typed && matches!(&*text, "" | "~" | "null" | "Null" | "NULL") {
-                    Node::Null
-                } else if is_typed
-                    && !is_key
-                    && let Some(flag) = boolean(&text)
-                {
-                    self.boolean(&text, flag)
-                } else if is_typed && let Some(number) = numbers::read(&text) {
-                    self.number(&text, number)
-                } else {
-                    Node::Text(text.replace(QUESTION_MARK, "?"))
-                };
-                (node, anchor, tag)
+            Value::Map(_) => {
+                let entries = entries_of(node)?.into_iter().map(|(key, value)| {
+                    self.keys.push(key.clone());
+                    let value = self.node(&value);
+                    self.keys.pop();
+                    Ok((key, value?))
+                });
+                Node::map(entries.collect::<Result<_, _>>()?)
             }
-            Event::SequenceStart(anchor, tag) => (self.list(depth)?, anchor, tag),
-            Event::MappingStart(anchor, tag) => (self.map(depth)?, anchor, tag),
-            _ => return Err(TemplateError::Syntax { line: self.line }),
         };
-        let node = long_form(tag.as_deref(), node);
-        if anchor != 0 {
-            charge(&node, depth, &mut self.copied)?;
-            self.anchors.insert(anchor, node.clone());
-        }
-        Ok(node)
+        Ok(match function_of(node) {
+            Some(function) => Node::map(BTreeMap::from([(function, content)])),
+            None => content,
+        })
     }
 
     /// It is not certain what a parameter makes of one, so there it stays as typed.
@@ -208,49 +162,35 @@ impl<'a> Yaml<'a> {
         }
         Node::Text(number)
     }
-
-    fn list(&mut self, depth: usize) -> Result<Node, TemplateError> {
-        let mut items = Vec::new();
-        loop {
-            match self.next()? {
-                Event::SequenceEnd => return Ok(Node::List(items)),
-                event => items.push(self.node(event, depth + 1, false)?),
-            }
-        }
-    }
-
-    fn map(&mut self, depth: usize) -> Result<Node, TemplateError> {
-        let mut entries = BTreeMap::new();
-        loop {
-            let key = match self.next()? {
-                Event::MappingEnd => return Ok(Node::map(entries)),
-                Event::Scalar(key, style, 0, tag) => numbers::read(&key)
-                    .filter(|_| is_typed(style, tag.as_deref()))
-                    .unwrap_or_else(|| key.replace(QUESTION_MARK, "?")),
-                event => match self.node(event, depth + 1, true)? {
-                    Node::Text(key) => key,
-                    _ => return Err(TemplateError::Shape("has a key that is not text")),
-                },
-            };
-            let event = self.next()?;
-            self.keys.push(key.clone());
-            let value = self.node(event, depth + 1, false)?;
-            self.keys.pop();
-            if key == "<<" {
-                for (key, merged) in value.entries().chain(value.items().iter().flat_map(Node::entries)) {
-                    entries.entry(key.to_owned()).or_insert_with(|| merged.clone());
-                }
-            } else {
-                entries.insert(key, value);
-            }
-        }
-    }
 }
 
-/// Whether a scalar may be something other than text.
-fn is_typed(style: ScalarStyle, tag: Option<&Tag>) -> bool {
-    tag.map_or(style == ScalarStyle::Plain, |tag| {
-        tag.handle != "!" && ["bool", "float", "int", "null"].contains(&tag.suffix.as_str())
+/// The last of a mapping's own keys wins, and then the first that `<<` brings in.
+fn entries_of(node: &yaml::Node) -> Result<BTreeMap<String, yaml::Node>, TemplateError> {
+    let mut entries = BTreeMap::new();
+    let Value::Map(pairs) = &*node.value else { return Ok(entries) };
+    for (key, value) in pairs {
+        let (Value::Text(text) | Value::Null(text)) = &*key.value else {
+            return Err(TemplateError::Shape("has a key that is not text"));
+        };
+        if text == "<<" {
+            for (key, value) in brought_in_by(value)? {
+                entries.entry(key).or_insert(value);
+            }
+        } else {
+            let number = numbers::read(text).filter(|_| key.is_typed);
+            entries.insert(number.unwrap_or_else(|| text.replace(QUESTION_MARK, "?")), value.clone());
+        }
+    }
+    Ok(entries)
+}
+
+fn brought_in_by(source: &yaml::Node) -> Result<Vec<(String, yaml::Node)>, TemplateError> {
+    Ok(match (function_of(source), &*source.value) {
+        (Some(function), _) => vec![(function, yaml::Node { tag: None, ..source.clone() })],
+        (None, Value::List(items)) => {
+            items.iter().map(brought_in_by).collect::<Result<Vec<_>, _>>()?.concat()
+        }
+        (None, _) => entries_of(source)?.into_iter().collect(),
     })
 }
 
@@ -261,27 +201,11 @@ fn boolean(text: &str) -> Option<bool> {
     as_flag(text).filter(|_| is_spelling)
 }
 
-/// Accounts for a copy of `node` placed at `depth`, before it is made.
-fn charge(node: &Node, depth: usize, copied: &mut usize) -> Result<(), TemplateError> {
-    *copied += size_of::<Node>() + node.text().map_or(0, str::len);
-    if depth > MAX_DEPTH {
-        return Err(TemplateError::TooDeep);
+/// The long name of the function that a tag such as `!Sub` calls.
+fn function_of(node: &yaml::Node) -> Option<String> {
+    match node.tag.as_ref().filter(|tag| tag.handle == "!")?.suffix.as_str() {
+        "" => None,
+        name @ ("Ref" | "Condition") => Some(name.into()),
+        name => Some(format!("Fn::{name}")),
     }
-    if *copied > MAX_COPIED {
-        return Err(TemplateError::TooLarge);
-    }
-    for (key, value) in node.entries() {
-        *copied += size_of::<String>() + key.len();
-        charge(value, depth + 1, copied)?;
-    }
-    node.items().iter().try_for_each(|item| charge(item, depth + 1, copied))
-}
-
-fn long_form(tag: Option<&Tag>, argument: Node) -> Node {
-    let function = match tag.filter(|tag| tag.handle == "!").map(|tag| tag.suffix.as_str()) {
-        None | Some("") => return argument,
-        Some(name @ ("Ref" | "Condition")) => name.to_owned(),
-        Some(name) => format!("Fn::{name}"),
-    };
-    Node::map(BTreeMap::from([(function, argument)]))
 }

@@ -1,8 +1,9 @@
-//! Text that came from elsewhere, made fit for messages and terminals.
+//! Text that came from elsewhere: read as YAML, or made fit for messages and terminals.
 
 mod phrases;
 pub mod question_marks;
 pub(crate) mod redact;
+pub(crate) mod yaml;
 
 use std::fmt::Display;
 

@@ -46,6 +46,7 @@ fn slips_from_copying_are_named() {
         (format!("{}```\n", top("")), "line 3, column 1: this line is a Markdown code fence"),
         ("```json\n{\"version\": 1}\n```\n".into(), "Markdown code fence"),
         ("// ours\n{\"version\": 1}".into(), "`//` does not start a comment"),
+        ("// ours\n{\n  \"version\": 1\n}".into(), "line 1, column 1: `//` does not start a comment"),
         ("{\n  // ours\n  \"version\": 1\n}".into(), "`//` does not start a comment"),
         (example().replace("version: ", "version:\u{a0}"), "no-break"),
         (example().replace("mode: auto", "mode:\u{a0}auto"), "no-break"),

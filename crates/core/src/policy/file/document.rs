@@ -312,7 +312,7 @@ const MASKED: &str =
 /// An error completes a sentence that starts with the parameter, and never holds the value.
 fn parameter_value<'n>(entry: &Entry<'n>) -> Result<&'n str, String> {
     match &*entry.node.value {
-        Value::Null => {
+        Value::Null(_) => {
             Err("has no value. Write `Key: value`, with quotes around a value that is empty, is the \
             word null or holds a comma."
                 .into())

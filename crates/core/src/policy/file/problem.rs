@@ -4,26 +4,13 @@ use std::{collections::BTreeSet, fmt};
 
 use serde::Serialize;
 
+pub(super) use crate::text::yaml::Position;
+
 const MOST_PROBLEMS: usize = 50;
 const LONGEST_QUOTE: usize = 200;
 
-/// Line and column both count from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Position {
-    pub line: usize,
-    pub column: usize,
-}
-
 impl Position {
-    pub const START: Self = Self { line: 1, column: 1 };
-
-    /// Where the character that follows `text` stands.
-    pub fn after(text: &str) -> Self {
-        let last_line = text.rsplit('\n').next().unwrap_or_default();
-        Self { line: text.matches('\n').count() + 1, column: last_line.chars().count() + 1 }
-    }
-
-    pub fn problem(self, message: impl Into<String>) -> Problem {
+    pub(super) fn problem(self, message: impl Into<String>) -> Problem {
         Problem { line: self.line, column: self.column, message: message.into() }
     }
 }

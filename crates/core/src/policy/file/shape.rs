@@ -88,7 +88,7 @@ impl<'n> Field<'n> {
     /// A list's items. One value stands for a list of one.
     pub fn items(self, problems: &mut Problems) -> Vec<Self> {
         match &*self.node.value {
-            Value::Null => {
+            Value::Null(_) => {
                 self.wrong_shape("a list", problems);
                 Vec::new()
             }
@@ -120,7 +120,7 @@ impl<'n> Field<'n> {
             Value::Text(text) if !text.trim().is_empty() => "a single value",
             Value::List(_) => "a list",
             Value::Map(_) => "a mapping",
-            Value::Null | Value::Text(_) => {
+            Value::Null(_) | Value::Text(_) => {
                 return problems
                     .add(self.at(), format!("`{name}` has no value. Give it one, or remove the key."));
             }

@@ -30,7 +30,7 @@ impl Reader {
                 return Some(At { at, value: TargetsDraft::TearDown });
             }
             Value::Text(text) => format!("cannot be {}", quote(text)),
-            Value::Null => "has no value".to_owned(),
+            Value::Null(_) => "has no value".to_owned(),
             Value::List(_) => "cannot be a list, unless each entry has its own regions".to_owned(),
         };
         self.problems.add(at, format!("`targets` {found}. {FORMS}"));

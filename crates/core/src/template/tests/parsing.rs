@@ -71,6 +71,30 @@ fn merged_keys_give_way_to_explicit_ones() {
 }
 
 #[test]
+fn a_merged_function_stays_a_function() {
+    let with = |entry: &str| template(&format!("Resources: {{A: {{Type: T, {entry} {{Name: Macro}}}}}}"));
+    assert_eq!(with("<<: !Transform").digest(), with("Fn::Transform:").digest());
+}
+
+#[test]
+fn a_key_is_text_even_where_a_value_would_not_be() {
+    let yaml = "Resources: {A: {Type: T, Properties: {Null: {On: ~}}}}";
+    let json = r#"{"Resources": {"A": {"Type": "T", "Properties": {"Null": {"On": null}}}}}"#;
+    assert_eq!(template(yaml).digest(), template(json).digest());
+}
+
+#[test]
+fn an_alias_reads_as_if_it_were_written_out() {
+    let aliased = "Metadata: [&flag Yes, &size {Default: 010}]
+Parameters: {A: {Default: *flag}, B: *size, C: {<<: *size}, D: {<<: *size, Default: 9}}
+Resources: {}";
+    let written_out =
+        aliased.replace("*flag", "Yes").replace("<<: *size, ", "").replace("{<<: *size}", "*size");
+    let written_out = written_out.replace("*size", "{Default: 010}");
+    assert_eq!(template(aliased).parameters(), template(&written_out).parameters());
+}
+
+#[test]
 fn quoted_and_json_defaults_stay_as_typed() {
     let yaml = template(
         "
