@@ -1,7 +1,10 @@
 //! Files as people and their tools write them.
 
 use serde_json::json;
-use stackmend_core::policy::{self, MAX_BYTES};
+use stackmend_core::{
+    model::SetRef,
+    policy::{self, Directory, MAX_BYTES, SetFacts},
+};
 
 use crate::fixture::*;
 
@@ -123,4 +126,38 @@ fn expansion_is_limited() {
     };
     assert_eq!(excluding(500).unwrap().set_names().count(), 1000);
     assert!(excluding(1000).unwrap_err().to_string().contains("limit of 16 MiB"));
+}
+
+#[test]
+fn copies_are_limited_wherever_the_sets_come_from() {
+    let names = || (0..1000).map(|n| format!("set-{n}"));
+    let facts = |name| {
+        let set = SetRef { id: format!("{name}:1").parse().unwrap(), delegated: false };
+        SetFacts { set, service_managed: false, template: None }
+    };
+    let directory = Directory { sets: names().map(facts).collect(), ..directory() };
+    let terraform =
+        format!("terraform:\n{}", String::from_iter(names().map(|name| format!("  {name}: {{}}\n"))));
+    let excluding = |count| format!("{{exclude: {{accounts: [{}]}}}}", "222222222222, ".repeat(count));
+    for (in_defaults, in_pattern, line_at_fault) in
+        [(500, 0, None), (0, 500, None), (1000, 0, Some(2)), (0, 1000, Some(3)), (400, 500, Some(3))]
+    {
+        let (defaults, pattern) = (excluding(in_defaults), excluding(in_pattern));
+        let text = top(&format!("defaults: {defaults}\nstack_sets: {{'set-*': {pattern}}}"));
+        let from_terraform =
+            policy::read(&format!("{text}{terraform}")).map(|draft| draft.set_names().count());
+        let from_directory =
+            policy::read(&text).unwrap().pin(&directory).map(|it| it.policy.stack_sets.len());
+        for sets in [from_terraform, from_directory] {
+            let Some(line) = line_at_fault else {
+                assert_eq!(sets, Ok(1000));
+                continue;
+            };
+            let message = sets.unwrap_err().to_string();
+            assert!(
+                message.starts_with(&format!("line {line},")) && message.contains("limit of 16 MiB"),
+                "{message}"
+            );
+        }
+    }
 }

@@ -8,12 +8,12 @@ use super::{
         At, Draft, IgnoreDraft, OverrideDraft, Places, SetDraft, TerraformDraft, values, without_repeats,
     },
     other_tools,
-    problem::{Problems, quote},
+    problem::{Problem, Problems, quote},
     regions::{self, Regions},
     scalars,
     shape::{Entry, Field, Keys, list, optional, pick},
     text,
-    yaml::{self, MAX_EXPANDED_BYTES, Value},
+    yaml::{self, Value},
 };
 use crate::model::{Mode, Region, is_mask};
 
@@ -39,7 +39,7 @@ fn read_yaml(text: &str) -> Result<Draft, Problems> {
             .into());
     }
     let mut reader = Reader { problems: Problems::default(), regions: Regions { extra: BTreeSet::new() } };
-    let draft = reader.policy(Field { name: "the policy", node: &root });
+    let draft = reader.policy(Field { name: "the policy", node: &root })?;
     reader.problems.or(draft)
 }
 
@@ -49,7 +49,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    fn policy(&mut self, root: Field) -> Draft {
+    fn policy(&mut self, root: Field) -> Result<Draft, Problem> {
         let mut entries = root.entries(Keys::Ours, &mut self.problems);
         // These are for editors, and for holding anchors.
         entries.retain(|entry| entry.key != "$schema" && !entry.key.to_ascii_lowercase().starts_with("x-"));
@@ -82,22 +82,15 @@ impl Reader {
             stack_sets: Vec::new(),
             set_patterns: Vec::new(),
             stacks: stacks.map(|field| self.each(field, Self::stack_entry)).unwrap_or_default(),
+            copied_bytes: 0,
         };
         if let Some(field) = stack_sets {
-            self.stack_sets(field, &mut draft);
+            self.stack_sets(field, &mut draft)?;
         }
         if let Some(field) = terraform {
-            self.terraform(field, &mut draft);
+            self.terraform(field, &mut draft)?;
         }
-        if let Some(defaults) = defaults
-            && defaults.node.weight.saturating_mul(draft.stack_sets.len()) > MAX_EXPANDED_BYTES
-        {
-            let limit = MAX_EXPANDED_BYTES >> 20;
-            let message =
-                format!("copied to every set, `defaults` passes the limit of {limit} MiB. Shorten it.");
-            self.problems.add(defaults.at(), message);
-        }
-        draft
+        Ok(draft)
     }
 
     fn each<T>(&mut self, field: Field, read: fn(&mut Self, Field) -> T) -> Vec<T> {
@@ -172,7 +165,7 @@ impl Reader {
         }
     }
 
-    fn stack_sets(&mut self, field: Field, draft: &mut Draft) {
+    fn stack_sets(&mut self, field: Field, draft: &mut Draft) -> Result<(), Problem> {
         for Entry { key, at, node } in field.entries(Keys::Theirs, &mut self.problems) {
             let body = if node.is_null() { SetDraft::default() } else { self.set(Field { node, ..field }) };
             let added =
@@ -184,6 +177,7 @@ impl Reader {
                 };
             added.unwrap_or_else(|message| self.problems.add(at, message));
         }
+        (0..draft.stack_sets.len()).try_for_each(|_| draft.count_copies(None))
     }
 
     fn modes(&mut self, field: Field) -> Vec<(At<String>, Mode)> {
@@ -195,7 +189,7 @@ impl Reader {
         entries.filter_map(read).collect()
     }
 
-    fn terraform(&mut self, field: Field, draft: &mut Draft) {
+    fn terraform(&mut self, field: Field, draft: &mut Draft) -> Result<(), Problem> {
         for Entry { key, at, node } in field.entries(Keys::Theirs, &mut self.problems) {
             let names = ["targets", "region_order", "exclude", "on_removal"];
             let [targets, region_order, exclude, on_removal] =
@@ -207,10 +201,11 @@ impl Reader {
                 on_removal: optional(on_removal, scalars::word, &mut self.problems),
             };
             match scalars::set_reference(key) {
-                Ok(value) => draft.take_from_terraform(At { at, value }, entry),
+                Ok(value) => draft.take_from_terraform(At { at, value }, entry)?,
                 Err(message) => self.problems.add(at, message),
             }
         }
+        Ok(())
     }
 
     fn set(&mut self, body: Field) -> SetDraft {
@@ -241,6 +236,7 @@ impl Reader {
             operation,
         ] = body.fields(names, &mut self.problems);
         SetDraft {
+            weight: Some(At { at: body.at(), value: body.node.weight }),
             mode: mode.and_then(|field| field.one(scalars::word, &mut self.problems)),
             modes: modes.map(|field| self.modes(field)),
             targets: targets.and_then(|field| self.targets(field)),

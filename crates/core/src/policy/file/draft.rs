@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Limits, Preferences, problem::Position};
-use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Owner, Region, SetName};
+use super::{
+    Limits, Preferences,
+    problem::{Position, Problem},
+    yaml::MAX_EXPANDED_BYTES,
+};
+use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Region, Owner, SetName};
 
 /// What [`read`](super::read) returns. [`Draft::pin`] makes a policy of it.
 #[derive(Debug, Clone)]
@@ -17,6 +21,8 @@ pub struct Draft {
     pub(super) stack_sets: Vec<(At<String>, SetDraft)>,
     pub(super) set_patterns: Vec<(At<NamePattern>, SetDraft)>,
     pub(super) stacks: Vec<StackDraft>,
+    /// What the sets take from `defaults` and from patterns, in all.
+    pub(super) copied_bytes: usize,
 }
 
 impl Draft {
@@ -38,26 +44,45 @@ impl Draft {
 
     /// Whether the file says anywhere what becomes of this set's stacks.
     pub fn states_on_removal(&self, set: &Owner) -> bool {
-        let own = self
-            .stack_sets
-            .iter()
-            .filter(|(name, _)| set.name() == name.value || set.is_set_with_id(&name.value));
+        let own =
+            self.stack_sets.iter().filter(|(name, _)| set.name() == name.value || set.is_set_with_id(&name.value));
         own.map(|(_, body)| body)
             .chain([&self.defaults])
             .any(|body| body.on_removal.is_some() || body.on_removal_in_terraform.is_some())
     }
 
+    /// Counts one more set's copies of `defaults` and of its pattern's body, with which a small file could
+    /// fill the memory.
+    pub(super) fn count_copies(&mut self, pattern: Option<&SetDraft>) -> Result<(), Problem> {
+        let copies = || [&self.defaults].into_iter().chain(pattern).filter_map(|body| body.weight.as_ref());
+        self.copied_bytes += copies().map(|weight| weight.value).sum::<usize>();
+        match copies().max_by_key(|weight| weight.value) {
+            Some(largest) if self.copied_bytes > MAX_EXPANDED_BYTES => Err(largest.at.problem(format!(
+                "copied to each of their sets, `defaults` and the patterns under `stack_sets` pass the limit of \
+                 {} MiB. Shorten this, for instance with OUs in place of accounts.",
+                MAX_EXPANDED_BYTES >> 20
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Terraform's targets replace the file's, and its exclusions add to the file's. With no targets the
     /// set's scope is only reported, unless the set itself says `targets: none`.
-    pub(super) fn take_from_terraform(&mut self, name: At<String>, entry: TerraformDraft) {
+    pub(super) fn take_from_terraform(
+        &mut self,
+        name: At<String>,
+        entry: TerraformDraft,
+    ) -> Result<(), Problem> {
         let TerraformDraft { mut targets, region_order, exclude, on_removal } = entry;
         let same = |listed: &str| listed == name.value || name_of(listed) == name.value;
-        let index = self.stack_sets.iter().position(|(listed, _)| same(&listed.value)).unwrap_or_else(|| {
+        let listed = self.stack_sets.iter().position(|(listed, _)| same(&listed.value));
+        let index = listed.unwrap_or(self.stack_sets.len());
+        if listed.is_none() {
             let id = name_of(&name.value).parse::<SetName>().map(|name| name.as_any_id());
             let of_pattern = id.ok().and_then(|id| self.pattern_for(&id)).map(|(_, body)| body.clone());
+            self.count_copies(of_pattern.as_ref())?;
             self.stack_sets.push((name.clone(), of_pattern.unwrap_or_default()));
-            self.stack_sets.len() - 1
-        });
+        }
         let body = &mut self.stack_sets[index].1;
         if let Some(At { value: TargetsDraft::Declared { regions, .. }, .. }) = &mut targets {
             // Terraform keeps regions in no order, so where it states none the file's still holds.
@@ -76,6 +101,7 @@ impl Draft {
         let all = body.exclude.get_or_insert_with(|| self.defaults.exclude.clone().unwrap_or_default());
         all.accounts.extend(exclude.accounts);
         all.ous.extend(exclude.ous);
+        Ok(())
     }
 }
 
@@ -136,6 +162,8 @@ pub(super) struct StackDraft {
 /// The keys of one set, or of `defaults`. None is a key that was left out.
 #[derive(Debug, Clone, Default)]
 pub(super) struct SetDraft {
+    /// Its size in bytes with every alias written out.
+    pub weight: Option<At<usize>>,
     pub mode: Option<At<Mode>>,
     /// By OU.
     pub modes: Option<Vec<(At<String>, Mode)>>,

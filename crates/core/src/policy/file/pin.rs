@@ -28,7 +28,7 @@ type Dependencies = BTreeMap<Owner, BTreeMap<Owner, Position>>;
 impl Draft {
     /// Checks the draft against what exists, and replaces every OU path and set name with an id.
     pub fn pin(&self, directory: &Directory) -> Result<Pinned, Problems> {
-        let (expanded, warnings) = self.with_patterns_expanded(directory);
+        let (expanded, warnings) = self.with_patterns_expanded(directory)?;
         expanded.pin_expanded(directory, warnings)
     }
 

@@ -21,7 +21,7 @@ impl Draft {
     ) -> Result<(), Problems> {
         let mut problems = Problems::default();
         self.compare_ous(directory, pushed, read(pushed_source).ok().as_ref(), &mut problems);
-        self.with_patterns_expanded(directory).0.compare_sets(directory, pushed, &mut problems);
+        self.with_patterns_expanded(directory)?.0.compare_sets(directory, pushed, &mut problems);
         problems.or(())
     }
 
@@ -113,7 +113,8 @@ enum Role<'d> {
 }
 
 fn ou_mentions(draft: &Draft) -> Vec<(Role<'_>, &At<String>)> {
-    let Draft { protected, ignore, limits: _, defaults, stack_sets, set_patterns, stacks } = draft;
+    let Draft { protected, ignore, limits: _, defaults, stack_sets, set_patterns, stacks, copied_bytes: _ } =
+        draft;
     let (mut lists, mut with_modes) = (vec![(Role::Protected, protected)], Vec::new());
     for entry in stacks {
         let names = || entry.names.iter().map(|name| name.value.as_str()).collect();

@@ -20,7 +20,10 @@ impl Draft {
     }
 
     /// A set's own entry wins over any pattern.
-    pub(super) fn with_patterns_expanded(&self, directory: &Directory) -> (Self, Vec<Problem>) {
+    pub(super) fn with_patterns_expanded(
+        &self,
+        directory: &Directory,
+    ) -> Result<(Self, Vec<Problem>), Problem> {
         let (mut expanded, mut warnings) = (self.clone(), Vec::new());
         let ids = || directory.sets.iter().map(|facts| &facts.set.id);
         for id in ids() {
@@ -29,6 +32,7 @@ impl Draft {
                 .iter()
                 .any(|(name, _)| id.name() == name.value || id.is_set_with_id(&name.value));
             let Some((pattern, body)) = self.pattern_for(id).filter(|_| !has_own) else { continue };
+            expanded.count_copies(Some(body))?;
             let has_twin = ids().any(|other| other != id && other.name() == id.name());
             let value = if has_twin { id.to_string() } else { id.name().into() };
             let mut body = body.clone();
@@ -49,6 +53,6 @@ impl Draft {
                 quote(pattern.value.as_str())
             )));
         }
-        (expanded, warnings)
+        Ok((expanded, warnings))
     }
 }
