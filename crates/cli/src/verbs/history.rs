@@ -1,11 +1,13 @@
 //! `stackmend history`.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use jiff::{Span, SpanRelativeTo, Timestamp, civil::Date, tz::TimeZone};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use stackmend_core::{
-    events::filters::find_sets,
+    events::filters::{find_sets, unlisted_stack},
     model::{AccountId, RunId, SetName, passes},
     report::FindingView,
     template::Effect,
@@ -144,8 +146,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<History> {
             && (!args.destructive || entry.may_have_lost_something() || args.reported && loses)
     });
     if history.is_empty() {
-        let set = if let Some(Named::Set(set)) = named { Some(set) } else { None };
-        refuse_mistyped(engine, set, accounts).await?;
+        refuse_mistyped(engine, named, accounts).await?;
     }
     Ok(History::named(engine, history).await)
 }
@@ -158,20 +159,16 @@ pub async fn note_left_out(engine: &Engine) -> Result<()> {
 }
 
 /// A mistyped name has no history either.
-async fn refuse_mistyped(engine: &Engine, set: Option<SetName>, accounts: Vec<AccountId>) -> Result<()> {
-    if set.is_none() && accounts.is_empty() {
+async fn refuse_mistyped(engine: &Engine, named: Option<Named>, accounts: Vec<AccountId>) -> Result<()> {
+    if named.is_none() && accounts.is_empty() {
         return Ok(());
     }
     let check = async {
         let context = Context::load(engine).await?;
-        if let Some(set) = &set {
-            let mut sets = context.sets(engine).await?;
-            sets.extend(
-                context.policy().iter().flat_map(|it| it.stack_sets.values()).map(|it| it.set.clone()),
-            );
-            sets.sort();
-            sets.dedup();
-            find_sets(set, &sets)?;
+        match &named {
+            Some(Named::Set(name)) => require_set(engine, &context, name).await?,
+            Some(Named::Stack(name)) => require_stack(engine, &context, name).await?,
+            None => {}
         }
         match filter(accounts) {
             Some(accounts) => context.require_known(engine, accounts).await,
@@ -185,6 +182,31 @@ async fn refuse_mistyped(engine: &Engine, set: Option<SetName>, accounts: Vec<Ac
         Ok(()) => {}
     }
     Ok(())
+}
+
+async fn require_set(engine: &Engine, context: &Context, name: &SetName) -> Result<(), Error> {
+    let mut sets = context.sets(engine).await?;
+    sets.extend(context.policy().iter().flat_map(|it| it.stack_sets.values()).map(|it| it.set.clone()));
+    sets.sort();
+    sets.dedup();
+    Ok(find_sets(name, &sets).map(drop)?)
+}
+
+/// The policy lists it, or it has an open finding, or history that the filters have left out.
+async fn require_stack(engine: &Engine, context: &Context, name: &SetName) -> Result<(), Error> {
+    let listed: BTreeSet<_> =
+        context.policy().into_iter().flat_map(|it| &it.stacks).flat_map(|it| &it.names).collect();
+    if listed.iter().any(|pattern| pattern.matches(name.as_str())) {
+        return Ok(());
+    }
+    let history = engine.store.history_since(Timestamp::UNIX_EPOCH).await?;
+    let open = engine.store.open_findings().await?;
+    let findings = history.iter().map(|it| &it.finding).chain(open.iter().map(|it| &it.finding));
+    let on_record: BTreeSet<_> = findings.filter_map(|it| it.key.set.plain_stack_name()).collect();
+    match on_record.contains(name.as_str()) {
+        true => Ok(()),
+        false => Err(unlisted_stack(name, &listed, &on_record).into()),
+    }
 }
 
 impl Output for History {

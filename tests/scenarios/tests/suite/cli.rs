@@ -248,5 +248,18 @@ fn the_verbs_of_the_hub_take_plain_stacks() {
             explained.contains("entry 1 under `stacks`") && explained.contains("restore-resource"),
             "{explained}"
         );
+
+        let has_no_history = |arguments: &str| assert_eq!(ann.json(arguments)["history"], json!([]));
+        has_no_history("history --stack CDKToolkit");
+        ann.is_refused("history --stack CDKTolkit", "Did you mean \"CDKToolkit\"?");
+        ann.write(
+            "stackmend.yaml",
+            "version: 1\nstacks: [{names: CDK*, ous: /Workloads, regions: eu-west-1}]",
+        );
+        ann.run("policy push --yes", 0);
+        has_no_history("history --stack CDKTolkit");
+        has_no_history("history --stack baseline --reported");
+        ann.is_refused("history --stack basline", "Did you mean \"baseline\"?");
+        ann.is_refused("history --stack network", "does not list network under `stacks`. It lists CDK*");
     });
 }

@@ -6,7 +6,7 @@ mod search;
 mod tests;
 
 pub use self::{
-    names::{find_account, find_ou, find_sets, no_sets, region_hint, unknown_account},
+    names::{find_account, find_ou, find_sets, no_sets, region_hint, unknown_account, unlisted_stack},
     search::Search,
 };
 use super::input::BadInput;

@@ -1,8 +1,10 @@
 //! Finds what one value of a filter names, or says what may have been meant.
 
+use std::collections::BTreeSet;
+
 use crate::{
     events::input::{BadInput, suggestion},
-    model::{Account, AccountId, OuId, Region, SetName, SetRef, Tree, without_trailing_slash},
+    model::{Account, AccountId, NamePattern, OuId, Region, SetName, SetRef, Tree, without_trailing_slash},
     policy::{aws_regions, is_extra_region},
     text::clip,
 };
@@ -32,6 +34,23 @@ pub fn find_sets(name: &SetName, sets: &[SetRef]) -> Result<Vec<SetRef>, BadInpu
         ));
     }
     Ok(found)
+}
+
+/// For a plain stack that matches none of the policy's `listed` names. It may well exist, which is too costly
+/// to find out.
+pub fn unlisted_stack(
+    name: &SetName,
+    listed: &BTreeSet<&NamePattern>,
+    on_record: &BTreeSet<&str>,
+) -> BadInput {
+    let whole_names = listed.iter().filter(|it| !it.has_wildcard()).map(|it| it.as_str());
+    let hint = match suggestion(name.as_str(), &Vec::from_iter(whole_names.chain(on_record.iter().copied())))
+    {
+        hint if !hint.is_empty() => hint,
+        _ if listed.is_empty() => " A plain stack is repaired only once it is listed there.".into(),
+        _ => format!(" It lists {}.", crate::text::list(listed)),
+    };
+    BadInput::new("stacks", format!("the policy does not list {name} under `stacks`.{hint}"))
 }
 
 pub fn find_ou(typed: &str, tree: &Tree) -> Result<OuId, BadInput> {
