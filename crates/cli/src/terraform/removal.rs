@@ -32,21 +32,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::terraform::State;
 
     const RETAINED: &str = r#"{"on_removal":"retain","targets":"these"}"#;
 
     /// Whether the entry retains, and whether the user is told why.
     fn outcome(resources: &[(&str, Value)], mut entry: Value, earlier: Option<&str>) -> (bool, bool) {
-        let resource = |(kind, values): &(&str, Value)| {
-            let mut values = values.clone();
-            values[if *kind == "set" { "name" } else { "stack_set_name" }] = json!("baseline");
-            json!({"address": "a", "mode": "managed", "type": format!("aws_cloudformation_stack_{kind}"), "values": values})
-        };
-        let root = json!({"resources": resources.iter().map(resource).collect::<Vec<_>>()});
-        let state = json!({"format_version": "1.0", "values": {"root_module": root}});
-        let state = State::parse(state.to_string().as_bytes()).unwrap();
-        let notice = add_to(&mut entry, &state.sets["baseline"], earlier);
+        let notice = add_to(&mut entry, &DeclaredSet::of(resources), earlier);
         (entry["on_removal"] == "retain", notice.is_some())
     }
 

@@ -65,14 +65,24 @@ impl State {
         };
         read().with_context(|| format!("the Terraform state {} cannot be used", path.display()))
     }
-
-    #[cfg(test)]
-    pub fn parse(input: impl Read) -> Result<Self> {
-        document::read(input, false)
-    }
 }
 
 impl DeclaredSet {
+    /// From the values of resources in a nested module, each under the end of its type's name.
+    #[cfg(test)]
+    pub(super) fn of(resources: &[(&str, serde_json::Value)]) -> Self {
+        use serde_json::json;
+
+        let resources = resources.iter().cloned().map(|(kind, mut values)| {
+            values[if kind == "set" { "name" } else { "stack_set_name" }] = json!("baseline");
+            let type_name = format!("aws_cloudformation_stack_{kind}");
+            json!({"address": "a", "mode": "managed", "type": type_name, "values": values})
+        });
+        let inner = json!({"child_modules": [{"resources": Vec::from_iter(resources)}]});
+        let state = json!({"format_version": "1.0", "values": {"root_module": {"child_modules": [inner]}}});
+        document::read(state.to_string().as_bytes(), false).unwrap().sets.remove("baseline").unwrap()
+    }
+
     /// Takes in what further resources say of the set.
     pub(super) fn add(&mut self, mut other: Self) {
         self.ids.extend(other.ids);

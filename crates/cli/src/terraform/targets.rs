@@ -111,7 +111,7 @@ mod tests {
     use stackmend_core::model::{Account, AccountState};
 
     use super::*;
-    use crate::terraform::State;
+    use crate::terraform::document;
 
     const A: &str = "222222222222";
     const B: &str = "333333333333";
@@ -125,16 +125,7 @@ mod tests {
                 Account { id: id.parse().unwrap(), name: id.into(), state: AccountState::Active, ancestry };
             account_listing.accounts.insert(account.id.clone(), account);
         }
-        let resource = |(kind, values): &(&str, Value)| {
-            let mut values = values.clone();
-            values[if *kind == "set" { "name" } else { "stack_set_name" }] = json!("baseline");
-            json!({"address": "a", "mode": "managed", "type": format!("aws_cloudformation_stack_{kind}"), "values": values})
-        };
-        let inner =
-            json!({"child_modules": [{"resources": resources.iter().map(resource).collect::<Vec<_>>()}]});
-        let state = json!({"format_version": "1.0", "values": {"root_module": {"child_modules": [inner]}}});
-        let state = State::parse(state.to_string().as_bytes()).unwrap();
-        entry(&state.sets["baseline"], service_managed, &account_listing)
+        entry(&DeclaredSet::of(resources), service_managed, &account_listing)
     }
 
     fn filtered(region: &str, filter: &str, accounts: &[&str]) -> (&'static str, Value) {
@@ -208,7 +199,8 @@ mod tests {
             (r#"{"version": 4, "resources": []}"#, "raw state file"),
             ("", "line 1"),
         ] {
-            assert!(State::parse(text.as_bytes()).err().unwrap().to_string().contains(reason), "{text}");
+            let refusal = document::read(text.as_bytes(), false).err().unwrap();
+            assert!(refusal.to_string().contains(reason), "{text}");
         }
     }
 }

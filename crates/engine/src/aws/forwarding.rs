@@ -2,7 +2,7 @@
 
 use aws_sdk_eventbridge::{
     Client,
-    config::{Builder, IdentityCache, Region},
+    config::{Builder, Region},
     operation::describe_event_bus::DescribeEventBusOutput,
     types::RuleState,
 };
@@ -12,11 +12,7 @@ use super::{Aws, CallError, all_pages};
 
 impl Aws {
     pub async fn member_forwarding_rules(&self, place: &AccountRegion) -> Result<Vec<String>, CallError> {
-        let credentials = self.session(place, &self.read_role_name()).await?;
-        let config = Builder::from(&self.sdk)
-            .credentials_provider(credentials)
-            .identity_cache(IdentityCache::no_cache());
-        self.forwarding_rules(config, &place.region).await
+        self.forwarding_rules(Builder::from(&self.member_config(place).await?), &place.region).await
     }
 
     pub async fn own_forwarding_rules(&self, region: &model::Region) -> Result<Vec<String>, CallError> {

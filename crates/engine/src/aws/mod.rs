@@ -4,7 +4,6 @@ mod budget;
 
 mod drift;
 mod forwarding;
-mod instance_places;
 mod live_properties;
 mod members;
 mod messaging;

@@ -229,9 +229,32 @@ impl Aws {
         account: Option<&AccountId>,
         token: Option<&str>,
     ) -> Result<(Vec<Instance>, Option<String>), CallError> {
+        self.instances_page_in(set, account, None, token).await
+    }
+
+    /// One page, and the token of the next.
+    pub async fn instance_places(
+        &self,
+        set: &SetRef,
+        account: Option<&AccountId>,
+        region: Option<&Region>,
+        token: Option<String>,
+    ) -> Result<(Vec<AccountRegion>, Option<String>), CallError> {
+        let (instances, next) = self.instances_page_in(set, account, region, token.as_deref()).await?;
+        Ok((instances.iter().map(Instance::place).collect(), next))
+    }
+
+    async fn instances_page_in(
+        &self,
+        set: &SetRef,
+        account: Option<&AccountId>,
+        region: Option<&Region>,
+        token: Option<&str>,
+    ) -> Result<(Vec<Instance>, Option<String>), CallError> {
         let request =
             (self.cloudformation.list_stack_instances().stack_set_name(set.id.name()).call_as(call_as(set)))
                 .set_stack_instance_account(account.map(AccountId::to_string))
+                .set_stack_instance_region(region.map(Region::to_string))
                 .set_next_token(token.map(str::to_owned))
                 .max_results(PAGE);
         let page = self.call("cloudformation:ListStackInstances", None, || request.clone().send()).await?;
