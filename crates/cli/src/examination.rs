@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, anyhow, bail};
 use stackmend_core::{
     events::filters::no_sets,
-    model::{Account, AccountId, AccountState, Instance, ReadError, Scope, Tree, passes},
+    model::{Account, AccountId, AccountState, Instance, Owner, ReadError, Scope, Tree, passes},
 };
 use stackmend_engine::{
     Engine, Error,
@@ -18,12 +18,37 @@ use crate::{
     view::{names::Names, output::note, terminal::Progress},
 };
 
-pub async fn survey(engine: &Engine, context: &Context, scope: Scope) -> Result<(Survey, Names)> {
-    survey_showing(engine, context, (scope, Purpose::Look), |_| {}).await
+/// For a verb that needs only to know what there is.
+pub async fn inventory(engine: &Engine, context: &Context, scope: Scope) -> Result<(Survey, Names)> {
+    survey(engine, context, (scope, Purpose::Inventory), |_| {}).await
+}
+
+/// The first round of a run over `scope`. The survey's findings have gone into it.
+pub async fn round(
+    engine: &Engine,
+    context: &Context,
+    scope: Scope,
+    show: impl Fn(&Survey),
+) -> Result<(Decided, Survey, Names)> {
+    let (mut survey, names) = survey(engine, context, (scope, Purpose::Preview), show).await?;
+    Ok((round::decide(engine, context, &mut survey, RunSoFar::default()).await?, survey, names))
+}
+
+/// Where the round may differ from the hub's.
+pub fn notices(survey: &Survey) -> Vec<String> {
+    let is_busy = |owner: &Owner| survey.busy.iter().any(|set| set.id == *owner);
+    let lacks_role = survey.estimated.iter().any(|key| !is_busy(&key.owner)).then(|| {
+        "Some accounts could not be read through the member read role. There, what a repair would do is taken \
+         from the set's template and from the open findings, and the hub may hold it for further reasons."
+            .into()
+    });
+    let busy = survey.busy.iter().map(|set| set.id.name());
+    let busy = busy.map(|set| format!("An operation is running on {set}, so its findings may not last."));
+    lacks_role.into_iter().chain(busy).collect()
 }
 
 /// `show` gets each set's part of the survey as it is finished, where the sets are finished one by one.
-pub async fn survey_showing(
+pub async fn survey(
     engine: &Engine,
     context: &Context,
     (scope, purpose): (Scope, Purpose),
@@ -67,10 +92,6 @@ pub async fn survey_showing(
 pub fn names(survey: &Survey, tree: Tree) -> Names {
     let accounts = survey.accounts.values().flatten().map(|account| (account.id.clone(), account.clone()));
     Names { tree, accounts: accounts.collect() }
-}
-
-pub async fn decide(engine: &Engine, context: &Context, survey: &mut Survey) -> Result<Decided> {
-    Ok(round::decide(engine, context, survey, RunSoFar::default()).await?)
 }
 
 pub fn account(survey: &Survey, id: &AccountId) -> Result<Account> {

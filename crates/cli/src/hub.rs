@@ -96,12 +96,12 @@ impl HubArgs {
     }
 
     /// For what needs no hub, and must not take a table that cannot be read for an absent one.
-    pub async fn deployed_or_absent(&self) -> Result<Hub> {
+    pub async fn deployed_or_absent(&self, lacking: &str) -> Result<Hub> {
         let mut hub = self.connect().await?;
         match self.probe_table(&hub.sdk).await {
             Err(error) if is_absent(&error) => {
                 let why = hub.not_deployed();
-                note(format!("note: {why}; going on without a ledger of what removals kept."));
+                note(format!("note: {why}; going on without {lacking}."));
                 hub.no_table = Some(why);
                 hub.engine = hub.engine.without_table();
             }
@@ -206,6 +206,11 @@ impl Hub {
     pub fn reading_members_as(mut self, role: MemberRole) -> Self {
         self.engine.aws.read_role = role.member_role;
         self
+    }
+
+    /// Whether there may be a policy and records that the verb has gone without.
+    pub fn has_unread_table(&self) -> bool {
+        self.no_table.is_some() && !self.engine.aws.reads_only_stacks
     }
 
     fn not_deployed(&self) -> String {

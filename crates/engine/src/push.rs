@@ -12,7 +12,7 @@ use stackmend_core::{
 
 use crate::{
     Engine, Error,
-    observe::{Context, Purpose, Survey, unmatched_names},
+    observe::{Context, Purpose, Survey, WhatIf, unmatched_names},
     store::{CurrentPolicy, Found, LatestPolicy, PushedPolicy},
 };
 
@@ -140,8 +140,13 @@ impl Proposal {
         scope
     }
 
-    /// How things would stand once it is pushed.
-    pub async fn context(&self, engine: &Engine) -> Result<Context, Error> {
+    /// For a preview: how things would stand if it were pushed, with what the push would first record.
+    pub async fn what_if(&self, engine: &Engine) -> Result<Context, Error> {
+        let what_if = self.replaces.clone().map(|old| WhatIf { replaces: Some(old), move_to: None });
+        Ok(Context { what_if, ..self.context(engine).await? })
+    }
+
+    async fn context(&self, engine: &Engine) -> Result<Context, Error> {
         let policy = CurrentPolicy { version: self.latest.next_version, policy: self.policy.clone() };
         Ok(Context {
             accounts_are_recorded: self.latest.version > 0,

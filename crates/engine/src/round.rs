@@ -1,7 +1,7 @@
 //! Reads what the core needs to decide a round. The hub and every preview come through here.
 
 use stackmend_core::{
-    finding::{Settled, Standing},
+    finding::{Finding, Settled, Standing},
     round::{self, Approval, Records, Round},
 };
 
@@ -22,6 +22,9 @@ pub struct RunSoFar<'a> {
 
 pub struct Decided {
     pub round: Round,
+    /// What `auto` would have done about the findings in `report` mode that the history lacks.
+    pub in_auto_mode: Vec<Finding>,
+    pub is_complete: bool,
     /// What the table had of the findings that the survey found or closed.
     pub known: Vec<Stored<OpenFinding>>,
     /// Its other open findings.
@@ -64,12 +67,18 @@ pub async fn decide(
         };
         let found = std::mem::take(&mut survey.findings);
         let round = round::decide(found, policy, &records, run.approval.as_ref(), engine.now());
-        let Some(mut removals) = removals.filter(|it| is_run && it.value != round.removals) else {
-            return Ok(Decided { round, known, elsewhere });
+        let is_reserved = match removals.filter(|it| is_run && it.value != round.removals) {
+            Some(removals) => {
+                let saved = store.save(&mut Stored { value: round.removals.clone(), ..removals }).await;
+                tries.succeeded(store, saved).await?
+            }
+            None => true,
         };
-        removals.value = round.removals.clone();
-        if tries.succeeded(store, store.save(&mut removals).await).await? {
-            return Ok(Decided { round, known, elsewhere });
+        if is_reserved {
+            let in_auto_mode =
+                round.in_auto_mode(std::mem::take(&mut survey.in_auto_mode), policy, &records, engine.now());
+            let is_complete = round::is_complete(&round.findings, survey.busy.len() + survey.estimated.len());
+            return Ok(Decided { round, in_auto_mode, is_complete, known, elsewhere });
         }
         survey.findings = round.findings;
         survey.findings.retain(|finding| finding.action.is_none());

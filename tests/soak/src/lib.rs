@@ -4,6 +4,7 @@ pub mod approvals;
 mod logs;
 pub mod oracle;
 pub mod policy;
+pub mod previews;
 mod random;
 mod tally;
 pub mod templates;

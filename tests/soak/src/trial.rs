@@ -19,6 +19,7 @@ use crate::{
     approvals::{Approval, Rejection},
     logs::Logs,
     policy::Policy,
+    previews::Preview,
     world::{Timeline, World},
 };
 
@@ -36,6 +37,7 @@ pub struct Trial {
     pushes: Vec<Push>,
     pub(crate) approvals: Vec<Approval>,
     pub(crate) rejections: Vec<Rejection>,
+    pub(crate) previews: Vec<Preview>,
     rests: RefCell<Vec<Timestamp>>,
     pauses: Vec<Pause>,
     logs: Logs,
@@ -76,6 +78,7 @@ pub struct Evidence {
     /// Without those that were refused.
     pub approvals: Vec<Approval>,
     pub rejections: Vec<Rejection>,
+    pub previews: Vec<Preview>,
     /// When nothing was running, and no event was waiting.
     pub rests: Vec<Timestamp>,
     pub pauses: Vec<Pause>,
@@ -112,6 +115,7 @@ impl Trial {
             pushes: Vec::new(),
             approvals: Vec::new(),
             rejections: Vec::new(),
+            previews: Vec::new(),
             rests: RefCell::default(),
             pauses: Vec::new(),
             logs: Logs::capture(),
@@ -208,35 +212,38 @@ impl Trial {
     }
 
     pub async fn start_sweep(&self, depth: &str) -> String {
-        // The scheduled sweep of drift would take a week to reach every account.
-        let input = if depth == "drift" {
-            json!({"depth": depth})
-        } else {
-            json!({"trigger": format!("sweep-{depth}")})
-        };
-        self.bed.start(Machine::Reconcile, input).await
+        self.bed.start(Machine::Reconcile, sweep_input(depth)).await
+    }
+
+    /// Returns the run's output.
+    pub(crate) async fn run_to_rest(&self, input: Value) -> Value {
+        let arn = self.bed.start(Machine::Reconcile, input).await;
+        self.settle().await;
+        let run = self.bed.executions().await.into_iter().find(|run| run.arn == arn);
+        let outcome = run.and_then(|run| run.outcome).expect("it has ended");
+        let output = outcome.unwrap_or_else(|failure| panic!("a run failed with no fault: {failure:?}"));
+        self.with_all_findings(output).await
     }
 
     async fn sweep(&mut self, depth: &'static str) -> Sweep {
         self.note(format!("closing-sweep: {depth}"));
         let before = self.bed.sim().writes().len();
-        let arn = self.start_sweep(depth).await;
-        self.settle().await;
-        let run = self.bed.executions().await.into_iter().find(|run| run.arn == arn);
-        let outcome = run.and_then(|run| run.outcome).expect("it has ended");
-        let output = outcome.unwrap_or_else(|failure| panic!("a sweep failed with no fault: {failure:?}"));
-        let output = self.with_all_findings(output).await;
+        let output = self.run_to_rest(sweep_input(depth)).await;
         let sim = self.bed.sim();
         Sweep { depth, output, writes: sim.writes().len() - before, world: World::of(&sim) }
     }
 
-    /// Stops the faults, sweeps until nothing is left that time would cure, and sweeps once more.
-    pub async fn close(mut self, depth: &'static str) -> Evidence {
+    pub(crate) async fn stop_faults(&mut self) {
         self.bed.disarm();
         self.bed.set_event_faults(EventFaults::default());
         self.bed.sim().clear_faults();
         self.settle().await;
         self.resume().await;
+    }
+
+    /// Stops the faults, sweeps until nothing is left that time would cure, and sweeps once more.
+    pub async fn close(mut self, depth: &'static str) -> Evidence {
+        self.stop_faults().await;
         let mut last = self.sweep(depth).await;
         for _ in 1..MOST_CLOSING_SWEEPS {
             if !promises_more(&last.output) {
@@ -276,6 +283,7 @@ impl Trial {
             pushes: self.pushes,
             approvals: self.approvals,
             rejections: self.rejections,
+            previews: self.previews,
             rests: self.rests.into_inner(),
             pauses: self.pauses,
             logs: self.logs.into_text(),
@@ -286,6 +294,11 @@ impl Trial {
             closing,
         }
     }
+}
+
+/// The scheduled sweep of drift would take a week to reach every account.
+fn sweep_input(depth: &str) -> Value {
+    if depth == "drift" { json!({"depth": depth}) } else { json!({"trigger": format!("sweep-{depth}")}) }
 }
 
 /// Whether a run says itself that it has left work for a later one.

@@ -51,7 +51,7 @@ impl PolicyInUse {
         let mut notices = terraform::overlay(&hub.engine, &mut file, stored.as_ref(), None).await?;
         let proposal = file.propose(&hub.engine).await?;
         notices.extend(file.locate(&file.warnings(&proposal)));
-        let context = proposal.context(&hub.engine).await?;
+        let context = proposal.what_if(&hub.engine).await?;
         Ok(Self { hub, context, policy: PolicyUsed::File { path: file.name }, notices })
     }
 }

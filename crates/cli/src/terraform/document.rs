@@ -178,7 +178,11 @@ impl From<Resource> for Found {
             _ => return Self::default(),
         };
         match reference.0.first().and_then(|reference| reference.split(':').next()) {
-            Some(name) => Self { sets: [(name.into(), set)].into(), ..Self::default() },
+            Some(name) => {
+                let is_unplaced = set.deployments.iter().any(Deployment::is_unplaced);
+                let undecided = address.0.first().filter(|_| is_unplaced).map(String::from);
+                Self { sets: [(name.into(), set)].into(), undecided, ..Self::default() }
+            }
             None => {
                 let address = address.0.first().unwrap_or("a resource");
                 Self { problem: Some(format!("{address} names no StackSet. {REMEDY}")), ..Self::default() }
@@ -264,9 +268,12 @@ pub fn read(input: impl Read, takes_plan: bool) -> Result<State> {
         "it is a plan, which may never be applied, so only `stackmend policy diff` takes it. {REMEDY}"
     );
     ensure!(!errored.0, "Terraform could not finish this plan, so it may lack resources. Plan again");
+    let is_plan = planned_values.is_some();
     let root = planned_values.or(values).and_then(|values| values.root_module);
-    let Found { sets, problem, .. } = root.map(Found::from).unwrap_or_default();
-    problem.map_or(Ok(State { sets, undecided: resource_changes.undecided }), |problem| bail!(problem))
+    let Found { sets, problem, undecided } = root.map(Found::from).unwrap_or_default();
+    // A plan leaves out the values that are not known yet.
+    let undecided = resource_changes.undecided.or(undecided.filter(|_| is_plan));
+    problem.map_or(Ok(State { sets, undecided }), |problem| bail!(problem))
 }
 
 #[cfg(test)]

@@ -44,6 +44,12 @@ pub struct Deployment {
     pub(super) retains: bool,
 }
 
+impl Deployment {
+    pub fn is_unplaced(&self) -> bool {
+        self.regions.is_empty() || self.ous.is_empty() && self.accounts.is_empty()
+    }
+}
+
 impl State {
     pub fn read(path: &Path) -> Result<Self> {
         Self::read_file(path, false)

@@ -26,7 +26,7 @@ pub fn entry(
     }
     let mut by_region = BTreeMap::<_, Vec<_>>::new();
     for deployment in &set.deployments {
-        if deployment.regions.is_empty() || deployment.ous.is_empty() && deployment.accounts.is_empty() {
+        if deployment.is_unplaced() {
             return Err("one of its instance resources names no region, or no OU or account");
         }
         deployment.regions.iter().for_each(|region| by_region.entry(region).or_default().push(deployment));

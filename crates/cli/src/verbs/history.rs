@@ -202,7 +202,7 @@ async fn require_stack(engine: &Engine, context: &Context, name: &SetName) -> Re
     let history = engine.store.history_since(Timestamp::UNIX_EPOCH).await?;
     let open = engine.store.open_findings().await?;
     let findings = history.iter().map(|it| &it.finding).chain(open.iter().map(|it| &it.finding));
-    let on_record: BTreeSet<_> = findings.filter_map(|it| it.key.set.plain_stack_name()).collect();
+    let on_record: BTreeSet<_> = findings.filter_map(|it| it.key.owner.plain_stack_name()).collect();
     match on_record.contains(name.as_str()) {
         true => Ok(()),
         false => Err(unlisted_stack(name, &listed, &on_record).into()),

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Serialize, Serializer};
 use stackmend_core::{
-    finding::{Finding, Hold, HoldCode, StackEffect},
+    finding::{Finding, Hold, HoldCode, Impact, StackEffect},
     model::{Kind, Owner},
     report::FindingView,
     template::Effect,
@@ -69,10 +69,26 @@ pub fn details(finding: &Finding) -> Vec<(&'static str, String)> {
             released.map(|stack| ("Releases", format!("the stack {} from the set", stack.stack_name()))),
         );
         details.extend(effects(finding));
-        details.extend(finding.side_effects.iter().map(|effect| ("Also", effect.clone())));
+        details.extend(finding.side_effects.iter().map(|effect| ("Also", effect.to_string())));
+        details.extend(next_repairs(finding).map(|line| ("Then", line)));
     }
     details.extend(holds(finding).map(|hold| ("Held", format!("{hold} ({})", hold.code()))));
     details
+}
+
+/// `delete the stack; delete Porter (AWS::IAM::Role)`. Empty if nothing is lost.
+pub fn losses(impact: &Impact) -> String {
+    let stack = impact.stack.map(|effect| format!("{effect:?} the stack").to_lowercase());
+    let resources = impact.groups().filter(|(_, effect, _)| effect.is_loss());
+    let resources = resources.map(|(_, effect, resources)| format!("{effect} {}", list(resources)));
+    Vec::from_iter(stack.into_iter().chain(resources)).join("; ")
+}
+
+pub fn next_repairs(finding: &Finding) -> impl Iterator<Item = String> {
+    finding.may_follow.iter().filter_map(|next| {
+        let losses = Some(losses(&next.impact)).filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
+        Some(format!("if that fails, {} runs unasked{}", next.repair()?, losses.unwrap_or_default()))
+    })
 }
 
 /// A line for each resource that the action touches.
@@ -131,6 +147,7 @@ impl Group<'_> {
         let needs_words = |hold: &&Hold| !matches!(hold, Hold::ReportMode | Hold::ApproveMode);
         let losses = first.impact.groups().filter(|(_, effect, _)| effect.is_loss());
         lines.extend(losses.map(|([word, _], _, resources)| format!("{word}: {}", list(resources))));
+        lines.extend(next_repairs(first).map(|line| format!("Then: {line}")));
         lines.extend(
             holds(first)
                 .filter(needs_words)

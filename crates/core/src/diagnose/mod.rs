@@ -22,7 +22,7 @@ pub use self::{
     set::{SetAssessment, SetCase},
 };
 use crate::{
-    facts::{Facts, InstanceView, Probe, ReadOptions, SetView, Stop},
+    facts::{Facts, InstanceView, Occasion, Probe, SetView, Stop},
     finding::{AccountRecord, Finding, FindingKey, Hold, InstanceRecord, Origins, Unchecked},
     model::{Account, AccountRegion, AccountState, Depth, Instance, InstanceState, Kind, Read},
 };
@@ -37,7 +37,8 @@ pub struct InstanceCase<'a> {
     /// The set's instances in this account. Those of other accounts may be among them.
     pub neighbours: &'a [Instance],
     pub record: &'a InstanceRecord,
-    pub options: ReadOptions,
+    pub depth: Depth,
+    pub occasion: Occasion,
 }
 
 #[derive(Debug)]
@@ -144,7 +145,7 @@ impl InstanceCase<'_> {
         let view_of_plain_stack = view.of_plain_stack_in(account, &place.region);
         let view = view_of_plain_stack.as_ref().unwrap_or(view);
         let is_in_flux = view.is_in_flux(self.instance);
-        let depth = if is_in_flux { Depth::Instances } else { self.options.depth };
+        let depth = if is_in_flux { Depth::Instances } else { self.depth };
         let mut examination = Examination {
             known: InstanceView {
                 view,
@@ -153,7 +154,8 @@ impl InstanceCase<'_> {
                 account_record: self.account_record,
                 neighbours: self.neighbours,
                 facts,
-                options: ReadOptions { depth, ..self.options },
+                depth,
+                occasion: self.occasion,
                 record: self.record.clone(),
             },
             findings: Vec::new(),
@@ -220,7 +222,7 @@ impl<'a> Examination<'a> {
             (Depth::Stacks, Self::examine_content),
             (Depth::Drift, Self::examine_resources),
         ];
-        let (deepest, mut examined) = (self.options.depth, self.options.depth);
+        let (deepest, mut examined) = (self.depth, self.depth);
         let steps = if is_plain_stack { &of_plain_stack[..] } else { &of_instance };
         for (depth, step) in steps.iter().copied().filter(|(depth, _)| *depth <= deepest) {
             if let Err(stop) = step(self, instance) {

@@ -104,7 +104,7 @@ impl SetCase<'_> {
                 .retain(|it| !(matches!(it.outcome, Some(Outcome::Declined(_))) && is_outdated(it.at)));
             escalation::choose_repair(&mut finding, &[action], &mut attempts, view.now);
             record.attempts.insert(key, attempts);
-            view.hold_by_standing(&mut finding, view.rules.strictest_mode());
+            view.hold_for_mode(&mut finding, view.rules.strictest_mode());
 
             findings.push(finding);
         }

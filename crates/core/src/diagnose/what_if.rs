@@ -10,7 +10,7 @@ impl SetView {
     /// For the history of a set in `report` mode. Nothing that is diagnosed with it may be carried out.
     pub fn in_auto_mode(&self) -> Self {
         let mut view = self.clone();
-        (view.supposes_auto, view.pause) = (true, Pause::default());
+        (view.counts_as_auto, view.pause) = (true, Pause::default());
         view
     }
 
@@ -28,7 +28,7 @@ impl SetView {
             finding.holds.retain(|hold| hold.code() != HoldCode::DataLoss);
         }
         view.silence(finding, &account.ancestry);
-        view.hold_by_standing(finding, view.rules.mode_under(&account.ancestry));
+        view.hold_for_mode(finding, view.rules.mode_under(&account.ancestry));
     }
 }
 

@@ -9,15 +9,28 @@ use crate::{
     },
 };
 
-/// How one instance is examined.
-#[derive(Debug, Clone, Copy)]
-pub struct ReadOptions {
-    pub depth: Depth,
-    /// Whether a pre-flight may read the member account. If not, the set's template stands in for the
-    /// stack, which is good enough for a report and never for a write.
-    pub preflight: bool,
-    /// Ignore what earlier runs found in order.
-    pub fresh: bool,
+/// Why an instance is examined, which decides what is read for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    /// The set's template stands in for the stack, which is good enough for a report and never for a write.
+    Estimate,
+    Plan,
+    /// As for a plan, and also what will follow once a wait is over, or if a repair fails.
+    Preview,
+    BeforeRequest,
+    AfterRequest,
+}
+
+impl Occasion {
+    /// Whether the guards read the member account.
+    pub fn reads_member(self) -> bool {
+        matches!(self, Self::Plan | Self::Preview | Self::BeforeRequest)
+    }
+
+    /// Whether what earlier runs found in order is read again.
+    pub fn is_fresh(self) -> bool {
+        matches!(self, Self::BeforeRequest | Self::AfterRequest)
+    }
 }
 
 pub struct InstanceView<'a> {
@@ -28,7 +41,8 @@ pub struct InstanceView<'a> {
     /// The set's instances in this account. Those of other accounts may be among them.
     pub neighbours: &'a [Instance],
     pub facts: &'a Facts,
-    pub options: ReadOptions,
+    pub depth: Depth,
+    pub occasion: Occasion,
     pub record: InstanceRecord,
 }
 

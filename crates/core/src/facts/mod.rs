@@ -20,7 +20,7 @@ use std::{
 
 pub(crate) use self::quoting::UNSEEN_SECRET;
 pub use self::{
-    instance_view::{InstanceView, ReadOptions},
+    instance_view::{InstanceView, Occasion},
     set_view::SetView,
 };
 use crate::{

@@ -14,6 +14,19 @@ const SIGNS_OF_A_NESTED_STACK: [&str; 3] = ["embedded stack", "nested", "aws::cl
 pub(crate) const UNSEEN_SECRET: &str = "****";
 
 impl SetView {
+    /// For a person who asks, a reason is left whole unless it could quote a NoEcho value.
+    pub fn quote_in_full(&self, reason: &str) -> String {
+        match self.is_near_secrets(reason, &[]) {
+            true => self.quote(reason, std::iter::empty()),
+            false => reason.into(),
+        }
+    }
+
+    fn is_near_secrets(&self, reason: &str, values: &[&str]) -> bool {
+        let lower = reason.to_lowercase();
+        self.may_have_secrets(values) || SIGNS_OF_A_NESTED_STACK.iter().any(|sign| lower.contains(sign))
+    }
+
     fn may_have_secrets(&self, values: &[&str]) -> bool {
         self.record.had_no_echo
             || self.outline().map_or(true, |template| template.has_no_echo())
@@ -22,9 +35,8 @@ impl SetView {
 
     /// A reason that AWS gave. `values` are those known beside the set's and the policy's.
     pub fn quote<'a>(&'a self, reason: &str, values: impl Iterator<Item = &'a str>) -> String {
-        let (values, lower) = (Vec::from_iter(self.values().chain(values)), reason.to_lowercase());
-        if !self.may_have_secrets(&values) && !SIGNS_OF_A_NESTED_STACK.iter().any(|sign| lower.contains(sign))
-        {
+        let values = Vec::from_iter(self.values().chain(values));
+        if !self.is_near_secrets(reason, &values) {
             return redact::reason(reason, values.into_iter());
         }
         // People and later steps both go by the kind of failure, so that must not be hidden with the rest.

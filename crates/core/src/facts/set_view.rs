@@ -34,7 +34,9 @@ pub struct SetView {
     pub definition: Digest,
     pub(crate) is_all_ascii: bool,
     /// Every place counts as being in `auto` mode.
-    pub(crate) supposes_auto: bool,
+    pub(crate) counts_as_auto: bool,
+    /// In a what-if, the same set as things are now.
+    pub before: Option<Arc<SetView>>,
     template: Read<TemplateOutline>,
 }
 
@@ -45,30 +47,42 @@ impl SetView {
         management_account: AccountId,
         now: Timestamp,
     ) -> Self {
-        let (policy, policy_version) = policy.unzip();
-        let rules = policy.as_ref().and_then(|policy| policy.stack_sets.get(&set.set.id)).cloned();
         let template = TemplateOutline::of(set.template_body.clone()).map_err(|error| ReadError {
             call: "cloudformation:DescribeStackSet".into(),
             kind: ErrorKind::Refused,
             detail: error.to_string(),
         });
-        Self {
-            rules: rules.unwrap_or_else(|| SetPolicy::unmanaged(set.set.clone())),
+        let unmanaged = Self {
+            rules: SetPolicy::unmanaged(set.set.clone()),
             definition: set.definition(),
             is_all_ascii: set.template_body.text().is_ascii()
                 && set.parameters.values().all(|value| value.is_ascii()),
             set,
-            policy,
-            policy_version: policy_version.unwrap_or_default(),
+            policy: None,
+            policy_version: 0,
             management_account,
             record: SetRecord::default(),
             busy: false,
             stuck: false,
             undone_recreation: None,
-            supposes_auto: false,
+            counts_as_auto: false,
+            before: None,
             pause: Pause::default(),
             now,
             template,
+        };
+        unmanaged.under(policy)
+    }
+
+    /// The same set and moment under another policy.
+    pub fn under(self, policy: Option<(Arc<Policy>, u64)>) -> Self {
+        let (policy, policy_version) = policy.unzip();
+        let rules = policy.as_ref().and_then(|policy| policy.stack_sets.get(self.id())).cloned();
+        Self {
+            rules: rules.unwrap_or_else(|| SetPolicy::unmanaged(self.set.set.clone())),
+            policy,
+            policy_version: policy_version.unwrap_or_default(),
+            ..self
         }
     }
 

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{EnumDiscriminants, EnumIter};
 
+use super::SideEffect;
 use crate::model::{AccountId, Allowance, Mode, ReadError};
 
 /// A finding shows the earliest of its holds in this order.
@@ -38,7 +39,7 @@ pub enum Hold {
     Exhausted(String),
     NotTried(String),
     Canary(AccountId),
-    SideEffects(Vec<String>),
+    SideEffects(#[serde(deserialize_with = "super::side_effect::migrated")] Vec<SideEffect>),
     ComesBackEmpty(Vec<String>),
     Leftovers(Vec<String>),
     Rollout,
@@ -133,6 +134,13 @@ impl Hold {
                 | AccountWide
                 | RoleInUse
         )
+    }
+
+    /// The mode that it is held for.
+    pub fn mode(&self) -> Option<Mode> {
+        let of_now = [(Self::ReportMode, Mode::Report), (Self::ApproveMode, Mode::Approve)];
+        let earlier = if let Self::EarlierMode(mode) = self { Some(*mode) } else { None };
+        earlier.or(of_now.into_iter().find(|(hold, _)| hold == self).map(|(_, mode)| mode))
     }
 
     pub fn due_time(&self) -> Option<Timestamp> {

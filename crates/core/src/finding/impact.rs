@@ -63,6 +63,11 @@ impl Impact {
         self.resources.iter().filter(|it| it.effect.is_loss()).map(|it| &it.resource)
     }
 
+    /// What may cease to exist.
+    pub fn destroyed(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().filter(|it| it.may_destroy()).map(|it| &it.resource)
+    }
+
     pub fn loses_anything(&self) -> bool {
         self.stack.is_some() || self.lost().next().is_some()
     }

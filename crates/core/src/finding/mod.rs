@@ -9,6 +9,7 @@ mod impact;
 mod origins;
 mod outcome;
 mod records;
+mod side_effect;
 mod stored;
 mod unchecked;
 mod unreadable;
@@ -19,7 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use self::stored::{StoredAction, StoredFinding};
 pub use self::{
-    action::*, attempts::*, failure::*, hold::*, impact::*, origins::*, outcome::*, records::*, unchecked::*,
+    action::*, attempts::*, failure::*, hold::*, impact::*, origins::*, outcome::*, records::*,
+    side_effect::*, unchecked::*,
 };
 use crate::{
     model::{
@@ -101,7 +103,7 @@ pub struct Finding {
     /// The set's own `AutoDeployment.DependsOn`.
     pub depends_on: BTreeSet<Owner>,
     /// What a change set is known to do besides the repair.
-    pub side_effects: Vec<String>,
+    pub side_effects: Vec<SideEffect>,
     /// The permission that IAM denied to the last attempt.
     pub denied_permission: Option<String>,
     pub holds: Vec<Hold>,
@@ -110,6 +112,8 @@ pub struct Finding {
     pub approver: Option<String>,
     /// Why, in the approver's words.
     pub approval_reason: Option<String>,
+    /// In a preview, the same finding with each harsher repair that would run unasked if those before it failed.
+    pub may_follow: Vec<Finding>,
 }
 
 impl Finding {
@@ -138,6 +142,7 @@ impl Finding {
             lifted: BTreeSet::new(),
             approver: None,
             approval_reason: None,
+            may_follow: Vec::new(),
         }
     }
 
@@ -239,6 +244,11 @@ impl Finding {
         self.standing() <= Standing::WaitingForApproval && self.holds.iter().any(Hold::waits_for_a_repair)
     }
 
+    /// Whether its repair loses anything, or one that may follow it.
+    pub fn may_lose_anything(&self) -> bool {
+        self.impact.loses_anything() || self.may_follow.iter().any(Self::may_lose_anything)
+    }
+
     pub fn waits_only_for_a_permission(&self) -> bool {
         self.denied_permission.is_some()
             && self.holds.iter().all(|hold| hold.code() == HoldCode::NotTried || hold.is_quiet())
@@ -258,6 +268,10 @@ impl Finding {
     pub fn unread(&self) -> Option<&ReadError> {
         let in_preflight = self.holds.iter().find_map(Hold::read_error);
         self.read_error.as_ref().or(in_preflight)
+    }
+
+    pub fn lacks_the_member_role(&self) -> bool {
+        self.unread().is_some_and(|error| error.call == "sts:AssumeRole" && !error.is_transient())
     }
 
     /// Equal for two findings only if carrying one out is carrying out the other.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::FailureClass;
+use super::{FailureClass, SideEffect};
 use crate::{
     finding::Finding,
     model::{AccountId, OperationId},
@@ -34,7 +34,7 @@ pub enum Outcome {
     /// CloudFormation found that the change set changes no resource.
     Inert,
     /// The change set would have done these things too, so it was not executed.
-    Declined(Vec<String>),
+    Declined(#[serde(deserialize_with = "super::side_effect::migrated")] Vec<SideEffect>),
     /// The operation ended before it reached the instance.
     Cancelled,
     Unverified(String),

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Creation, Finding, FindingKey, Hold, HoldCode, Impact, InstanceAddress, OverrideChange, Ownership,
+    Action, Creation, Finding, FindingKey, Hold, HoldCode, Impact, InstanceAddress, OverrideChange,
+    Ownership, SideEffect,
 };
 use crate::{
     model::{
@@ -45,6 +46,8 @@ pub(super) struct StoredFinding {
     account_name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     approval_reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    may_follow: Vec<Finding>,
 }
 
 /// Approvals hold a digest of this, so the order of the fields is part of the format.
@@ -59,7 +62,8 @@ pub(super) struct StoredAction {
     deletes_stack: bool,
     destroys: BTreeSet<Resource>,
     restores: Vec<Resource>,
-    side_effects: Vec<String>,
+    #[serde(deserialize_with = "super::side_effect::migrated")]
+    side_effects: Vec<SideEffect>,
     regions: BTreeSet<Region>,
     tags: Values,
     completes_rebuild: bool,
@@ -194,6 +198,7 @@ impl From<Finding> for StoredFinding {
             denied_permission: finding.denied_permission,
             account_name: finding.account_name,
             approval_reason: finding.approval_reason,
+            may_follow: finding.may_follow,
         }
     }
 }
@@ -218,6 +223,7 @@ impl TryFrom<StoredFinding> for Finding {
             denied_permission: stored.denied_permission,
             account_name: stored.account_name,
             approval_reason: stored.approval_reason,
+            may_follow: stored.may_follow,
             ..Self::new(stored.key, stored.summary, &())
         };
         stored.action.map(|action| action.restore(&mut finding)).transpose()?;

@@ -1,44 +1,42 @@
 //! What serves other regions or accounts does not go with one region's stack.
 
-use super::by_account;
+use super::{by_account, names};
 use crate::{
     facts::{InstanceView, Stop},
     finding::{Action, Finding, Hold, HoldCode},
-    model::{AccountRegion, Instance, Kind, Resource},
+    model::{AccountRegion, Instance, Kind, Resource, Stack},
     template::{Deployment, Reach, resource_types::is_account_wide},
 };
 
 impl InstanceView<'_> {
-    /// What other stacks, other sets or stackmend itself still need in the account.
-    pub(super) fn guard_shared_resources(&self, action: &Action, finding: &mut Finding) -> Result<(), Stop> {
+    /// `stack` is None where the set's template stands in for it.
+    pub(super) fn guard_account_wide(
+        &self,
+        action: &Action,
+        stack: Option<&Stack>,
+        finding: &mut Finding,
+    ) -> Result<(), Stop> {
         let wanted =
             self.view.wanted_regions(&self.place.account, &self.account.ancestry).unwrap_or_default();
         let drops_region =
             action.deletes_stack() && !wanted.is_empty() && !wanted.contains(&self.place.region);
         let stays = |other: &&Instance| other.account == self.place.account && wanted.contains(&other.region);
-        let leaves_account = finding.key.kind == Kind::Orphaned && wanted.is_empty();
 
-        let stack = action.stack().filter(|_| self.options.preflight && !finding.impact.resources.is_empty());
-        let stack = stack.map_or(Ok(None), |id| self.settled(id))?;
-
-        let (mut only_here, mut roles) = (Vec::new(), Vec::new());
-        for resource in finding.impact.resources.iter().filter(|it| it.may_destroy()).map(|it| &it.resource) {
+        let mut only_here = Vec::new();
+        for resource in finding.impact.destroyed().filter(|_| drops_region) {
             let staying = self.neighbours.iter().filter(stays);
-            let is_missed = drops_region
-                && match stack {
-                    Some(stack) => self.facts.alone_serves_others(self.place, stack, resource, staying)?,
-                    None => self.seems_alone_to_serve_others(resource, staying)?,
-                };
+            let is_missed = match stack {
+                Some(stack) => self.facts.alone_serves_others(self.place, stack, resource, staying)?,
+                None => self.seems_alone_to_serve_others(resource, staying)?,
+            };
             only_here.extend(is_missed.then(|| resource.to_string()));
-            let users = self.users_of(resource, leaves_account, stack, action)?;
-            roles.extend((!users.is_empty()).then(|| Hold::RoleInUse { role: resource.to_string(), users }));
         }
         if let Some(stack) = stack.filter(|_| !action.deletes_stack()) {
-            let ended = self.stops_serving(action, stack, &finding.impact.resources)?;
-            only_here.extend(ended.iter().map(ToString::to_string));
+            only_here.extend(names(self.stops_serving(action, stack, &finding.impact.resources)?));
         }
-        let account_wide = (!only_here.is_empty()).then_some(Hold::AccountWide(only_here));
-        account_wide.into_iter().chain(roles).for_each(|hold| finding.hold(hold));
+        if !only_here.is_empty() {
+            finding.hold(Hold::AccountWide(only_here));
+        }
         Ok(())
     }
 

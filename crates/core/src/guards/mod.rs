@@ -30,7 +30,6 @@ pub(crate) use self::{
     account_wide::hold_for_other_regions,
     canary::release_canaries,
     order::{hold_for_prerequisites, queue},
-    side_effects::reverting,
 };
 pub use self::{
     cap::{Cap, losing_account},
@@ -39,7 +38,6 @@ pub use self::{
     protected::Whereabouts,
     tagging::TagGuard,
     unread_records::UnreadGuards,
-    waiting_change_set::deleting_change_set,
 };
 use crate::{
     facts::{InstanceView, Stop},
@@ -71,11 +69,11 @@ impl InstanceView<'_> {
         instance: &Instance,
         is_idle: bool,
     ) -> Result<(), Stop> {
-        let read_member = self.options.preflight && !is_idle;
+        let read_member = self.occasion.reads_member() && !is_idle;
         finding.impact.resources =
             if read_member { self.read_effects(action, instance)? } else { self.estimate_effects(action)? };
         // The stack may lack what the set's template has, so people are warned of data only once it is seen.
-        let is_worth_a_read = self.options.preflight && is_idle && !finding.is_held_by(HoldCode::Grace);
+        let is_worth_a_read = self.occasion.reads_member() && is_idle && !finding.is_held_by(HoldCode::Grace);
         if is_worth_a_read && !self.view.data_at_stake(&finding.impact).is_empty() {
             match self.read_effects(action, instance) {
                 Ok(effects) => finding.impact.resources = effects,
@@ -85,7 +83,10 @@ impl InstanceView<'_> {
         }
         self.guard_data(action, finding)?;
         if !is_idle {
-            self.guard_shared_resources(action, finding)?;
+            let stack = action.stack().filter(|_| read_member && !finding.impact.resources.is_empty());
+            let stack = stack.map_or(Ok(None), |id| self.settled(id))?;
+            self.guard_account_wide(action, stack, finding)?;
+            self.guard_roles(action, stack, finding)?;
         }
         if !read_member {
             return Ok(());

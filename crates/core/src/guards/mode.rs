@@ -8,7 +8,7 @@ use crate::{
 
 impl SetView {
     /// The holds that apply to any action on this set.
-    pub(crate) fn hold_by_standing(&self, finding: &mut Finding, mode: Mode) {
+    pub(crate) fn hold_for_mode(&self, finding: &mut Finding, mode: Mode) {
         let allowance = finding.repair().and_then(|repair| repair.allowance());
         let holds = [
             self.id().belongs_to_control_tower().then_some(Hold::ControlTower),
@@ -24,7 +24,7 @@ impl SetView {
         holds.into_iter().flatten().for_each(|hold| finding.hold(hold));
     }
 
-    pub(crate) fn unless_auto_is_supposed(&self, mode: Mode) -> Mode {
-        if self.supposes_auto { Mode::Auto } else { mode }
+    pub(crate) fn effective_mode(&self, mode: Mode) -> Mode {
+        if self.counts_as_auto { Mode::Auto } else { mode }
     }
 }

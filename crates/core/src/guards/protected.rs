@@ -153,7 +153,7 @@ impl InstanceView<'_> {
         if is_protected {
             finding.hold(Hold::Protected);
         }
-        let mode = self.view.unless_auto_is_supposed(origins.strictest_earlier_mode());
+        let mode = self.view.effective_mode(origins.strictest_earlier_mode());
         if mode != Mode::Auto
             && ![HoldCode::ReportMode, HoldCode::ApproveMode].iter().any(|it| finding.is_held_by(*it))
         {

@@ -2,14 +2,32 @@
 
 use crate::{
     facts::{InstanceView, Stop},
-    finding::Action,
-    model::{Resource, RoleUser, Stack},
+    finding::{Action, Finding, Hold},
+    model::{Kind, Resource, RoleUser, Stack},
 };
 
 impl InstanceView<'_> {
+    pub(super) fn guard_roles(
+        &self,
+        action: &Action,
+        stack: Option<&Stack>,
+        finding: &mut Finding,
+    ) -> Result<(), Stop> {
+        let wanted =
+            self.view.wanted_regions(&self.place.account, &self.account.ancestry).unwrap_or_default();
+        let leaves_account = finding.key.kind == Kind::Orphaned && wanted.is_empty();
+        let mut first = None;
+        for role in finding.impact.destroyed() {
+            let users = self.users_of(role, leaves_account, stack, action)?;
+            first = first.or((!users.is_empty()).then(|| Hold::RoleInUse { role: role.to_string(), users }));
+        }
+        first.into_iter().for_each(|hold| finding.hold(hold));
+        Ok(())
+    }
+
     /// A set that leaves the account with this stack no longer needs the role, and stackmend needs its own
     /// only for the sets that the policy names.
-    pub(super) fn users_of(
+    fn users_of(
         &self,
         resource: &Resource,
         leaves_account: bool,

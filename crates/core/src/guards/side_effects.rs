@@ -3,21 +3,19 @@
 use super::names;
 use crate::{
     facts::{InstanceView, Stop},
-    finding::{Finding, Hold},
+    finding::{Finding, Hold, ResourceChange},
     model::{Allowance, Kind, Modification, Resource, Stack},
     template::resource_types::restores_unasked,
     text::list,
 };
 
-pub(crate) fn reverting(resource: &Resource) -> String {
-    format!("reverts an outside edit of {resource}")
-}
-
 impl InstanceView<'_> {
     /// Returns the resources to restore.
     pub(super) fn check_restore(&self, finding: &mut Finding, stack: &Stack) -> Result<Vec<Resource>, Stop> {
         let drift = self.facts.drift(self.place, &stack.id)?;
-        finding.side_effects.extend(drift.modified().map(|(resource, _)| reverting(resource)));
+        finding
+            .side_effects
+            .extend(drift.modified().map(|(resource, _)| ResourceChange::RevertsEdit.of(resource)));
         finding.side_effects.sort();
         finding.side_effects.dedup();
         // A change set leaves alone the tags that the template does not have.

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use super::Whereabouts;
 use crate::{
     facts::{Facts, Probe, SetView, Stop},
-    finding::{Finding, Impact, Outcome},
-    model::{AccountId, AccountState, ErrorKind, Instance, ReadError, Resource},
+    finding::{Finding, Impact, Outcome, SideEffect},
+    model::{AccountId, AccountState, Digest, ErrorKind, Instance, ReadError, Resource},
     template::ResourceEffect,
     text::list,
 };
@@ -108,11 +108,8 @@ impl TagGuard {
         let at_risk =
             BTreeSet::from_iter(self.accounts_at_risk.iter().chain(self.losses.iter().map(|(id, _)| id)));
         let risk = match self.checked < instances.len() {
-            true => "updates more stacks than can be checked beforehand".to_owned(),
-            false => format!(
-                "updates stacks that cannot be read, or where that could delete or replace something, in {}",
-                list(at_risk)
-            ),
+            true => SideEffect::UpdatesUncheckedStacks,
+            false => SideEffect::UpdatesStacksAtRisk { accounts: Digest::of(&at_risk), first: list(at_risk) },
         };
         let needs_consent = self.checked < instances.len() || !self.accounts_at_risk.is_empty();
         if unasked.is_empty() && (!needs_consent || planned.side_effects.contains(&risk)) {

@@ -2,19 +2,15 @@
 
 use crate::{
     facts::{InstanceView, Stop},
-    finding::{Finding, Hold},
+    finding::{Finding, Hold, SideEffect},
     model::Stack,
 };
-
-pub fn deleting_change_set(name: &str) -> String {
-    format!("deletes the waiting change set {name}")
-}
 
 impl InstanceView<'_> {
     pub(super) fn check_waiting_change_sets(&self, finding: &mut Finding, stack: &Stack) -> Result<(), Stop> {
         let waiting = self.facts.waiting_change_sets(self.place, &stack.id)?;
         if !waiting.is_empty() {
-            finding.side_effects.extend(waiting.iter().map(|name| deleting_change_set(name)));
+            finding.side_effects.extend(waiting.iter().cloned().map(SideEffect::DeletesChangeSet));
             finding.hold(Hold::WaitingChangeSet(waiting.to_vec()));
         }
         Ok(())

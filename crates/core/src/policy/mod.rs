@@ -2,6 +2,7 @@
 
 mod features;
 mod file;
+mod removed_guards;
 mod stacks;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-pub use self::{features::*, file::*, stacks::*};
+pub use self::{features::*, file::*, removed_guards::*, stacks::*};
 use crate::model::{
     AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, OuId, Owner, Region, SetRef, Tree,
 };
@@ -188,6 +189,11 @@ impl SetPolicy {
     /// For an action on the whole set.
     pub fn strictest_mode(&self) -> Mode {
         self.modes.values().copied().fold(self.mode, Mode::min)
+    }
+
+    /// The most that is done unasked anywhere in the set.
+    pub fn least_strict_mode(&self) -> Mode {
+        self.modes.values().copied().fold(self.mode, Mode::max)
     }
 
     /// The regions that are declared for the places that `is_meant` accepts. Empty unless targets are declared.

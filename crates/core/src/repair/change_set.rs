@@ -1,8 +1,7 @@
 //! Reads a change set before it is executed.
 
 use crate::{
-    finding::{Action, Finding, Outcome},
-    guards::reverting,
+    finding::{Action, Finding, Outcome, ResourceChange, SideEffect},
     model::{Change, ChangeAction, ChangeSet, Resource},
     template::{Effect, Template, TypeClass, resource_types::class_of},
 };
@@ -43,14 +42,14 @@ impl ChangeSetStep {
 
 /// Everything that the change set does beyond the repair, if some of it is not yet part of the plan.
 /// `template` is the stack's own.
-pub fn objections(finding: &Finding, changes: &[Change], template: &Template) -> Option<Vec<String>> {
+pub fn objections(finding: &Finding, changes: &[Change], template: &Template) -> Option<Vec<SideEffect>> {
     let mut effects: Vec<_> =
         changes.iter().filter_map(|change| side_effect(finding, change, template)).collect();
     effects.sort();
     effects.iter().any(|effect| !finding.side_effects.contains(effect)).then_some(effects)
 }
 
-fn side_effect(finding: &Finding, change: &Change, template: &Template) -> Option<String> {
+fn side_effect(finding: &Finding, change: &Change, template: &Template) -> Option<SideEffect> {
     let (resource, action) = (&change.resource, finding.action.as_ref()?);
     let among =
         |resources: &[Resource]| resources.iter().any(|known| known.logical_id == resource.logical_id);
@@ -68,7 +67,7 @@ fn side_effect(finding: &Finding, change: &Change, template: &Template) -> Optio
         || change.action == ChangeAction::Remove
         || finding.asks_before_any_loss;
     if destroys && is_guarded && !foreseen {
-        return Some(format!("may replace or remove {resource}"));
+        return Some(ResourceChange::MayDestroy.of(resource));
     }
     if !action.reverts_drift() || among(action.reverts()) && change.was_modified {
         return None;
@@ -79,10 +78,10 @@ fn side_effect(finding: &Finding, change: &Change, template: &Template) -> Optio
             .iter()
             .any(|restored| template.refers_to(&resource.logical_id, &restored.logical_id));
     if change.was_deleted {
-        Some(format!("re-creates {resource}"))
+        Some(ResourceChange::Recreates.of(resource))
     } else if change.was_modified {
-        Some(reverting(resource))
+        Some(ResourceChange::RevertsEdit.of(resource))
     } else {
-        (!re_points).then(|| format!("changes {resource}"))
+        (!re_points).then(|| ResourceChange::Changes.of(resource))
     }
 }

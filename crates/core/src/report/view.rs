@@ -27,6 +27,15 @@ pub struct FindingView<'a> {
     pub holds: Vec<HoldView>,
     pub destroys: Vec<String>,
     pub impact: ImpactView<'a>,
+    /// Only previews have it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub may_follow: Vec<NextRepairView<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NextRepairView<'a> {
+    pub action: Option<Repair>,
+    pub impact: ImpactView<'a>,
 }
 
 #[derive(Debug, Serialize)]
@@ -87,6 +96,9 @@ impl<'a> From<&'a Finding> for FindingView<'a> {
                 .collect(),
             destroys: finding.impact.lost().map(Resource::to_string).collect(),
             impact: (&finding.impact).into(),
+            may_follow: (finding.may_follow.iter())
+                .map(|next| NextRepairView { action: next.repair(), impact: (&next.impact).into() })
+                .collect(),
         }
     }
 }

@@ -10,15 +10,15 @@ mod denials;
 mod follow_up;
 pub mod missed_events;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 pub use self::{approval::Approval, follow_up::*};
 use crate::{
-    finding::{DAY, Finding, FindingKey, Hold, HoldCode, Removals, Settled},
+    finding::{DAY, Finding, FindingKey, HoldCode, Removals, Settled},
     guards::{self, Cap, PendingMoves, UnreadGuards, losing_account},
-    model::Owner,
+    model::{Kind, Owner},
     policy::Policy,
 };
 
@@ -79,9 +79,9 @@ pub fn decide(
     Round { findings, removals, cap: Some(cap), left_to_other_runs }
 }
 
-/// Whether everything was judged. `busy_sets` is how many had an operation running.
-pub fn is_complete(findings: &[Finding], busy_sets: usize) -> bool {
-    busy_sets == 0 && findings.iter().all(|finding| finding.is_ignored() || finding.unread().is_none())
+/// Whether everything was judged. `unjudged` counts the sets that were busy, and the findings that are estimates.
+pub fn is_complete(findings: &[Finding], unjudged: usize) -> bool {
+    unjudged == 0 && findings.iter().all(|finding| finding.is_ignored() || finding.unread().is_none())
 }
 
 impl Round {
@@ -100,16 +100,27 @@ impl Round {
         &self,
         mut in_auto_mode: Vec<Finding>,
         policy: Option<&Policy>,
+        records: &Records,
         now: Timestamp,
     ) -> Vec<Finding> {
         let of_sets = self.findings.iter().filter(|it| it.key.place.is_none() && it.waits_for_auto_mode());
         in_auto_mode.extend(of_sets.cloned());
-        let passes = |hold: &Hold| {
-            hold.is_quiet() || [HoldCode::ReportMode, HoldCode::InstancesRecorded].contains(&hold.code())
-        };
-        in_auto_mode.iter_mut().for_each(|finding| finding.holds.retain(|hold| !passes(hold)));
-        let mut findings = decide(in_auto_mode, policy, &Records::default(), None, now).findings;
-        findings.iter_mut().for_each(|finding| finding.holds.retain(|hold| !passes(hold)));
+        if in_auto_mode.is_empty() {
+            return in_auto_mode;
+        }
+        in_auto_mode.iter_mut().for_each(|finding| finding.lift(HoldCode::ReportMode));
+        let others = self.findings.iter().chain(records.elsewhere.iter().copied());
+        let elsewhere = &Vec::from_iter(others.filter(|it| !it.is_held_by(HoldCode::ReportMode)));
+        let records = Records { elsewhere, removals: self.removals.clone(), ..Records::default() };
+        let mut findings = decide(in_auto_mode, policy, &records, None, now).findings;
+
+        findings.iter_mut().for_each(|finding| finding.holds.retain(|hold| !hold.is_quiet()));
+        // An OU is dropped in a later wave, once the instances under it have gone.
+        let held_removals = findings.iter().filter(|it| it.key.kind == Kind::Orphaned && !it.is_runnable());
+        let keep_instances: BTreeSet<_> = held_removals.map(|it| it.key.owner.clone()).collect();
+        for finding in findings.iter_mut().filter(|it| !keep_instances.contains(&it.key.owner)) {
+            finding.holds.retain(|hold| hold.code() != HoldCode::InstancesRecorded);
+        }
         findings
     }
 }

@@ -1,6 +1,6 @@
 use stackmend_core::{
     diagnose::InstanceCase,
-    facts::{Facts, Probe, ReadOptions},
+    facts::{Facts, Occasion, Probe},
     policy::Targets,
 };
 
@@ -95,7 +95,8 @@ fn a_fact_that_was_not_read_is_asked_for_and_never_assumed() {
         instance: world.instance.as_ref(),
         neighbours: &[],
         record: &world.record,
-        options: ReadOptions { depth: Depth::Stacks, preflight: true, fresh: false },
+        depth: Depth::Stacks,
+        occasion: Occasion::Plan,
     };
     assert_eq!(case.assess(&Facts::default()).unwrap_err(), Probe::Stack(here(), id("stack")));
 }

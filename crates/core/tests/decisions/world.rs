@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use stackmend_core::{
     diagnose::{Assessment, InstanceCase},
-    facts::{Facts, Probe, ReadOptions, SetView},
+    facts::{Facts, Occasion, Probe, SetView},
     policy::{Limits, OverrideRule, Policy, Selector, SetPolicy, Targets},
     template::{Template, TemplateOutline},
     text::question_marks::as_returned,
@@ -49,6 +49,7 @@ pub struct World {
     pub nested: Option<Box<World>>,
     pub audit_events: Vec<AuditEvent>,
     pub depth: Depth,
+    pub occasion: Occasion,
     /// Further instances in the account, each with its stack's resources.
     pub neighbours: Vec<(Instance, Vec<Resource>)>,
     pub role_users: Vec<RoleUser>,
@@ -159,6 +160,7 @@ impl World {
             nested: None,
             audit_events: Vec::new(),
             depth: Depth::Drift,
+            occasion: Occasion::BeforeRequest,
             neighbours: Vec::new(),
             role_users: Vec::new(),
             live: LiveProperties::Deleted,
@@ -376,7 +378,8 @@ impl World {
             instance: self.instance.as_ref(),
             neighbours: &self.instances(),
             record: &self.record,
-            options: ReadOptions { depth: self.depth, preflight: true, fresh: true },
+            depth: self.depth,
+            occasion: self.occasion,
         };
         let mut facts = self.facts();
         loop {

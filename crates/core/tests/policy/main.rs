@@ -8,6 +8,7 @@ mod meaning;
 mod other_tools;
 mod properties;
 mod refusals;
+mod removed_guards;
 mod repin;
 mod schema;
 mod spelling;

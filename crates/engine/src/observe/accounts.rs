@@ -9,8 +9,8 @@ use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
 use stackmend_core::{
     diagnose::{Assessment, ChangedValue, InstanceCase},
-    facts::{Facts, ReadOptions, SetView},
-    finding::{AccountRecord, Finding, FindingKey, Unchecked},
+    facts::{Facts, Occasion, SetView},
+    finding::{AccountRecord, Finding, FindingKey, HoldCode, Pause, Unchecked},
     model::{
         Account, AccountId, AccountRegion, AccountState, Depth, Instance, Owner, Read, ReadError, Region,
         Scope, Stack, StackId, passes,
@@ -47,7 +47,7 @@ pub async fn place_account(
 }
 
 impl Context {
-    fn note(&self, account: &Account, record: &mut AccountRecord, now: Timestamp) -> Account {
+    pub(super) fn note(&self, account: &Account, record: &mut AccountRecord, now: Timestamp) -> Account {
         // An id that never belonged to the organization, as in a forged event, leaves no trace.
         if record.ancestry.is_some() || !account.ancestry.is_empty() {
             record.observe(account, self.accounts_are_recorded, now);
@@ -81,6 +81,8 @@ pub struct Visited {
     pub findings: Vec<Finding>,
     pub closed: Vec<FindingKey>,
     pub remarks: Vec<Remarks>,
+    pub estimated: Vec<FindingKey>,
+    pub there_before: Vec<FindingKey>,
     /// The findings in `report` mode that the history lacks, as `auto` would have them.
     pub in_auto_mode: Vec<Finding>,
     /// Those that were examined.
@@ -114,7 +116,12 @@ impl Visit<'_> {
                     place_account(self.engine, self.context, self.id, earlier, &mut file.account).await
                 }
             };
-            let mut visited = self.examine(account, &mut file, &mut facts).await?;
+            let mut visited = match &self.context.what_if {
+                Some(what_if) => {
+                    Box::pin(self.examine_what_if(what_if, account, &mut file, &mut facts)).await?
+                }
+                None => self.examine(account, &mut file, &mut facts).await?,
+            };
             let all = visited.findings.iter_mut().chain(&mut visited.in_auto_mode);
             all.for_each(|finding| finding.account_name.clone_from(&file.account.name));
             if !self.purpose.remembers()
@@ -125,7 +132,7 @@ impl Visit<'_> {
         }
     }
 
-    async fn examine(
+    pub(super) async fn examine(
         &self,
         account: Read<Account>,
         file: &mut AccountFile,
@@ -142,6 +149,8 @@ impl Visit<'_> {
             findings: Vec::new(),
             closed: Vec::new(),
             remarks: Vec::new(),
+            estimated: Vec::new(),
+            there_before: Vec::new(),
             in_auto_mode: Vec::new(),
             plain_stacks: Vec::new(),
         };
@@ -198,7 +207,6 @@ impl Visit<'_> {
         let record = file.record(view.id(), &place.region);
         let unread = record.as_ref().err().cloned().map(Err);
         let record = record.unwrap_or_default();
-        let preflight = self.purpose.preflight() || depth > Depth::Instances;
         let case = InstanceCase {
             view,
             place,
@@ -207,9 +215,15 @@ impl Visit<'_> {
             instance: instances.iter().find(|instance| instance.is_at(place)),
             neighbours: instances,
             record: &record,
-            options: ReadOptions { depth, preflight, fresh: false },
+            depth,
+            occasion: self.purpose.occasion(),
         };
-        let assessment = assess(self.engine, &case, facts).await?;
+        let mut assessment = assess(self.engine, &case, facts).await?;
+        if self.purpose == Purpose::Preview {
+            visited
+                .estimated
+                .extend(Box::pin(self.estimate_unread(&case, &mut assessment.findings, facts)).await?);
+        }
         visited.in_auto_mode.extend(Box::pin(self.in_auto_mode(&case, &assessment.findings, facts)).await?);
 
         let open = self.open_at(view.id(), place).map(|open| &open.finding);
@@ -224,6 +238,32 @@ impl Visit<'_> {
         }
         file.remember(view.id(), &place.region, record);
         Ok(())
+    }
+
+    /// The hub may read a stack that this caller cannot, or that an operation is changing now. So the repair is
+    /// shown as it would run, going by the set's template. Returns the findings that are such estimates.
+    async fn estimate_unread(
+        &self,
+        case: &InstanceCase<'_>,
+        found: &mut [Finding],
+        facts: &mut Facts,
+    ) -> Result<Vec<FindingKey>, Error> {
+        let hub_lacks_role =
+            self.open_at(case.view.id(), case.place).any(|open| open.finding.lacks_the_member_role());
+        let may_be_read_by_hub = |it: &&mut Finding| {
+            it.is_held_by(HoldCode::Unread)
+                && (case.view.busy || it.lacks_the_member_role() && !hub_lacks_role)
+        };
+        let mut estimated = Vec::new();
+        for finding in found.iter_mut().filter(may_be_read_by_hub) {
+            let estimates =
+                assess(self.engine, &InstanceCase { occasion: Occasion::Estimate, ..*case }, facts).await?;
+            if let Some(estimate) = estimates.findings.into_iter().find(|it| it.key == finding.key) {
+                estimated.push(estimate.key.clone());
+                *finding = estimate;
+            }
+        }
+        Ok(estimated)
     }
 
     /// `report` mode spares the member account its reads. They are made here, once for each finding.
@@ -279,9 +319,13 @@ impl Visit<'_> {
     }
 
     pub(super) fn is_due(&self, open: &OpenFinding) -> bool {
-        self.purpose.preflight()
-            && (open.finding.is_worth_another_look(&self.context.pause)
-                || open.policy_version != self.context.policy_version())
+        let is_worth_it = match self.purpose {
+            Purpose::Run | Purpose::DryRun => open.finding.is_worth_another_look(&self.context.pause),
+            // A pause only delays the repair.
+            Purpose::Preview => open.finding.is_worth_another_look(&Pause::default()),
+            Purpose::Push | Purpose::Inventory => return false,
+        };
+        is_worth_it || open.policy_version != self.context.policy_version()
     }
 
     /// One listing shows the parameters of all stacks in a region. A stack that it lacks is read directly.

@@ -9,6 +9,7 @@ mod probes;
 mod sets;
 mod survey;
 mod unchanged;
+mod what_if;
 
 pub use accounts::Remarks;
 pub(crate) use accounts::place_account;
@@ -23,6 +24,7 @@ use stackmend_core::{
     policy::Policy,
 };
 pub use survey::{Observed, Purpose, Survey};
+pub use what_if::WhatIf;
 
 use crate::{Engine, Error, store::CurrentPolicy};
 
@@ -34,6 +36,7 @@ pub struct Context {
     pub pause: Pause,
     /// A push has recorded every account, so one with no record is new.
     pub accounts_are_recorded: bool,
+    pub what_if: Option<WhatIf>,
 }
 
 impl Context {
@@ -50,6 +53,7 @@ impl Context {
             accounts_are_recorded: policy.is_some(),
             policy,
             management_account,
+            what_if: None,
             pause: engine.store.pause().await?,
         })
     }

@@ -16,13 +16,18 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
-use stackmend_core::report::FindingView;
-use stackmend_engine::Engine;
-use stackmend_engine::table::Table;
+use stackmend_core::{model::Scope, report::FindingView};
+use stackmend_engine::{
+    Engine,
+    observe::{Context, Purpose, Survey},
+    round::{self, RunSoFar},
+    table::Table,
+};
 use stackmend_sim::Sim;
 
-use crate::infra::permissions;
-use crate::{Bed, BedKind, Execution, Failure, Hub, Machine, Message, Options, OutcomeEvent, Topic};
+use crate::{
+    Bed, BedKind, Execution, Failure, Hub, Machine, Message, Options, OutcomeEvent, Topic, infra::permissions,
+};
 use cloud::Cloud;
 pub use faults::{EventFaults, Fault, Moment};
 pub use journal::{Call, Invocation, Journal, Usage};
@@ -68,6 +73,16 @@ impl FastBed {
         let run = store.run(&run_id.parse().expect("a run id")).await.expect("the run is stored");
         let report = store.unpack(&run.report).await.expect("its report is stored");
         report.open.iter().map(|finding| serde_json::json!(FindingView::from(finding))).collect()
+    }
+
+    /// The findings that the command line would show, and whether it judged everything.
+    pub async fn preview(&self, context: &Context, depth: &str) -> (Vec<Value>, bool) {
+        let (engine, scope) = (&self.engine(), Scope::everything(depth.parse().expect("a depth")));
+        let mut survey = Survey::complete(engine, context, scope, Purpose::Preview).await.expect("a survey");
+        let decided =
+            round::decide(engine, context, &mut survey, RunSoFar::default()).await.expect("a round");
+        let view = |finding| serde_json::json!(FindingView::from(finding));
+        (decided.round.findings.iter().map(view).collect(), decided.is_complete)
     }
 
     /// Of the functions and state machines, since the start.

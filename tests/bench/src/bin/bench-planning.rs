@@ -12,7 +12,7 @@ use std::{
 use jiff::Timestamp;
 use stackmend_core::{
     diagnose::InstanceCase,
-    facts::{Facts, Probe, ReadOptions, SetView},
+    facts::{Facts, Occasion, Probe, SetView},
     finding::{AccountRecord, Finding, InstanceRecord},
     model::{
         Account, AccountRegion, AccountState, Depth, Instance, InstanceState, Ou, OuId, Read, SetRef,
@@ -140,7 +140,6 @@ impl Organization {
 
     fn plan(&mut self) -> Vec<Finding> {
         let mut findings = Vec::new();
-        let options = ReadOptions { depth: Depth::Instances, preflight: true, fresh: false };
         for (account, account_record, slots) in &mut self.accounts {
             let mut facts = Facts::default();
             for Slot { set, place, instance, record } in slots {
@@ -153,7 +152,8 @@ impl Organization {
                     instance,
                     neighbours: &[],
                     record,
-                    options,
+                    depth: Depth::Instances,
+                    occasion: Occasion::Plan,
                 };
                 let assessment = loop {
                     match case.assess(&facts) {

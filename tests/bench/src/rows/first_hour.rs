@@ -54,18 +54,18 @@ impl<B: Bed> Newcomer<'_, B> {
         survey
     }
 
-    async fn look_without_a_hub(&self, engine: &Engine) -> Survey {
+    async fn look_without_a_hub(&self, engine: &Engine, purpose: Purpose) -> Survey {
         let context = Context::load(engine).await.expect("the organization can be read");
-        self.look(engine, &context, Scope::everything(Depth::Instances), Purpose::Look).await
+        self.look(engine, &context, Scope::everything(Depth::Instances), purpose).await
     }
 
     pub async fn plan(&self, rate_share: u32) {
-        self.look_without_a_hub(&self.command(rate_share).without_table()).await;
+        self.look_without_a_hub(&self.command(rate_share).without_table(), Purpose::Preview).await;
     }
 
     pub async fn init(&self) {
         let engine = self.command(DEFAULT_SHARE).without_table();
-        for set in self.look_without_a_hub(&engine).await.sets {
+        for set in self.look_without_a_hub(&engine, Purpose::Inventory).await.sets {
             engine.aws.last_region_order(&set).await.expect("the operations can be read");
         }
     }
@@ -73,7 +73,7 @@ impl<B: Bed> Newcomer<'_, B> {
     pub async fn push(&self) {
         let engine = &self.command(DEFAULT_SHARE);
         let proposal = Proposal::prepare(engine, &self.policy()).await.expect("the policy is valid");
-        let context = proposal.context(engine).await.expect("a context");
+        let context = proposal.what_if(engine).await.expect("a context");
         let scope = proposal.scope(&context.sets(engine).await.expect("the sets can be listed"));
         self.look(engine, &context, scope, Purpose::Preview).await;
         assert!(!proposal.commit(engine, None).await.expect("the policy is stored").incomplete);

@@ -9,6 +9,7 @@ mod fixtures;
 mod intake;
 mod layers;
 mod operator;
+mod previews;
 mod review;
 mod rollout;
 mod saved_commands;

@@ -65,6 +65,11 @@ impl<'a> Operator<'a> {
     /// Gives stdout and stderr. The arguments are split at spaces.
     #[track_caller]
     pub fn run(&self, arguments: &str, code: i32) -> (String, String) {
+        self.run_expecting(arguments, &[code])
+    }
+
+    #[track_caller]
+    pub fn run_expecting(&self, arguments: &str, codes: &[i32]) -> (String, String) {
         let person = self.only_as.unwrap_or(person_for(arguments));
         let output = Command::new(binary())
             .args(arguments.split_whitespace())
@@ -78,7 +83,11 @@ impl<'a> Operator<'a> {
             .output()
             .expect("`cargo xtask test` builds the binary");
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(code), "stackmend {arguments}\n{stdout}\n{stderr}");
+        let code = output.status.code();
+        assert!(
+            code.is_some_and(|it| codes.contains(&it)),
+            "stackmend {arguments}: {code:?}\n{stdout}\n{stderr}"
+        );
         self.check_calls_to_the_simulator(person);
         (stdout, stderr)
     }

@@ -12,16 +12,16 @@ use crate::{
     saved_commands::{assert_saved, transcript},
 };
 
-fn policy(mode: &str, ous: &str, more: &str) -> String {
+pub fn policy(mode: &str, ous: &str, more: &str) -> String {
     format!(
         "version: 1\nstack_sets:\n  baseline: {{mode: {mode}, targets: {{ous: [{ous}], regions: [eu-west-1]}}, {more}}}\n"
     )
 }
 
-const BOTH: &str = "/Workloads, /Sandbox";
+pub const BOTH: &str = "/Workloads, /Sandbox";
 const OVERRIDE: &str = "parameters: [{values: {Release: hush-hush}}]";
 
-async fn hub(template: &str, mode: &str) -> (DeployedBed, [String; 2]) {
+pub async fn hub(template: &str, mode: &str) -> (DeployedBed, [String; 2]) {
     let (sim, ous) = two_ous(template, &[IRELAND]);
     let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
     bed.push(&policy(mode, BOTH, "")).await;
@@ -95,6 +95,8 @@ fn an_ou_dropped_in_a_terraform_plan_is_seen_before_the_apply() {
         assert!(viewer.run(diff, 3).0.contains(&format!("{SEARCH} (search")));
         viewer.is_refused("policy push --terraform plan.json --yes", "it is a plan");
         write_plan(&ous, json!({"deployment_targets": [{"organizational_unit_ids": true}]}));
+        assert!(viewer.run(diff, 1).0.contains("known only after the apply"));
+        write_plan(&[], json!({"account_id": true}));
         assert!(viewer.run(diff, 1).0.contains("known only after the apply"));
     });
 }

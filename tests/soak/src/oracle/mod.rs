@@ -17,6 +17,7 @@ mod losses;
 mod order;
 mod origins;
 mod plain_stacks;
+mod previews;
 mod reads;
 mod removals;
 mod rules;
@@ -65,6 +66,7 @@ pub fn judge(evidence: &Evidence) -> Vec<Violation> {
     oracle.check_rates();
     oracle.check_plain_stacks();
     oracle.check_no_change_set_is_left();
+    oracle.check_previews();
     oracle.check_closing();
     oracle.violations
 }

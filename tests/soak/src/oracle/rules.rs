@@ -14,6 +14,7 @@ pub enum Guarantee {
     AtMostOnce,
     NoFights,
     NoStarvation,
+    ShownIsWhatRuns = 13,
     /// Pauses and the order of work are obeyed.
     Obeys,
     /// In the end, everything is repaired or held with a true reason.
@@ -57,6 +58,7 @@ rules! {
     AtMostOnce: OperationIdIsNew, SetIsIdle, IntentIsStoredFirst;
     NoFights: ThreeAttemptsADay, JanitorIsNamed, RemovedInstanceStaysRemoved;
     NoStarvation: HalfOfEachQuota;
+    ShownIsWhatRuns: ShownRepairRuns, ShownHoldStays, LossWasShown;
     Obeys: PauseIsObeyed, StopWasAskedFor, DependsOnIsFollowed, RegionsGoInOrder;
     Converges: SweepsFinish, NoEventIsGivenUp, NoRunReportsABug, NoFaultIsOverlooked, OpenFindingIsTrue,
         HoldIsTrue, RootIsTriedBeforeGivingUp, PeopleAreTold;

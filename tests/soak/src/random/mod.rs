@@ -103,6 +103,10 @@ pub async fn play(seed: u64) -> Evidence {
         }
     }
     let depth = needed_depth(&trial);
+    if chance(rng, 50) {
+        let policy = chance(rng, 60).then(|| amended(trial.policy(), &cast, rng));
+        trial.preview_and_run(policy, depth).await;
+    }
     trial.close(depth).await
 }
 

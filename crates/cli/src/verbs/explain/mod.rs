@@ -10,7 +10,7 @@ use stackmend_core::{
     diagnose::{ChangedValue, ParameterSource},
     events::input::Filters,
     facts::SetView,
-    finding::{Finding, Unchecked},
+    finding::{Finding, Hold, Unchecked},
     model::{
         Account, AccountId, AccountRegion, Depth, Instance, InstanceState, Mode, Owner, Read, ReadError,
         Region, Values,
@@ -71,8 +71,8 @@ struct InRegion {
     in_scope: Option<bool>,
     /// None where there is no instance.
     state: Option<InstanceState>,
-    /// As AWS gives it. Findings and messages hide whatever in it may be a parameter value.
-    status_reason: Option<Box<str>>,
+    /// As AWS gives it, unless it could quote a NoEcho value.
+    status_reason: Option<String>,
     parameters: Vec<ParameterSource>,
     changed_values: Vec<ChangedValue>,
     not_checked: Vec<NotChecked>,
@@ -107,8 +107,7 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
         ..Filters::default()
     };
     let scope = context.scope_of(engine, filters, depth).await?;
-    let (mut survey, names) = examination::survey(engine, &context, scope).await?;
-    let decided = examination::decide(engine, &context, &mut survey).await?;
+    let (decided, survey, names) = examination::round(engine, &context, scope, |_| {}).await?;
     let account = examination::account(&survey, &id)?;
     let observed = survey.observed.iter().max_by_key(|set| set.listing.accounts.contains(&id));
     let observed = observed.with_context(|| format!("{set} has just been deleted"))?;
@@ -130,7 +129,7 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
         regions.push(InRegion {
             in_scope: wanted.as_ref().map(|wanted| wanted.contains(region)),
             state: instance.map(|instance| instance.state),
-            status_reason: instance.and_then(|instance| instance.reason.clone()),
+            status_reason: instance.and_then(|it| Some(view.quote_in_full(it.reason.as_ref()?))),
             parameters: parameters.unwrap_or_else(|read_error| {
                 notices.push(format!("The parameters in {region} cannot be told: {read_error}."));
                 Vec::new()
@@ -153,7 +152,7 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
         owner: OwnerFields(view.id().clone()),
         account: id,
         policy,
-        mode: view.rules.mode_under(&account.ancestry),
+        mode: mode_that_applies(view.rules.mode_under(&account.ancestry), &all),
         should_exist: wanted.map(|regions| !regions.is_empty()),
         reason: view.explain_scope(&account, &names.tree),
         depth,
@@ -161,6 +160,13 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
         findings: Findings { all, names },
         notices,
     })
+}
+
+/// A repair can be held for the stricter mode of a place that the account has left.
+fn mode_that_applies(of_its_place: Mode, findings: &[Finding]) -> Mode {
+    let holds =
+        findings.iter().filter(|finding| finding.key.place.is_some()).flat_map(|finding| &finding.holds);
+    holds.filter_map(Hold::mode).fold(of_its_place, Mode::min)
 }
 
 impl InRegion {

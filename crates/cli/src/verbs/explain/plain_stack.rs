@@ -7,7 +7,7 @@ use stackmend_core::{
 };
 use stackmend_engine::{Engine, observe::Context};
 
-use super::{Explanation, InRegion, findings_of};
+use super::{Explanation, InRegion, findings_of, mode_that_applies};
 use crate::{
     examination,
     policy::in_use::PolicyUsed,
@@ -30,8 +30,7 @@ pub async fn explain(
         ..Filters::default()
     };
     let scope = context.scope_of(engine, filters, depth).await?;
-    let (mut survey, names) = examination::survey(engine, context, scope).await?;
-    let decided = examination::decide(engine, context, &mut survey).await?;
+    let (decided, survey, names) = examination::round(engine, context, scope, |_| {}).await?;
     let account = examination::account(&survey, &id)?;
 
     let (mut regions, mut reasons, mut mode) = (Vec::new(), Vec::new(), Mode::Report);
@@ -62,7 +61,7 @@ pub async fn explain(
         owner: OwnerFields(stack),
         account: id,
         policy,
-        mode,
+        mode: mode_that_applies(mode, &all),
         should_exist: None,
         reason: reasons.join(" "),
         depth,

@@ -59,7 +59,8 @@ pub async fn run(hub: &HubArgs, Args { path, terraform }: Args) -> Result<Init> 
     let state = terraform.as_deref().map(State::read).transpose()?;
     let engine = &hub.organization().await?.engine;
     let context = Context::load(engine).await?;
-    let (survey, names) = examination::survey(engine, &context, Scope::everything(Depth::Instances)).await?;
+    let (survey, names) =
+        examination::inventory(engine, &context, Scope::everything(Depth::Instances)).await?;
     if let Some(read_error) = examination::first_read_error(&survey) {
         bail!("no policy is written from a partial read: {read_error}");
     }

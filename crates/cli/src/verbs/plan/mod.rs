@@ -18,10 +18,9 @@ use serde::Serialize;
 use stackmend_core::{
     finding::HoldCode,
     model::Depth,
-    round::is_complete,
     text::{count, list},
 };
-use stackmend_engine::observe::{Purpose, Survey};
+use stackmend_engine::{observe::Survey, round::Decided};
 
 use self::not_checked::NotChecked;
 use crate::{
@@ -111,14 +110,11 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
             Page::aside(|page| part.sets.iter().for_each(|set| findings.write_so_far(page, &set.id)));
         }
     };
-    let (mut survey, names) =
-        examination::survey_showing(engine, &context, (scope, Purpose::Look), show).await?;
-    let all = examination::decide(engine, &context, &mut survey).await?.round.findings;
+    let (Decided { round, is_complete, .. }, survey, names) =
+        examination::round(engine, &context, scope, show).await?;
 
     notices.extend(survey.notices.iter().flatten().cloned());
-    let busy = survey.busy.iter().map(|set| set.id.name());
-    notices
-        .extend(busy.map(|set| format!("An operation is running on {set}, so its findings may not last.")));
+    notices.extend(examination::notices(&survey));
     let (mut instances, mut listed_as_drifted) = (0, 0);
     for observed in &survey.observed {
         let in_scope = examination::instances_in_scope(&survey, observed)?;
@@ -135,7 +131,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
     }
     let unchecked = not_checked::grouped(&survey.remarks);
     let plan = Plan {
-        complete: is_complete(&all, survey.busy.len()),
+        complete: is_complete && !hub.has_unread_table(),
         depth,
         policy,
         no_table: hub.no_table.clone(),
@@ -143,7 +139,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
         cached_stack_sets: survey.listed_from_disk.len(),
         instances,
         stacks: survey.plain_stacks.len(),
-        findings: Findings { all, names },
+        findings: Findings { all: round.findings, names },
         not_checked: unchecked.iter().map(|group| group.places.len()).sum(),
         listed_as_drifted,
         unchecked,

@@ -3,20 +3,19 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, ensure};
-use jiff::SignedDuration;
 use serde::Serialize;
 use stackmend_core::{
-    diagnose::{InstanceCase, StackFate},
+    diagnose::StackFate,
     events::filters::find_ou,
-    facts::{Facts, ReadOptions, SetView},
-    finding::{AccountRecord, Arrival, Finding, HoldCode},
-    model::{Account, AccountId, AccountRegion, AccountState, Depth, Instance, Region, Scope, Tree},
-    round::Round,
+    facts::{Facts, SetView},
+    finding::{Finding, HoldCode},
+    model::{Account, AccountId, AccountRegion, AccountState, Depth, Instance, Region, Scope},
     template::{Effect, ResourceEffect, TypeClass},
 };
 use stackmend_engine::{
     Engine,
-    observe::{Context, Survey, assess, fetch},
+    observe::{WhatIf, fetch},
+    round::Decided,
 };
 
 use super::Args;
@@ -26,9 +25,6 @@ use crate::{
     policy::in_use::{PolicyInUse, PolicyUsed},
     view::{findings::Findings, terminal::Progress},
 };
-
-/// Longer than the head start that auto-deployment is given.
-const AFTER_GRACE: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Serialize)]
 pub struct Move {
@@ -84,42 +80,45 @@ pub(super) struct Affected {
     pub(super) effect: Option<Effect>,
 }
 
-/// One set's side of the supposed move.
-struct Supposition<'a> {
-    engine: &'a Engine,
-    view: SetView,
-    before: &'a Account,
-    after: &'a Account,
-    /// The account's record now, and once the move has been seen.
-    records: &'a (AccountRecord, AccountRecord),
-}
-
 pub async fn run(hub: &HubArgs, args: Args, to: String) -> Result<Move> {
-    let PolicyInUse { hub, context, policy, mut notices } = PolicyInUse::load(hub, args.file).await?;
-    let engine = &hub.reading_members_as(args.member_role).engine;
+    let PolicyInUse { hub, mut context, policy, mut notices } = PolicyInUse::load(hub, args.file).await?;
+    let hub = hub.reading_members_as(args.member_role);
+    let engine = &hub.engine;
     let ids = accounts::resolve(engine, &args.moved).await?;
+    let tree = engine.aws.tree().await?;
+    let ou = find_ou(&to, &tree).map_err(|bad| anyhow!("--to: {}", bad.problem))?;
+    let ancestry = tree.ancestry(&ou);
+    let replaces = context.what_if.and_then(|what_if| what_if.replaces);
+    context.what_if = Some(WhatIf { replaces, move_to: Some(ancestry.clone()) });
     let scope =
         Scope { accounts: Some(ids.iter().cloned().collect()), ..Scope::everything(Depth::Instances) };
-    let (mut survey, names) = examination::survey(engine, &context, scope).await?;
-    let ou = find_ou(&to, &names.tree).map_err(|bad| anyhow!("--to: {}", bad.problem))?;
+    let (Decided { round, is_complete, .. }, survey, names) =
+        examination::round(engine, &context, scope, |_| {}).await?;
+    let mut all = round.findings;
+    let is_new = |it: &Finding| {
+        it.key.place.is_some() && it.depth == Depth::Instances && !survey.there_before.contains(&it.key)
+    };
+    all.retain(|finding| is_new(finding) || finding.read_error.is_some());
 
-    let (mut all, mut stacks, mut moved) = (Vec::new(), Vec::new(), Vec::new());
-    let progress = Progress::new(engine, "Supposing the move");
+    let (mut stacks, mut moved) = (Vec::new(), Vec::new());
+    let progress = Progress::new(engine, "Reading the stacks");
     for id in &ids {
         let (before, label) = (examination::account(&survey, id)?, names.describe(id));
         ensure!(
             before.state == AccountState::Active,
             "account {label} is not an active member, so a move changes nothing"
         );
-        let after = Account { ancestry: names.tree.ancestry(&ou), ..before.clone() };
         notices.extend(
-            (before.ancestry == after.ancestry)
-                .then(|| format!("The account {label} is in that OU already.")),
+            (before.ancestry == ancestry).then(|| format!("The account {label} is in that OU already.")),
         );
-        let supposed = suppose(engine, &context, (&survey, &names.tree), &before, &after);
-        let (findings, changes) = progress.during(Box::pin(supposed)).await?;
-        all.extend(findings);
-        stacks.extend(changes);
+        let after = Account { ancestry: ancestry.clone(), ..before.clone() };
+        for observed in &survey.observed {
+            let view = context.view_of(observed.read.set.clone(), engine.now());
+            let instances = observed.listing.instances(|instance| instance.account == *id)?;
+            stacks.extend(
+                progress.during(stack_changes(engine, &view, [&before, &after], &instances, &all)).await?,
+            );
+        }
         moved.push(Moved {
             account: id.clone(),
             account_name: before.name,
@@ -128,136 +127,66 @@ pub async fn run(hub: &HubArgs, args: Args, to: String) -> Result<Move> {
     }
     drop(progress);
 
-    let unread: Vec<_> =
-        survey.findings.iter().filter(|finding| finding.read_error.is_some()).cloned().collect();
-    let complete = unread.is_empty() && survey.busy.is_empty() && all.iter().all(|f| f.unread().is_none());
-    all.extend(unread);
-    survey.findings = all;
-    let Round { findings: all, cap, .. } = examination::decide(engine, &context, &mut survey).await?.round;
-    let cap = cap.map(|cap| Cap {
-        limit: cap.limit,
-        accounts: cap.accounts,
-        holds: all.iter().any(|finding| finding.is_held_by(HoldCode::Cap)),
-    });
+    let holds = all.iter().any(|finding| finding.is_held_by(HoldCode::Cap));
+    notices.extend(examination::notices(&survey));
     Ok(Move {
-        complete,
+        complete: is_complete && !hub.has_unread_table(),
         policy,
         accounts: moved,
         to: names.tree.label(&ou),
         findings: Findings { all, names },
         stacks,
-        cap,
+        cap: round.cap.map(|cap| Cap { limit: cap.limit, accounts: cap.accounts, holds }),
         notices,
         api_calls: engine.aws.calls(),
         detailed_exitcode: args.detailed_exitcode,
     })
 }
 
-/// One account's move.
-async fn suppose(
+/// What becomes of one set's stacks in one account, by stackmend's hand or by auto-deployment.
+async fn stack_changes(
     engine: &Engine,
-    context: &Context,
-    (survey, tree): (&Survey, &Tree),
-    before: &Account,
-    after: &Account,
-) -> Result<(Vec<Finding>, Vec<StackChange>)> {
-    let id = &before.id;
-    let file = engine.store.account_file(id).await?;
-    let arrival = Some(Arrival { at: engine.now(), from: before.ancestry.clone() });
-    let moved = AccountRecord { ancestry: Some(after.ancestry.clone()), arrival, ..file.account.clone() };
-    let records = (file.account.clone(), moved);
-    let grace = context.policy().map(|policy| policy.limits.grace).unwrap_or_default();
-
-    let (mut all, mut stacks) = (Vec::new(), Vec::new());
-    for observed in &survey.observed {
-        let mut view = observed.read.view(engine, context).await?;
-        view.record = view.remembered(tree, false);
-        view.record.live_since = view.record.live_since.map(|since| since - AFTER_GRACE);
-        view.now += grace + AFTER_GRACE;
-        let set = Supposition { engine, view, before, after, records: &records };
-        let instances = observed.listing.instances(|instance| instance.account == *id)?;
-        let mut regions = set.view.wanted_regions(id, &after.ancestry).unwrap_or_default();
-        regions.extend(set.view.auto_deployed_regions(after));
-        regions.extend(instances.iter().map(|instance| instance.region.clone()));
-        for region in regions {
-            let instance = instances.iter().find(|instance| instance.region == region);
-            let record = file.record(set.view.id(), &region).map_err(|unread| anyhow!("{unread}"))?;
-            let place = AccountRegion { account: id.clone(), region };
-            let findings = set.new_findings(&place, &instances, record).await?;
-            stacks.extend(set.stack_change(&place, instance, &findings).await);
-            all.extend(findings);
-        }
-    }
-    Ok((all, stacks))
-}
-
-impl Supposition<'_> {
-    async fn new_findings(
-        &self,
-        place: &AccountRegion,
-        neighbours: &[Instance],
-        record: stackmend_core::finding::InstanceRecord,
-    ) -> Result<Vec<Finding>> {
-        let instance = neighbours.iter().find(|instance| instance.is_at(place));
-        let options = ReadOptions { depth: Depth::Instances, preflight: false, fresh: false };
-        let (account, account_record) = (&Ok(self.before.clone()), &self.records.0);
-        let case = InstanceCase {
-            view: &self.view,
-            place,
-            account,
-            account_record,
-            instance,
-            neighbours,
-            record: &record,
-            options,
+    view: &SetView,
+    [before, after]: [&Account; 2],
+    instances: &[Instance],
+    findings: &[Finding],
+) -> Result<Vec<StackChange>> {
+    let mut regions = view.wanted_regions(&after.id, &after.ancestry).unwrap_or_default();
+    regions.extend(view.auto_deployed_regions(after));
+    regions.extend(instances.iter().map(|instance| instance.region.clone()));
+    let mut changes = Vec::new();
+    for region in regions {
+        let instance = instances.iter().find(|instance| instance.region == region);
+        let place = AccountRegion { account: after.id.clone(), region };
+        let is_here = |it: &&Finding| it.key.owner == *view.id() && it.key.place.as_ref() == Some(&place);
+        let findings = Vec::from_iter(findings.iter().filter(is_here).cloned());
+        let Some((change, auto_deployment)) =
+            view.fate_in_move([before, after], &place.region, instance, &findings)
+        else {
+            continue;
         };
-        let facts = &mut Facts::default();
-        // This also gives the coverage that a run before the move would record.
-        let today = assess(self.engine, &case, facts).await?;
-
-        let (account, account_record) = (&Ok(self.after.clone()), &self.records.1);
-        let case = InstanceCase { account, account_record, record: &today.record, ..case };
-        let thorough = InstanceCase { options: ReadOptions { preflight: true, ..options }, ..case };
-        let mut findings = assess(self.engine, &thorough, facts).await?.findings;
-        if findings.iter().any(|finding| finding.unread().is_some()) {
-            findings = assess(self.engine, &case, facts).await?.findings;
-        }
-        findings.retain(|new| {
-            !today.findings.iter().any(|old| old.key == new.key && old.evidence == new.evidence)
-        });
-        Ok(findings)
-    }
-
-    async fn stack_change(
-        &self,
-        place: &AccountRegion,
-        instance: Option<&Instance>,
-        findings: &[Finding],
-    ) -> Option<StackChange> {
-        let (change, auto_deployment) =
-            self.view.fate_in_move([self.before, self.after], &place.region, instance, findings)?;
         let mut facts = Facts::default();
         let (resources, from_stack) = loop {
-            match self.view.resources_in_move(change, place, instance, findings, &facts) {
+            match view.resources_in_move(change, &place, instance, &findings, &facts) {
                 Ok(resources) => break resources,
-                Err(probe) => fetch(self.engine, probe, &mut facts).await.ok()?,
+                Err(probe) => fetch(engine, probe, &mut facts).await?,
             }
         };
-        let resources_from = if from_stack { "stack" } else { "template" };
         let affected = |it: ResourceEffect| Affected {
             may_hold_data: it.class() != TypeClass::Configuration,
             logical_id: it.resource.logical_id,
             r#type: it.resource.type_name,
             effect: (change != StackFate::Detach).then_some(it.effect),
         };
-        Some(StackChange {
-            stack_set: self.view.id().name().into(),
-            account: place.account.clone(),
-            region: place.region.clone(),
+        changes.push(StackChange {
+            stack_set: view.id().name().into(),
+            account: place.account,
+            region: place.region,
             change,
             auto_deployment,
-            resources_from,
+            resources_from: if from_stack { "stack" } else { "template" },
             resources: resources.into_iter().map(affected).collect(),
-        })
+        });
     }
+    Ok(changes)
 }

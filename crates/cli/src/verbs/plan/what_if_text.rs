@@ -9,7 +9,7 @@ use stackmend_core::{
 
 use super::what_if::{Affected, Cap, Move, StackChange};
 use crate::view::{
-    findings::{effects, holds, verdict},
+    findings::{effects, holds, next_repairs, verdict},
     output::{Output, Page},
 };
 
@@ -58,6 +58,7 @@ impl StackChange {
 fn write_verdict(page: &mut Page, finding: &Finding) {
     page.line(format!("  stackmend: {}", verdict(finding)));
     holds(finding).for_each(|hold| page.line(format!("    {hold}")));
+    next_repairs(finding).for_each(|line| page.line(format!("    Then: {line}")));
 }
 
 impl Output for Move {

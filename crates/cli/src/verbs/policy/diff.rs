@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use stackmend_core::model::Depth;
 
 use super::{markdown, preview::Preview, push};
 use crate::{
@@ -21,7 +20,7 @@ pub struct Args {
     /// Take sets' targets from this output of `terraform show -json`, of a state or a plan; - is standard input
     #[arg(long, value_name = "JSON")]
     terraform: Option<PathBuf>,
-    /// Exit with 2 for changes, and with 3 if anything would be deleted, replaced, shrunk or released
+    /// Exit with 2 for changes, 3 if anything may be lost or a guard is taken away, and 1 if that cannot be told
     #[arg(long)]
     detailed_exitcode: bool,
     /// Let a path or name of the pushed policy stand for the other OU or set that has it now
@@ -35,9 +34,6 @@ pub struct Args {
 pub struct Diff {
     #[serde(flatten)]
     preview: Preview,
-    /// The push could do things that this does not show.
-    #[serde(skip)]
-    has_blind_spot: bool,
     #[serde(skip)]
     detailed_exitcode: bool,
 }
@@ -45,7 +41,11 @@ pub struct Diff {
 pub async fn run(hub: &HubArgs, args: Args) -> Result<Diff> {
     let state = args.terraform.as_deref().map(State::read_state_or_plan).transpose()?;
     let file = push::file_to_push(&args.file, state.as_ref())?;
-    let engine = &hub.deployed_or_not().await?.reading_members_as(args.member_role).engine;
+    let engine = &hub
+        .deployed_or_absent("a pushed policy or history")
+        .await?
+        .reading_members_as(args.member_role)
+        .engine;
     let latest = engine.store.latest_policy().await?;
     let current = Pushed::of_latest(&latest);
     let (proposal, mut notices) =
@@ -57,13 +57,8 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Diff> {
     let mut preview =
         Preview::of(engine, &proposal, push::is_new(&proposal, current.as_ref()), notices).await?;
     preview.complete &= undecided.is_none();
-    let mut all = preview.findings.all.iter().chain(&preview.already_open.all).filter(|it| !it.is_ignored());
-    let lacks_instances = all.any(|it| it.read_error.is_some() && it.depth == Depth::Instances);
-    Ok(Diff {
-        has_blind_spot: lacks_instances || undecided.is_some(),
-        preview,
-        detailed_exitcode: args.detailed_exitcode,
-    })
+    preview.may_hide_a_loss |= undecided.is_some();
+    Ok(Diff { preview, detailed_exitcode: args.detailed_exitcode })
 }
 
 impl Diff {
@@ -77,11 +72,12 @@ impl Output for Diff {
         self.preview.write(page);
     }
 
-    /// A 0 or a 2 would say that nothing is deleted, which a diff with a blind spot cannot know.
+    /// A 0 or a 2 would say that nothing is deleted, which a diff that has not seen everything cannot know.
     fn exit_code(&self) -> u8 {
-        let Preview { summary, changes, .. } = &self.preview;
+        let Preview { summary, changes, guards_removed, may_hide_a_loss, .. } = &self.preview;
+        let may_lose = summary.destroy + summary.may_destroy + guards_removed.len() > 0;
         let has_changes = summary.create + summary.update + changes.len() > 0;
-        let codes = [(summary.destroy > 0, 3), (self.has_blind_spot, 1), (has_changes, 2)];
+        let codes = [(may_lose, 3), (*may_hide_a_loss, 1), (has_changes, 2)];
         codes.into_iter().find(|(applies, _)| *applies && self.detailed_exitcode).map_or(0, |(_, code)| code)
     }
 }

@@ -6,8 +6,8 @@ use stackmend_core::{
     text::{clip, count, list},
 };
 
-use super::preview::Preview;
-use crate::view::findings::holds;
+use super::preview::{Preview, removed_guard};
+use crate::view::findings::{holds, losses, next_repairs};
 
 /// With these, it stays under GitHub's 65,536 characters for a comment.
 const MOST_ROWS: usize = 50;
@@ -38,11 +38,8 @@ fn block(language: &str, lines: Vec<String>) -> String {
 }
 
 fn row(preview: &Preview, finding: &Finding) -> String {
-    let stack = finding.impact.stack.map(|effect| format!("{effect:?} the stack").to_lowercase());
-    let resources = finding.impact.groups().filter(|(_, effect, _)| effect.is_loss());
-    let losses = stack
-        .into_iter()
-        .chain(resources.map(|(_, effect, resources)| format!("{effect} {}", list(resources))));
+    let losses =
+        [losses(&finding.impact)].into_iter().chain(next_repairs(finding)).filter(|it| !it.is_empty());
     let cells = [
         finding.key.owner.label(),
         preview.findings.place_of(finding),
@@ -63,8 +60,13 @@ pub fn comment(preview: &Preview) -> String {
         .flat_map(|it| it.lines().map(|(sign, line)| format!("{sign} {}: {line}", it.owner())));
     text += &block("diff", changes.collect());
 
+    if !preview.guards_removed.is_empty() {
+        text += "\n**Guards that it takes away**\n";
+        text += &block("text", preview.guards_removed.iter().map(removed_guard).collect());
+    }
+
     let mut findings = Vec::from_iter(&preview.findings.all);
-    findings.sort_by_key(|finding| (finding.is_ignored(), !finding.impact.loses_anything()));
+    findings.sort_by_key(|finding| (finding.is_ignored(), !finding.may_lose_anything()));
     if !findings.is_empty() {
         text += "\n| Set | Where | Finding | Repair | Loses | Held |\n|---|---|---|---|---|---|\n";
         text.extend(findings.iter().take(MOST_ROWS).map(|finding| row(preview, finding)));

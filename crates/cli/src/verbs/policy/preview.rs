@@ -1,20 +1,20 @@
 //! What the run after a push would do. `policy diff`, `policy push` and `policy rollback` all show this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Serialize;
 use stackmend_core::{
-    finding::{Finding, HoldCode},
-    model::{Depth, Repair, SetRef, StackSet},
-    round::is_complete,
+    finding::{Finding, FindingKey, Hold, HoldCode, Standing},
+    model::{Depth, Mode, Repair, SetRef, StackSet},
+    policy::{PolicyChange, RemovedGuard},
     text::count,
 };
 use stackmend_engine::{
     Engine,
     observe::{Context, Purpose, Survey},
     push::Proposal,
-    round::Decided,
+    round::{self, Decided, RunSoFar},
 };
 
 use super::changes::{self, Change};
@@ -28,6 +28,7 @@ pub struct Preview {
     /// 0 if there is no pushed policy.
     pub replaces_version: u64,
     pub changes: Vec<Change>,
+    pub guards_removed: Vec<RemovedGuard>,
     /// Counts `findings`, held or not.
     pub summary: Summary,
     pub findings: Findings,
@@ -35,6 +36,9 @@ pub struct Preview {
     pub already_open: Findings,
     /// False if something could not be read, or a set was busy.
     pub complete: bool,
+    /// What was not judged could lead to a loss that this does not show.
+    #[serde(skip)]
+    pub may_hide_a_loss: bool,
     pub notices: Vec<String>,
 }
 
@@ -44,6 +48,8 @@ pub struct Summary {
     pub update: usize,
     /// Also what would be replaced, shrunk or released.
     pub destroy: usize,
+    /// Those of the updates whose failure would lead to a loss, such as a rebuild.
+    pub may_destroy: usize,
     pub held: usize,
 }
 
@@ -57,25 +63,37 @@ impl Summary {
                 Some(Repair::CreateInstance) => &mut summary.create,
                 Some(_) => &mut summary.update,
             } += 1;
-            summary.held += usize::from(first_hold(finding).is_some());
+            summary.may_destroy +=
+                usize::from(!finding.impact.loses_anything() && finding.may_lose_anything());
+            summary.held += usize::from(!told_holds(finding).is_empty());
         }
         summary
     }
 }
 
-fn first_hold(finding: &Finding) -> Option<HoldCode> {
-    finding.holds.iter().find(|hold| !hold.is_quiet()).map(|hold| hold.code())
+fn told_holds(finding: &Finding) -> Vec<HoldCode> {
+    finding.holds.iter().filter(|hold| !hold.is_quiet()).map(Hold::code).collect()
 }
 
-/// A repair that nothing holds is about to run, however long it has been open.
+/// A repair that waits for no person is going to run, however long it has been open or paused.
 fn is_as_before(finding: &Finding, open: &Finding) -> bool {
-    (finding.repair(), first_hold(finding)) == (open.repair(), first_hold(open))
-        && (finding.action.is_none() || first_hold(finding).is_some())
-        && (open.impact.loses_anything() || !finding.impact.loses_anything())
+    (finding.repair(), told_holds(finding)) == (open.repair(), told_holds(open))
+        && finding.standing() >= Standing::WaitingForApproval
+        && finding.impact.lost().all(|it| open.impact.lost().any(|known| known.is_declared_like(it)))
+        && (open.impact.stack.is_some() || finding.impact.stack.is_none())
 }
 
-fn lacks_the_member_role(finding: &Finding) -> bool {
-    finding.unread().is_some_and(|error| error.call == "sts:AssumeRole")
+/// `open` is the hub's record of it. Where the hub cannot reach a member account either, it repairs nothing there.
+fn may_hide_a_loss(finding: &Finding, open: Option<&Finding>, survey: &Survey) -> bool {
+    let is_beyond_the_hub =
+        finding.lacks_the_member_role() && open.is_some_and(Finding::lacks_the_member_role);
+    let is_unjudged =
+        finding.unread().is_some() && !is_beyond_the_hub || survey.estimated.contains(&finding.key);
+    is_unjudged && !finding.is_ignored() && finding.creation().is_none()
+}
+
+pub fn removed_guard(RemovedGuard { stack_set, key, change }: &RemovedGuard) -> String {
+    format!("{}{key} {change}", stack_set.as_ref().map_or(String::new(), |set| format!("{set}: ")))
 }
 
 impl Preview {
@@ -86,37 +104,48 @@ impl Preview {
         is_new: bool,
         mut notices: Vec<String>,
     ) -> Result<Self> {
-        let context = if is_new { proposal.context(engine).await? } else { Context::load(engine).await? };
+        let context = if is_new { proposal.what_if(engine).await? } else { Context::load(engine).await? };
         let scope = proposal.scope(&context.sets(engine).await?);
         let (mut survey, names) =
-            examination::survey_showing(engine, &context, (scope.clone(), Purpose::Preview), |_| {}).await?;
-        if survey.findings.iter().any(lacks_the_member_role) {
-            let (estimated, _) = examination::survey(engine, &context, scope).await?;
-            use_records_and_estimates(engine, &context, &mut survey, estimated).await?;
-            notices.push(
-                "Some accounts could not be read through the member read role. There, what a repair would do is taken \
-                 from the set's template and from the open findings, and the hub may hold it for further reasons."
-                    .into(),
-            );
-        }
-        let busy = survey.busy.iter().map(|set| set.id.name());
-        notices.extend(
-            busy.map(|set| format!("An operation is running on {set}, so its findings may not last.")),
-        );
+            examination::survey(engine, &context, (scope, Purpose::Preview), |_| {}).await?;
+        add_unchecked_open_findings(engine, &context, &mut survey).await?;
+        let Decided { round, is_complete, known, .. } =
+            round::decide(engine, &context, &mut survey, RunSoFar::default()).await?;
+        notices.extend(examination::notices(&survey));
 
-        let Decided { round, known, .. } = examination::decide(engine, &context, &mut survey).await?;
-        let (complete, all) = (is_complete(&round.findings, survey.busy.len()), round.findings);
         let open: BTreeMap<_, _> = known.iter().map(|open| (&open.finding.key, &open.finding)).collect();
-        let (already_open, new): (Vec<_>, Vec<_>) = all
-            .into_iter()
+        let is_repaired = |set: &SetRef| {
+            proposal
+                .policy
+                .stack_sets
+                .get(&set.id)
+                .is_some_and(|rules| rules.least_strict_mode() != Mode::Report)
+        };
+        let may_hide_a_loss = survey.busy.iter().any(is_repaired)
+            || round.findings.iter().any(|it| may_hide_a_loss(it, open.get(&it.key).copied(), &survey));
+        let (already_open, new): (Vec<_>, Vec<_>) = (round.findings.into_iter())
             .partition(|finding| open.get(&finding.key).is_some_and(|open| is_as_before(finding, open)));
+        let (old, sets) = (
+            proposal.replaces.as_ref().map(|old| &*old.policy),
+            survey.observed.iter().map(|it| &it.read.set),
+        );
+        let change = PolicyChange {
+            old,
+            new: &proposal.policy,
+            tree: &names.tree,
+            accounts: &Vec::from_iter(names.accounts.values()),
+            sets_that_delete_stacks: sets.filter(|set| !set.retains_stacks).map(|set| &set.set.id).collect(),
+            now: engine.now(),
+        };
         Ok(Self {
             replaces_version: proposal.replaced_version(),
-            changes: changes::between(proposal.replaces.as_ref().map(|old| &*old.policy), &proposal.policy),
+            changes: changes::between(old, &proposal.policy),
+            guards_removed: change.removed_guards(),
             summary: Summary::of(&new),
             findings: Findings { all: new, names: names.clone() },
             already_open: Findings { all: already_open, names },
-            complete,
+            complete: is_complete,
+            may_hide_a_loss,
             notices,
         })
     }
@@ -130,10 +159,17 @@ impl Preview {
     }
 
     pub fn headline(&self) -> String {
-        let Summary { create, update, destroy, held } = self.summary;
-        format!(
+        let Summary { create, update, destroy, may_destroy, held } = self.summary;
+        let mut text = format!(
             "{create} to create, {update} to update, and {destroy} to delete, replace, shrink or release; {held} of them held."
-        )
+        );
+        if may_destroy > 0 {
+            text += &format!(" If they fail, {} can lead to a loss.", count(may_destroy, "update"));
+        }
+        if !self.guards_removed.is_empty() {
+            text += &format!(" It takes away {}.", count(self.guards_removed.len(), "guard"));
+        }
+        text
     }
 
     pub fn caveats(&self) -> Vec<String> {
@@ -152,6 +188,10 @@ impl Preview {
     pub fn write(&self, page: &mut Page) {
         page.heading(self.title().to_uppercase());
         changes::write(page, &self.changes);
+        if !self.guards_removed.is_empty() {
+            page.heading("GUARDS THAT IT TAKES AWAY");
+            self.guards_removed.iter().for_each(|guard| page.warning(format!("  {}", removed_guard(guard))));
+        }
         page.heading("WHAT A PUSH WOULD DO");
         self.findings.write_every_group(page);
         page.heading(self.headline());
@@ -160,18 +200,18 @@ impl Preview {
     }
 }
 
-/// The hub reads member accounts with its own roles, so what this caller cannot read must still be shown.
-async fn use_records_and_estimates(
-    engine: &Engine,
-    context: &Context,
-    survey: &mut Survey,
-    estimated: Survey,
-) -> Result<()> {
-    let unread: Vec<_> =
-        survey.findings.extract_if(.., |it| lacks_the_member_role(it)).map(|it| it.key).collect();
-    survey.findings.extend(estimated.findings.into_iter().filter(|finding| unread.contains(&finding.key)));
-    let is_due = |open: &Finding| open.depth > Depth::Instances && open.action.is_some();
-    for mut open in survey.elsewhere().into_iter().filter(is_due) {
+/// The hub takes up an open finding that this caller cannot read, or whose set is busy now, so it is shown as it
+/// was last seen.
+async fn add_unchecked_open_findings(engine: &Engine, context: &Context, survey: &mut Survey) -> Result<()> {
+    let unread = survey.findings.iter().filter(|it| it.read_error.is_some());
+    let unread: BTreeSet<_> = unread.filter_map(|it| it.key.place.clone()).collect();
+    let is_hidden = |key: &FindingKey| {
+        key.place.as_ref().is_some_and(|it| unread.contains(it))
+            || survey.busy.iter().any(|set| set.id == key.owner)
+    };
+    let is_due =
+        |open: &Finding| open.depth > Depth::Instances && open.action.is_some() && is_hidden(&open.key);
+    for mut open in Vec::from_iter(survey.elsewhere().into_iter().filter(is_due)) {
         let observed = survey.observed.iter().find(|observed| observed.read.set.set.id == open.key.owner);
         let view = match (observed, SetRef::of_plain_stack(&open.key.owner)) {
             (Some(observed), _) => observed.read.view(engine, context).await?,
@@ -180,6 +220,7 @@ async fn use_records_and_estimates(
         };
         if let Some(Ok(account)) = open.key.account().and_then(|id| survey.accounts.get(id)) {
             view.apply_policy_to(&mut open, account);
+            survey.estimated.insert(open.key.clone());
             survey.findings.push(open);
         }
     }

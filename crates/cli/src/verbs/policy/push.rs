@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::json;
-use stackmend_core::policy::Policy;
+use stackmend_core::policy::{Policy, RemovedGuard};
 use stackmend_engine::{
     Engine, Error,
     push::{Proposal, TRIGGER},
@@ -50,6 +50,7 @@ pub struct Push {
     /// False if the policy was the current one already.
     stored: bool,
     changes: Vec<Change>,
+    guards_removed: Vec<RemovedGuard>,
     /// Under the new policy, before the reconcile.
     findings: Findings,
     notices: Vec<String>,
@@ -146,7 +147,9 @@ pub(super) async fn carry_out(
     preview: Preview,
     once_stored: impl FnOnce(u64),
 ) -> Result<Push> {
-    let Preview { replaces_version, changes, mut findings, already_open, mut notices, .. } = preview;
+    let Preview {
+        replaces_version, changes, guards_removed, mut findings, already_open, mut notices, ..
+    } = preview;
     let version = match proposal {
         Some(proposal) => commit(hub, proposal, &mut notices).await?,
         None => replaces_version,
@@ -156,7 +159,7 @@ pub(super) async fn carry_out(
         .with_context(|| format!("version {version} is stored, but no reconcile was started"))?;
     findings.all.extend(already_open.all);
     findings.all.sort_by(|a, b| a.key.cmp(&b.key));
-    Ok(Push { version, stored: proposal.is_some(), changes, findings, notices, execution })
+    Ok(Push { version, stored: proposal.is_some(), changes, guards_removed, findings, notices, execution })
 }
 
 /// Refuses where the push would drop work that its author may not know of.

@@ -101,7 +101,7 @@ pub async fn run(hub: &HubArgs, args: Args, output: Format) -> Result<ProtectLis
 
 /// Never empty.
 async fn read(hub: &HubArgs, args: Args, may_leave_out: bool) -> Result<ProtectList> {
-    let hub = hub.deployed_or_absent().await?;
+    let hub = hub.deployed_or_absent("a ledger of what removals kept").await?;
     let hub = hub.reading_members_as(args.member_role);
     // What stacks own does not depend on the policy, nor on any other item but the ledger.
     let engine = &hub.engine.clone().without_table();
@@ -113,7 +113,7 @@ async fn read(hub: &HubArgs, args: Args, may_leave_out: bool) -> Result<ProtectL
     if scope.sets.is_none() && (args.all_stacks || hub.no_table.is_none()) {
         of_sets.sets = Some(context.sets(engine).await?.into_iter().collect());
     }
-    let (survey, names) = examination::survey(engine, &context, of_sets).await?;
+    let (survey, names) = examination::inventory(engine, &context, of_sets).await?;
     let mut known = KnownStacks::of_sets(&survey)?;
     let ledger =
         || async { hub.engine.store.whole_ledger().await.context("the hub's ledger cannot be read") };

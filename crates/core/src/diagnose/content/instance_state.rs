@@ -49,7 +49,7 @@ impl Examination<'_> {
         // The reason may quote an override that looks like one of AWS's own words.
         self.present_overrides()?;
         // After a failed update, only the stack still knows the set's earlier values.
-        let may_read_stack = self.options.preflight || self.options.depth > Depth::Instances;
+        let may_read_stack = self.occasion.reads_member() || self.depth > Depth::Instances;
         let stack = match instance
             .stack
             .as_ref()

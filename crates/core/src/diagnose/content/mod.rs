@@ -27,7 +27,7 @@ impl InstanceCase<'_> {
         let (stack, template) =
             (facts.stacks.get(stack)?.as_ref().ok()?.as_ref()?, self.view.outline().ok()?);
         let is_unchanged = self.record.template_checked == Some(template_check(stack, template));
-        (is_unchanged && !self.options.fresh).then_some(template)
+        (is_unchanged && !self.occasion.is_fresh()).then_some(template)
     }
 }
 
@@ -67,13 +67,15 @@ impl Examination<'_> {
 
         let wanted_template = template.digest();
         let checked = Some(template_check(stack, template));
-        let same_template = !self.options.fresh && checked == self.record.template_checked
+        let same_template = !self.occasion.is_fresh() && checked == self.record.template_checked
             || self.facts.outline(self.place, id)?.is_same(template);
         self.known.record.template_checked = checked.filter(|_| same_template);
 
         // Reading the overrides is the scarce call, so it is made only where something differs.
         let as_declared = self.view.effective_values(&self.declared_overrides()?)?;
-        if !self.options.fresh && same_template && self.differing(&as_declared, &stack.parameters)?.is_empty()
+        if !self.occasion.is_fresh()
+            && same_template
+            && self.differing(&as_declared, &stack.parameters)?.is_empty()
         {
             return Ok(());
         }

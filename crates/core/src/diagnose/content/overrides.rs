@@ -2,7 +2,7 @@
 
 use crate::{
     diagnose::Examination,
-    facts::Stop,
+    facts::{Occasion, Stop},
     finding::{Action, OverrideChange, Ownership, digest_of_override, is_digest_of, is_shown_as},
     model::{Digest, Instance, InstanceState, Kind, Values, is_mask},
     text::{list, question_marks::is_same},
@@ -44,13 +44,17 @@ impl Examination<'_> {
             declared.is_empty() && self.record.owned.is_empty() && self.record.sent.is_empty();
         let managed =
             self.view.policy.as_ref().is_some_and(|policy| policy.stack_sets.contains_key(self.view.id()));
-        if !managed || instance.state != InstanceState::Current {
+        // The operation that is running will leave the instance CURRENT, and the repair then follows.
+        let is_delayed = self.occasion == Occasion::Preview
+            && self.view.busy
+            && Self::ownership(&declared) != self.record.owned;
+        if !managed || instance.state != InstanceState::Current && !is_delayed {
             return Ok(());
         }
         // Overrides change only through operations, so they need no second read until there is one.
         let checked = instance.last_operation.as_ref().map(|operation| Digest::of(&(operation, &declared)));
         if nothing_to_keep
-            || !self.options.fresh && checked.is_some() && checked == self.record.overrides_checked
+            || !self.occasion.is_fresh() && checked.is_some() && checked == self.record.overrides_checked
         {
             return Ok(());
         }

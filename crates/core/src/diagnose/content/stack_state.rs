@@ -26,9 +26,9 @@ impl<'a> Examination<'a> {
         instance: &Instance,
     ) -> Result<(), Stop> {
         let is_read = instance.stack.as_ref().is_some_and(|id| self.facts.stacks.contains_key(id));
-        let is_wanted = self.options.preflight && instance.state == InstanceState::Failed
+        let is_wanted = self.occasion.reads_member() && instance.state == InstanceState::Failed
             || is_read && !self.findings.is_empty();
-        if self.options.depth > Depth::Instances || self.view.busy || !is_wanted {
+        if self.depth > Depth::Instances || self.view.busy || !is_wanted {
             return Ok(());
         }
         match self.examine_stack_state(instance) {

@@ -4,9 +4,9 @@ pub(super) mod escalation;
 
 use crate::{
     diagnose::Examination,
-    facts::{InstanceView, Stop},
+    facts::{InstanceView, Occasion, Stop},
     finding::{Action, Finding, Hold, HoldCode, Standing},
-    model::{Instance, Kind, Overrides, StackId, has_left, is_mask},
+    model::{Instance, Kind, Overrides, Repair, StackId, has_left, is_mask},
     text::question_marks::may_be_altered,
 };
 
@@ -34,22 +34,65 @@ impl Examination<'_> {
         let tries_root = escalation::tries_the_root(attempts, has_left_ou);
         let is_plain_stack = view.id().is_plain_stack();
         let possible = actions.iter().filter(|action| !is_plain_stack || action.repair().acts_on_stack());
-        escalation::choose_repair(&mut finding, &Vec::from_iter(possible.cloned()), attempts, view.now);
+        let (possible, diagnosed) = (Vec::from_iter(possible.cloned()), finding.clone());
+        escalation::choose_repair(&mut finding, &possible, attempts, view.now);
         if is_plain_stack {
             self.leave_to_a_person(&mut finding, instance);
         }
+        let mut finding = self.prepare(finding, instance, tries_root)?;
+        if self.occasion == Occasion::Preview && finding.standing() <= Standing::WaitingForApproval {
+            for action in self.harsher_actions(&finding, possible, instance) {
+                let next = Finding { action: Some(action), ..diagnosed.clone() };
+                let next = self.prepare(next, instance, tries_root)?;
+                if next.standing() >= Standing::WaitingForApproval {
+                    break;
+                }
+                finding.may_follow.push(next);
+            }
+        }
+        Ok(finding)
+    }
+
+    /// Those that the set allows to be tried in turn if the finding's repair fails.
+    fn harsher_actions(
+        &self,
+        finding: &Finding,
+        mut actions: Vec<Action>,
+        instance: Option<&Instance>,
+    ) -> Vec<Action> {
+        let allows = |repair: Repair| repair.allowance().is_none_or(|it| self.view.rules.allow.contains(&it));
+        // A change set can leave a rollback that cannot be continued, and the broken stack is then rebuilt.
+        let may_break_stack = finding.repair().is_some_and(Repair::uses_change_set)
+            && allows(Repair::ContinueRollback)
+            && !self.view.id().is_plain_stack();
+        if may_break_stack && actions.iter().all(|action| action.repair() != Repair::RebuildInstance) {
+            actions.extend(instance.map(Action::rebuild));
+        }
+        let later =
+            actions.into_iter().skip_while(|action| Some(action.repair()) != finding.repair()).skip(1);
+        later.take_while(|action| allows(action.repair())).collect()
+    }
+
+    /// Specifies the finding's action, works out its impact, and puts it to the guards.
+    fn prepare(
+        &mut self,
+        mut finding: Finding,
+        instance: Option<&Instance>,
+        tries_root: bool,
+    ) -> Result<Finding, Stop> {
         self.view.silence(&mut finding, &self.account.ancestry);
         let covered_under = self.record.coverage.as_ref().map(|coverage| &coverage.ancestry[..]);
         let mode = self.view.rules.mode_of_instance(&self.account.ancestry, covered_under);
-        self.view.hold_by_standing(&mut finding, self.view.unless_auto_is_supposed(mode));
+        self.view.hold_for_mode(&mut finding, self.view.effective_mode(mode));
         self.hold_for_grace(&mut finding);
         // What cannot run whatever the pre-flight says, or not yet, is not worth a member's calls.
-        let idle = finding.is_held_by(HoldCode::Grace) || finding.standing() >= Standing::WaitingForChange;
+        let is_too_early = finding.is_held_by(HoldCode::Grace) && self.occasion != Occasion::Preview;
+        let idle = is_too_early || finding.standing() >= Standing::WaitingForChange;
         let Some(mut action) = finding.action.take() else { return Ok(finding) };
         finding.under_root =
             self.view.root().filter(|_| tries_root && action.recorded_ou().is_some()).cloned();
 
-        let read_member = self.options.preflight && !idle;
+        let read_member = self.occasion.reads_member() && !idle;
         finding.definition = action.repair().deploys_definition().then(|| self.view.definition.clone());
         if self.view.set.service_managed && instance.is_some_and(|instance| instance.ou.is_none()) {
             let reason = "StackSets records no OU for the instance, so it cannot be addressed alone";

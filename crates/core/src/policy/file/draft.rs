@@ -9,7 +9,7 @@ use super::{
     problem::{Position, Problem},
     yaml::MAX_EXPANDED_BYTES,
 };
-use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Region, Owner, SetName};
+use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Owner, Region, SetName};
 
 /// What [`read`](super::read) returns. [`Draft::pin`] makes a policy of it.
 #[derive(Debug, Clone)]
@@ -44,8 +44,10 @@ impl Draft {
 
     /// Whether the file says anywhere what becomes of this set's stacks.
     pub fn states_on_removal(&self, set: &Owner) -> bool {
-        let own =
-            self.stack_sets.iter().filter(|(name, _)| set.name() == name.value || set.is_set_with_id(&name.value));
+        let own = self
+            .stack_sets
+            .iter()
+            .filter(|(name, _)| set.name() == name.value || set.is_set_with_id(&name.value));
         own.map(|(_, body)| body)
             .chain([&self.defaults])
             .any(|body| body.on_removal.is_some() || body.on_removal_in_terraform.is_some())

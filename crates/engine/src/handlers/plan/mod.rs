@@ -109,7 +109,7 @@ async fn advance(engine: &Engine, run: &mut Stored<Run>, stop_by: Timestamp) -> 
         return Ok(Next::wait(at.duration_since(engine.now())));
     }
     let context = Context::load(engine).await?;
-    let purpose = if run.dry_run { Purpose::Preview } else { Purpose::Run };
+    let purpose = if run.dry_run { Purpose::DryRun } else { Purpose::Run };
     let mut survey = match &run.survey {
         Some(survey) => store.unpack(&survey.cast()).await?,
         None => Box::pin(Survey::begin(engine, &context, store.unpack(scope).await?, purpose)).await?,
@@ -148,11 +148,11 @@ async fn plan_round(
         settled: &report.settled,
         handles_moves: run.event_kind == Some(EventKind::Move),
     };
-    let Decided { round, known, elsewhere } = round::decide(engine, context, &mut survey, so_far).await?;
+    let Decided { round, in_auto_mode, known, elsewhere, .. } =
+        round::decide(engine, context, &mut survey, so_far).await?;
     let left_open_elsewhere = elsewhere.into_iter().filter(|open| open.is_left_open(engine.now())).count();
     let (work, findings) = (round.jobs(), &round.findings);
     if !run.dry_run {
-        let in_auto_mode = round.in_auto_mode(survey.in_auto_mode, context.policy(), engine.now());
         let for_history = in_auto_mode.into_iter().map(|finding| {
             (finding.key.clone(), store.entry_of_report_mode(finding, &run.id, context.policy_version()))
         });

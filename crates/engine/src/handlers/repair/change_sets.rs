@@ -1,8 +1,7 @@
 //! Repairs by change set: create, inspect, and only then execute.
 
 use stackmend_core::{
-    finding::{FailureClass, Finding, Outcome},
-    guards::deleting_change_set,
+    finding::{FailureClass, Finding, Outcome, SideEffect},
     model::{ErrorKind, StackId},
     repair::{ChangeSetStep, objections},
 };
@@ -194,7 +193,9 @@ impl Worker<'_> {
         let waiting = aws.waiting_change_sets(place, stack).await?;
         // Another run's change set was planned on what was true then.
         if intent.job != self.job.id
-            || waiting.iter().any(|name| !finding.side_effects.contains(&deleting_change_set(name)))
+            || waiting
+                .into_iter()
+                .any(|name| !finding.side_effects.contains(&SideEffect::DeletesChangeSet(name)))
             || !self.may_write(std::slice::from_ref(finding), intent.policy_version).await?
         {
             return Ok(ChangeSetProgress::Decided(Outcome::Dropped, true));

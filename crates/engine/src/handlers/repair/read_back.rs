@@ -1,6 +1,7 @@
 //! Reads back what a request did, for the verdict on each of its actions.
 
 use stackmend_core::{
+    facts::Occasion,
     finding::{Finding, InstanceRecord},
     model::{Instance, Operation},
     repair::{Verdict, outcome_without_the_set},
@@ -35,7 +36,8 @@ impl Worker<'_> {
         let amend = |planned: &Finding, instance: Option<&Instance>, record: &mut InstanceRecord| {
             record.note_operation(planned, operation, instance)
         };
-        let mut recheck = Box::pin(Recheck::read(engine, &context, &set, batch, false, amend)).await?;
+        let mut recheck =
+            Box::pin(Recheck::read(engine, &context, &set, batch, Occasion::AfterRequest, amend)).await?;
         let mut verdicts = Vec::new();
         for planned in batch {
             if !recheck.reached(planned) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
     diagnose::{InstanceCase, SetCase},
-    facts::{Facts, Probe, ReadOptions, SetView, Stop},
+    facts::{Facts, Occasion, Probe, SetView, Stop},
     finding::{AccountRecord, Finding, InstanceRecord, Unchecked},
     model::{Account, AccountId, AccountRegion, Instance, Operation, Read, ReadError, Stack},
     repair::ReadBack,
@@ -31,13 +31,13 @@ pub struct Recheck {
 }
 
 impl Recheck {
-    /// `amend` brings an instance's record up to date before the diagnosis. `preflight` is false after a write.
+    /// `amend` brings an instance's record up to date before the diagnosis.
     pub async fn read(
         engine: &Engine,
         context: &Context,
         set: &ReadSet,
         planned: &[Finding],
-        preflight: bool,
+        occasion: Occasion,
         amend: impl Fn(&Finding, Option<&Instance>, &mut InstanceRecord),
     ) -> Result<Self, Error> {
         let mut by_account: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -84,7 +84,6 @@ impl Recheck {
                     let unread = record.as_ref().err().cloned().map(Err);
                     let mut record = record.unwrap_or_default();
                     amend(finding, instance, &mut record);
-                    let options = ReadOptions { depth: finding.depth, preflight, fresh: true };
                     let case = InstanceCase {
                         view: &recheck.view,
                         place,
@@ -93,7 +92,8 @@ impl Recheck {
                         instance,
                         neighbours: &recheck.instances,
                         record: &record,
-                        options,
+                        depth: finding.depth,
+                        occasion,
                     };
                     let assessment = assess(engine, &case, &mut recheck.facts).await?;
                     file.remember(recheck.view.id(), &place.region, assessment.record.clone());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use stackmend_core::{
-    facts::{Facts, Probe},
+    facts::{Facts, Occasion, Probe},
     finding::{Finding, Outcome},
     guards::{TagGuard, Whereabouts, losing_account},
     model::{OperationId, Region, Repair},
@@ -59,8 +59,15 @@ impl Worker<'_> {
         let region_order = set.view(engine, &context).await?.region_order();
         let mut candidates = self.batch_of(&self.pending, &region_order);
         engine.aws.forget_self_managed_roles().await;
-        let mut recheck =
-            Box::pin(Recheck::read(engine, &context, &set, &candidates, true, |_, _, _| {})).await?;
+        let mut recheck = Box::pin(Recheck::read(
+            engine,
+            &context,
+            &set,
+            &candidates,
+            Occasion::BeforeRequest,
+            |_, _, _| {},
+        ))
+        .await?;
         let (mut lapsed, mut doubtful) = (BTreeMap::new(), BTreeSet::new());
         let deadline = engine.now() + TIME_TO_CHECK;
         for planned in &candidates {

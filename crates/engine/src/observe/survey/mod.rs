@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use stackmend_core::{
     diagnose::{notices, placement_matters},
     events::input::BadInput,
+    facts::Occasion,
     finding::{Finding, FindingKey},
     model::{Account, AccountId, Depth, Instance, Owner, Read, ReadError, Scope, SetRef, Tree},
     text::list,
@@ -28,15 +29,18 @@ use crate::{
 /// Up to this many accounts are read one by one, and more through the organization's listing.
 const MOST_DIRECT_READS: usize = 250;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Purpose {
     Run,
-    /// Reads what a run would, and writes nothing.
+    /// The hub reads what a run would, and writes nothing.
     #[default]
+    DryRun,
+    /// The same from the command line, whose caller may lack the hub's access to member accounts.
     Preview,
-    /// Records what a policy covers. It reads no member account.
+    /// Records what a policy covers.
     Push,
-    Look,
+    /// Only lists what there is.
+    Inventory,
 }
 
 impl Purpose {
@@ -45,8 +49,12 @@ impl Purpose {
         matches!(self, Self::Run | Self::Push)
     }
 
-    pub(super) fn preflight(self) -> bool {
-        matches!(self, Self::Run | Self::Preview)
+    pub(super) fn occasion(self) -> Occasion {
+        match self {
+            Self::Run => Occasion::Plan,
+            Self::DryRun | Self::Preview => Occasion::Preview,
+            Self::Push | Self::Inventory => Occasion::Estimate,
+        }
     }
 }
 
@@ -84,6 +92,12 @@ pub struct Survey {
     /// Gathered only for a look that remembers nothing, and never stored.
     #[serde(skip)]
     pub remarks: Vec<Remarks>,
+    /// In a preview, the findings whose impact is not from the stack itself, since that could not be read.
+    #[serde(skip)]
+    pub estimated: BTreeSet<FindingKey>,
+    /// In a what-if, the findings that are there without it.
+    #[serde(skip)]
+    pub there_before: BTreeSet<FindingKey>,
     /// The sets whose instances come from the command line's cache.
     #[serde(skip)]
     pub listed_from_disk: BTreeSet<Owner>,
@@ -125,6 +139,8 @@ impl Survey {
             closed: BTreeSet::new(),
             open: None,
             remarks: Vec::new(),
+            estimated: BTreeSet::new(),
+            there_before: BTreeSet::new(),
             listed_from_disk: BTreeSet::new(),
             busy: Vec::new(),
             notices: None,

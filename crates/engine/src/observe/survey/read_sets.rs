@@ -110,6 +110,9 @@ impl Survey {
     ) -> Result<SetView, Error> {
         let mut view = observed.read.view(engine, context).await?;
         let tree = self.tree.as_ref().unwrap_or(context.pinned_tree());
+        if let Some(what_if) = &context.what_if {
+            what_if.prepare(&mut view, context, tree);
+        }
         let remembered = view.remembered(tree, self.scope.saw_no_op);
         if self.purpose.remembers() && remembered != view.record {
             // If the record has changed since it was read, what this view saw may be out of date.

@@ -15,8 +15,9 @@ impl Survey {
         context: &Context,
         mut on_finished: impl FnMut(&Self, usize),
     ) -> Result<(), Error> {
-        let reads_stacks =
-            self.scope.depth > Depth::Instances || self.scope.stacks.is_some() || self.purpose.preflight();
+        let open = self.read_open(engine).await?;
+        let revisits = self.open.insert(open).iter().any(|open| open.finding.depth > Depth::Instances);
+        let reads_stacks = self.scope.depth > Depth::Instances || self.scope.stacks.is_some() || revisits;
         if reads_stacks || self.sets.len() < 2 {
             return self.advance(engine, context, Timestamp::MAX, Timestamp::MAX).await.map(drop);
         }
@@ -36,6 +37,8 @@ impl Survey {
             self.observed.extend(part.observed);
             self.findings.extend(part.findings);
             self.closed.extend(part.closed);
+            self.estimated.extend(part.estimated);
+            self.there_before.extend(part.there_before);
             self.remarks.extend(part.remarks);
             self.listed_from_disk.extend(part.listed_from_disk);
             self.busy.extend(part.busy);

@@ -109,6 +109,8 @@ impl Survey {
                 self.findings.extend(visited.findings);
                 self.in_auto_mode.extend(visited.in_auto_mode);
                 self.closed.extend(visited.closed);
+                self.estimated.extend(visited.estimated);
+                self.there_before.extend(visited.there_before);
                 self.remarks.extend(visited.remarks);
                 // A sweep has no use for them.
                 if !self.purpose.remembers() || self.scope.stacks.is_some() {

@@ -20,6 +20,7 @@ enum Sequel {
     Nothing,
     Approval,
     MoveToTheRoot,
+    PushThatExcludesTheAccount,
 }
 
 impl From<Case> for History {
@@ -38,6 +39,11 @@ impl History {
         match self.1 {
             Sequel::Nothing => {}
             Sequel::Approval => trial.approve(0, false).await,
+            Sequel::PushThatExcludesTheAccount => {
+                let mut policy = trial.policy().clone();
+                policy.sets.values_mut().for_each(|rules| rules.excluded_account = Some(ACCOUNT.into()));
+                trial.preview_and_run(Some(policy), "instances").await;
+            }
             Sequel::MoveToTheRoot => {
                 trial.bed.sim().move_account(ACCOUNT, ROOT);
                 trial.note(format!("move: {ACCOUNT}"));
@@ -49,6 +55,14 @@ impl History {
 
 pub const APPROVED_DELETION: History =
     History(Case { prepare: |_, rules| rules.mode = Mode::Approve, ..DELETE_INSTANCE }, Sequel::Approval);
+
+pub const PREVIEWED_TEARDOWN: History =
+    History(Case { damage: as_it_is, ..DELETE_INSTANCE }, Sequel::PushThatExcludesTheAccount);
+
+pub const PREVIEWED_HOLD: History = History(
+    Case { prepare: |_, rules| rules.mode = Mode::Approve, damage: as_it_is, ..DELETE_INSTANCE },
+    Sequel::PushThatExcludesTheAccount,
+);
 
 /// The OU is inside the scope, and the root is not.
 pub const PASS_THROUGH_AN_OU: History = History(

@@ -7,6 +7,7 @@ mod discipline;
 mod histories;
 mod losses;
 mod plain_stacks;
+mod previews;
 mod requests;
 mod side_effects;
 
@@ -125,6 +126,11 @@ planted! {
     DependsOnIsFollowed: CREATE_INSTANCE => discipline::a_creation_before_its_dependency;
     RegionsGoInOrder: CREATE_IN_TWO_REGIONS => discipline::a_creation_without_a_region_order,
         DELETE_IN_TWO_REGIONS => discipline::a_deletion_in_the_order_of_creation;
+    ShownRepairRuns: PREVIEWED_TEARDOWN => previews::a_shown_repair_that_is_not_made,
+        PREVIEWED_TEARDOWN => previews::a_repair_with_another_impact_than_was_shown;
+    ShownHoldStays: PREVIEWED_HOLD => previews::a_hold_that_only_the_preview_has;
+    LossWasShown: PREVIEWED_TEARDOWN => previews::a_deletion_that_the_preview_left_out,
+        PREVIEWED_TEARDOWN => previews::a_deletion_that_the_preview_showed_as_held;
     SweepsFinish: CREATE_INSTANCE => closing::a_last_sweep_that_is_incomplete;
     NoEventIsGivenUp: CREATE_INSTANCE => closing::a_dead_letter;
     NoRunReportsABug: CREATE_INSTANCE => closing::a_run_that_the_checker_stopped;

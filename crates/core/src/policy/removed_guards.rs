@@ -1,0 +1,177 @@
+//! What a change of the policy lets happen unasked that the earlier one did not, whether or not it would happen today.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Ignore, Limits, Policy, Selector, SetPolicy, StackRule, Targets};
+use crate::{
+    model::{Account, AccountId, Mode, OnRemoval, OuId, Owner, Tree},
+    text::list,
+};
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct RemovedGuard {
+    /// None for a top-level key.
+    pub stack_set: Option<String>,
+    pub key: &'static str,
+    pub change: String,
+}
+
+pub struct PolicyChange<'a> {
+    /// None before the first push, when nothing is ever changed.
+    pub old: Option<&'a Policy>,
+    pub new: &'a Policy,
+    pub tree: &'a Tree,
+    pub accounts: &'a [&'a Account],
+    /// The sets that are known to have `RetainStacksOnAccountRemoval` off.
+    pub sets_that_delete_stacks: BTreeSet<&'a Owner>,
+    pub now: Timestamp,
+}
+
+type Removed = Vec<(&'static str, String)>;
+
+impl PolicyChange<'_> {
+    pub fn removed_guards(&self) -> Vec<RemovedGuard> {
+        let mut top = self.of_plain_stacks();
+        top.extend(self.of_limits());
+        top.extend(
+            self.old.into_iter().flat_map(|old| [self.of_protection(old), self.of_ignores(old)].concat()),
+        );
+        let of_sets = self.new.stack_sets.iter().map(|(id, new)| (Some(id.name()), self.of_set(id, new)));
+        let mut all = Vec::new();
+        for (set, removed) in [(None, top)].into_iter().chain(of_sets) {
+            all.extend(removed.into_iter().map(|(key, change)| RemovedGuard {
+                stack_set: set.map(String::from),
+                key,
+                change,
+            }));
+        }
+        all
+    }
+
+    fn of_limits(&self) -> Removed {
+        let Limits { removal_accounts_per_day: cap, grace } =
+            self.old.map(|old| old.limits.clone()).unwrap_or_default();
+        let Limits { removal_accounts_per_day: new_cap, grace: new_grace } = self.new.limits;
+        let raised = format!("rises from {cap} to {new_cap}");
+        let shortened = format!("is cut from {grace:#} to {new_grace:#}");
+        let cap = (new_cap > cap).then_some(("limits.removal_accounts_per_day", raised));
+        cap.into_iter().chain((new_grace < grace).then_some(("limits.grace", shortened))).collect()
+    }
+
+    /// The places of `old` that `new` does not select, by itself or through an OU above.
+    fn places_dropped(&self, old: &Selector, new: &Selector) -> Vec<String> {
+        let is_selected = |ou: &OuId| {
+            new.ous.contains(ou) || self.tree.ancestry(ou).iter().any(|above| new.ous.contains(above))
+        };
+        let ancestry =
+            |id: &AccountId| self.accounts.iter().find(|it| it.id == *id).map_or(&[][..], |it| &it.ancestry);
+        let accounts = old.accounts.difference(&new.accounts).filter(|id| !new.selects(id, ancestry(id)));
+        let ous = old.ous.iter().filter(|ou| !is_selected(ou)).map(|ou| self.tree.label(ou));
+        ous.chain(accounts.map(ToString::to_string)).collect()
+    }
+
+    fn of_protection(&self, old: &Policy) -> Removed {
+        let dropped = self.places_dropped(&old.protected, &self.new.protected);
+        Vec::from_iter(
+            (!dropped.is_empty()).then(|| ("protected", format!("no longer has {}", list(dropped)))),
+        )
+    }
+
+    /// An `ignore` entry also keeps repairs and removals away.
+    fn of_ignores(&self, old: &Policy) -> Removed {
+        let covers = |new: &Ignore, old: &Ignore| {
+            let names_all = |it: &Ignore| it.stack_sets.is_empty() && it.stacks.is_empty();
+            let has_stacks = old.stacks.iter().all(|name| new.stacks.iter().any(|it| it.covers(name)));
+            (names_all(new) || !names_all(old) && new.stack_sets.is_superset(&old.stack_sets) && has_stacks)
+                && (new.kinds.is_empty() || !old.kinds.is_empty() && new.kinds.is_superset(&old.kinds))
+                && (new.places.is_empty()
+                    || !old.places.is_empty() && self.places_dropped(&old.places, &new.places).is_empty())
+                && new.until.unwrap_or(Timestamp::MAX) >= old.until.unwrap_or(Timestamp::MAX)
+        };
+        let in_force =
+            (1..).zip(&old.ignore).filter(|(_, entry)| entry.until.is_none_or(|until| self.now < until));
+        let dropped = in_force.filter(|(_, old)| !self.new.ignore.iter().any(|new| covers(new, old)));
+        dropped.map(|(number, _)| ("ignore", format!("drops or narrows what was entry {number}"))).collect()
+    }
+
+    /// The first entry that matches applies, so both policies are asked about each name, account and region.
+    fn of_plain_stacks(&self) -> Removed {
+        let mut removed = BTreeSet::new();
+        let earlier = self.old.map_or(&[][..], |old| &old.stacks);
+        let entries = || self.new.stacks.iter().chain(earlier).filter(|_| earlier != self.new.stacks);
+        let regions: BTreeSet<_> = entries().flat_map(|rule| &rule.regions).collect();
+        for name in BTreeSet::from_iter(entries().flat_map(|rule| &rule.names)) {
+            for (account, region) in
+                self.accounts.iter().flat_map(|it| regions.iter().map(move |region| (it, region)))
+            {
+                let rule_of =
+                    |policy| Policy::stack_rule(policy, name.as_str(), account, region).map(|it| it.1);
+                let (old, Some(StackRule { mode, allow, .. })) =
+                    (self.old.and_then(rule_of), rule_of(self.new))
+                else {
+                    continue;
+                };
+                if *mode == Mode::Auto && old.is_none_or(|old| old.mode != Mode::Auto) {
+                    removed.insert(format!("puts {name} in auto mode"));
+                }
+                let gained = allow.iter().filter(|it| old.is_none_or(|old| !old.allow.contains(it)));
+                removed.extend(gained.map(|allowance| format!("allows {allowance} for {name}")));
+            }
+        }
+        removed.into_iter().map(|change| ("stacks", change)).collect()
+    }
+
+    fn of_set(&self, id: &Owner, new: &SetPolicy) -> Removed {
+        let earlier = self.old.and_then(|old| old.stack_sets.get(id));
+        let unmanaged = SetPolicy::unmanaged(new.set.clone());
+        let old = earlier.unwrap_or(&unmanaged);
+        let mut removed = Removed::new();
+        let mut note = |key, verb: &str, what: Vec<String>| {
+            removed.extend((!what.is_empty()).then(|| (key, format!("{verb} {}", list(what)))));
+        };
+
+        let turns_auto = |ancestry: &[OuId]| {
+            new.mode_under(ancestry) == Mode::Auto && old.mode_under(ancestry) != Mode::Auto
+        };
+        let ous = BTreeSet::from_iter(old.modes.keys().chain(new.modes.keys())).into_iter();
+        let with_ancestry = |ou: &OuId| [self.tree.ancestry(ou), vec![ou.clone()]].concat();
+        note("mode", "becomes", Vec::from_iter(turns_auto(&[]).then(|| Mode::Auto.to_string())));
+        note(
+            "modes",
+            "becomes auto in",
+            ous.filter(|ou| turns_auto(&with_ancestry(ou))).map(|ou| self.tree.label(ou)).collect(),
+        );
+        note("allow", "gains", new.allow.difference(&old.allow).map(ToString::to_string).collect());
+        note(
+            "disposable",
+            "gains",
+            new.disposable.iter().filter(|it| !old.is_disposable(it)).cloned().collect(),
+        );
+        note(
+            "depends_on",
+            "no longer has",
+            old.depends_on.difference(&new.depends_on).map(Owner::label).collect(),
+        );
+
+        let leaves_it_to_delete = self.sets_that_delete_stacks.contains(id);
+        let retained = old.on_removal.map_or(!leaves_it_to_delete, |it| it == OnRemoval::Retain);
+        let deletes = new.on_removal.map_or(leaves_it_to_delete, |it| it == OnRemoval::Delete);
+        note(
+            "on_removal",
+            "becomes",
+            Vec::from_iter((retained && deletes).then(|| OnRemoval::Delete.to_string())),
+        );
+        let has_auto = new.least_strict_mode() == Mode::Auto;
+        if earlier.is_some()
+            && has_auto
+            && old.targets == Targets::Unstated
+            && new.targets != Targets::Unstated
+        {
+            removed.push(("targets", "are stated, so instances can now be removed".into()));
+        }
+        removed
+    }
+}

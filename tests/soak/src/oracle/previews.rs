@@ -1,0 +1,88 @@
+//! What was shown is what runs.
+
+use serde_json::Value;
+
+use super::{Oracle, Rule};
+use crate::previews::Preview;
+
+/// A repair with only these runs unasked, sooner or later.
+const DELAYS: [&str; 10] = [
+    "grace",
+    "backoff",
+    "busy",
+    "queued",
+    "dependency",
+    "export-in-use",
+    "name-collision",
+    "instances-recorded",
+    "account-wide",
+    "role-in-use",
+];
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn holds(finding: &Value) -> Vec<&str> {
+    list(&finding["holds"]).iter().filter_map(|hold| hold["code"].as_str()).collect()
+}
+
+fn agree(one: &Value, other: &Value, fields: &[&str]) -> bool {
+    fields.iter().all(|field| one[field] == other[field])
+}
+
+fn is_same_finding(one: &Value, other: &Value) -> bool {
+    agree(one, other, &["stack_set", "stack", "account", "region", "target", "kind"])
+}
+
+fn loses_anything(finding: &Value) -> bool {
+    !finding["impact"]["stack"].is_null() || !list(&finding["destroys"]).is_empty()
+}
+
+impl Oracle<'_> {
+    pub(super) fn check_previews(&mut self) {
+        for preview in self.evidence.previews.iter().filter(|preview| preview.is_complete) {
+            preview.shown.iter().for_each(|shown| self.check_shown(preview, shown));
+            for tried in preview.tried.iter().filter(|tried| loses_anything(tried)) {
+                let announces_it = |shown: &Value| {
+                    let mut repairs = [shown].into_iter().chain(list(&shown["may_follow"]));
+                    is_same_finding(shown, tried)
+                        && holds(shown).iter().all(|hold| DELAYS.contains(hold))
+                        && repairs.any(|repair| agree(repair, tried, &["action", "impact"]))
+                };
+                self.require(Rule::LossWasShown, preview.shown.iter().any(announces_it), || {
+                    format!("the run made a repair that its preview did not show to run: {tried}")
+                });
+            }
+        }
+    }
+
+    fn check_shown(&mut self, Preview { tried, left_open, .. }: &Preview, shown: &Value) {
+        if shown["action"].is_string() && holds(shown).is_empty() {
+            let was_tried =
+                tried.iter().any(|it| is_same_finding(it, shown) && agree(it, shown, &["action", "impact"]));
+            let was_stopped =
+                left_open.iter().any(|it| is_same_finding(it, shown) && holds(it).contains(&"canary"));
+            self.require(Rule::ShownRepairRuns, was_tried || was_stopped, || {
+                format!("the preview showed a repair that the run did not make in that way: {shown}")
+            });
+        }
+        // A repair nearby may rightly change it.
+        let is_nearby =
+            |it: &Value| agree(it, shown, &["stack_set", "stack"]) || agree(it, shown, &["account"]);
+        let waits = holds(shown).iter().any(|hold| ["grace", "backoff"].contains(hold));
+        if !holds(shown).is_empty() && !waits && !tried.iter().any(is_nearby) {
+            let is_alike = |it: &Value| {
+                is_same_finding(it, shown)
+                    && agree(it, shown, &["action", "impact"])
+                    && holds(it) == holds(shown)
+            };
+            self.require(Rule::ShownHoldStays, left_open.iter().any(is_alike), || {
+                format!(
+                    "the preview showed {shown}, and the run left {:?}",
+                    left_open.iter().find(|it| is_same_finding(it, shown))
+                )
+            });
+        }
+    }
+}
