@@ -136,8 +136,8 @@ async fn a_policy_goes_only_to_a_hub_that_understands_it_whole() {
     let with_lists = ON_AUTO.replace("{ous: [/Workloads], regions: [eu-west-1]}", lists);
     let with_modes = format!("{ON_AUTO}{WITH_MODES}");
     for (description, source, lacking) in [
-        ("", ON_AUTO, None),
-        ("", &with_modes, Some("modes")),
+        ("", ON_AUTO, Some("unstated-on-removal")),
+        ("Policy features: unstated-on-removal", &with_modes, Some("modes")),
         ("Policy features: modes unstated-on-removal", &with_modes, None),
         ("Policy features: modes unstated-on-removal", &with_lists, Some("target-lists")),
         ("Policy features: modes", ON_AUTO, Some("unstated-on-removal")),
