@@ -67,7 +67,10 @@ impl InstanceView<'_> {
             stack.status == "DELETE_FAILED" || failed_on_deleted_resource || class.passes_by_itself();
         let states = match stack.state() {
             StackState::Healthy => &[],
-            _ => self.facts.resource_states(self.place, &stack.id)?,
+            StackState::InProgress
+            | StackState::RollbackFailed
+            | StackState::Retryable
+            | StackState::Broken => self.facts.resource_states(self.place, &stack.id)?,
         };
         let reasons = states.iter().filter(|state| state.has_failed()).filter_map(|it| it.reason.as_deref());
         let will_fail_again = instance.state == InstanceState::Failed
