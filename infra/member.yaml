@@ -107,6 +107,7 @@ Resources:
                 Action:
                   - account:ListRegions
                   - cloudformation:BatchDescribeTypeConfigurations
+                  - cloudformation:DescribeEvents
                   - cloudformation:DescribeStackDriftDetectionStatus
                   - cloudformation:DescribeStackEvents
                   - cloudformation:DescribeStackResourceDrifts
@@ -135,6 +136,7 @@ Resources:
                 NotAction:
                   - account:ListRegions
                   - cloudformation:BatchDescribeTypeConfigurations
+                  - cloudformation:DescribeEvents
                   - cloudformation:DescribeStackDriftDetectionStatus
                   - cloudformation:DescribeStackEvents
                   - cloudformation:DescribeStackResourceDrifts

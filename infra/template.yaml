@@ -378,6 +378,7 @@ Resources:
               - cloudformation:DescribeStackSet
               - cloudformation:ListStackInstances
               - cloudformation:ListStackSetAutoDeploymentTargets
+              - cloudformation:ListStackSetOperationResults
               - cloudformation:ListStackSetOperations
             # Any account: a delegated administrator's sets belong to the management account.
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:*:stackset/*
@@ -707,12 +708,15 @@ Resources:
               - events:ListRules
               - organizations:DescribeAccount
               - organizations:DescribeOrganization
+              - organizations:DescribePolicy
               - organizations:ListAccounts
               - organizations:ListAccountsForParent
               - organizations:ListDelegatedAdministrators
               - organizations:ListOrganizationalUnitsForParent
               - organizations:ListParents
+              - organizations:ListPolicies
               - organizations:ListRoots
+              - organizations:ListTargetsForPolicy
             Resource: "*"
           - Effect: Allow
             Action:
@@ -720,6 +724,7 @@ Resources:
               - cloudformation:DescribeStackSet
               - cloudformation:ListStackInstances
               - cloudformation:ListStackSetAutoDeploymentTargets
+              - cloudformation:ListStackSetOperationResults
               - cloudformation:ListStackSetOperations
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:*:stackset/*
           - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query], Resource: !GetAtt Table.Arn}

@@ -52,6 +52,8 @@ pub struct Account {
     pub denied_regions: BTreeSet<String>,
     /// Every deployment in the account fails with this reason.
     pub deployment_failure: Option<String>,
+    /// Every change set in the account fails its validation, on this logical id and with this reason.
+    pub validation_failure: Option<(String, String)>,
     /// Before this time the account's services answer `OptInRequired`.
     pub subscribed_from: Option<Timestamp>,
     #[serde(skip)]
@@ -98,6 +100,7 @@ pub(crate) struct Children {
 pub(crate) struct Org {
     pub management: String,
     pub hub_is_deregistered: bool,
+    pub control_policies: Vec<crate::api::control_policies::ControlPolicy>,
     /// Accounts that left stay here, since their stacks still exist.
     pub accounts: BTreeMap<String, Account>,
     pub ous: BTreeMap<String, Ou>,
@@ -110,6 +113,7 @@ impl Org {
         let mut org = Self {
             management: HUB_ACCOUNT.into(),
             hub_is_deregistered: false,
+            control_policies: Vec::new(),
             accounts: BTreeMap::new(),
             ous: BTreeMap::new(),
             children: BTreeMap::from([(ROOT.into(), Children::default())]),
@@ -131,6 +135,7 @@ impl Org {
             disabled_regions: BTreeSet::new(),
             denied_regions: BTreeSet::new(),
             deployment_failure: None,
+            validation_failure: None,
             subscribed_from: None,
             estate: LazyEstate::new(id),
         });

@@ -62,3 +62,18 @@ fn plan_mentions_what_stack_sets_lists_as_drifted() {
     );
     assert!(workstation.calls().iter().all(|call| call.api != "AssumeRole"));
 }
+
+#[test]
+fn a_set_whose_missing_instances_cannot_be_told_is_not_called_healthy() {
+    const SET: &str = "AWSControlTowerBP-BASELINE";
+    let mut sim = healthy().sim;
+    sim.add_set(SetSpec::self_managed(SET, stackmend_sim::templates::STATELESS));
+    sim.deploy(SET, &[PAYMENTS], &[IRELAND]);
+    let workstation = Workstation::new(sim);
+    let text = workstation.text("plan --html page.html");
+    assert_has(
+        &text,
+        &["No findings; 1 item not checked", &format!("Missing instances are not looked for in {SET}")],
+    );
+    assert_has(&workstation.read("page.html"), &["Control Tower decides that"]);
+}

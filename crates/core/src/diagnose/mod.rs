@@ -14,11 +14,13 @@ mod what_if;
 
 use std::ops::Deref;
 
+use jiff::Timestamp;
+
 pub use self::{
     explain::ParameterSource,
     notices::notices,
     placement::{StackFate, placement_matters},
-    resources::ChangedValue,
+    resources::{ChangedValue, next_look},
     set::{SetAssessment, SetCase},
 };
 use crate::{
@@ -50,6 +52,8 @@ pub struct Assessment {
     pub unchecked: Vec<Unchecked>,
     /// For a person who asks. They are never stored or put in a message.
     pub changed_values: Vec<ChangedValue>,
+    /// When the last deletion was reported of a resource that is still there.
+    pub deletion_under_way: Option<Timestamp>,
     /// The depth that was examined in full.
     examined: Option<Depth>,
     /// Its stack is not the set's current definition, and is not expected to be.
@@ -64,6 +68,7 @@ impl Assessment {
             record,
             unchecked: Vec::new(),
             changed_values: Vec::new(),
+            deletion_under_way: None,
             examined,
             is_behind: false,
         }
@@ -96,6 +101,11 @@ impl Assessment {
         self.record.origins.waiting_losses = waiting;
     }
 
+    /// Whether the stack needs no further look for the sake of a deletion that an event has reported.
+    pub fn settles_deletions(&self) -> bool {
+        self.examined.is_some() && self.deletion_under_way.is_none()
+    }
+
     fn has(&self, kind: Kind) -> bool {
         self.findings.iter().any(|finding| finding.key.kind == kind)
     }
@@ -114,6 +124,7 @@ struct Examination<'a> {
     findings: Vec<Finding>,
     unchecked: Vec<Unchecked>,
     changed_values: Vec<ChangedValue>,
+    deletion_under_way: Option<Timestamp>,
 }
 
 impl<'a> Deref for Examination<'a> {
@@ -161,6 +172,7 @@ impl InstanceCase<'_> {
             findings: Vec::new(),
             unchecked: Vec::new(),
             changed_values: Vec::new(),
+            deletion_under_way: None,
         };
         let examined = examination.run(self.instance)?.filter(|_| !is_in_flux);
         let Examination {
@@ -168,6 +180,7 @@ impl InstanceCase<'_> {
             mut findings,
             mut unchecked,
             changed_values,
+            deletion_under_way,
             ..
         } = examination;
         findings.sort_by_key(|finding| finding.key.kind);
@@ -177,7 +190,15 @@ impl InstanceCase<'_> {
 
         let mut attempts = std::mem::take(&mut record.attempts);
         let is_behind = self.instance.is_some_and(|instance| instance.state != InstanceState::Current);
-        let mut assessment = Assessment { findings, record, unchecked, changed_values, examined, is_behind };
+        let mut assessment = Assessment {
+            findings,
+            record,
+            unchecked,
+            changed_values,
+            deletion_under_way,
+            examined,
+            is_behind,
+        };
         attempts.retain(|kind, attempts| {
             let is_in_doubt = kind.depth() == Depth::Drift && assessment.has(Kind::Unknown);
             if assessment.lacks(*kind, kind.depth()) && !is_in_doubt {

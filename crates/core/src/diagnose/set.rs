@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::proposal::escalation;
 use crate::{
     facts::{SetView, Stop},
-    finding::{Action, DAY, Finding, FindingKey, Hold, Outcome, SetRecord},
+    finding::{Action, DAY, Finding, FindingKey, Hold, Outcome, SetRecord, StackPart, Unchecked},
     model::{
         Account, AccountId, AuditEvent, AuditedChange, Depth, Instance, InstanceState, Kind, Operation,
         OperationAction, OuId, Read, ReadError, Tree, Values,
@@ -63,22 +63,33 @@ impl SetView {
     }
 
     /// It holds up every repair of the set, so it is told whatever the scope.
-    pub fn stuck_operation(&self, operations: &[Operation]) -> Option<Finding> {
-        let stuck = operations.iter().filter(|it| it.is_stuck(self.now)).min_by_key(|it| it.created)?;
+    pub fn stuck_operation(&self) -> Option<Finding> {
+        let stuck = self.progress.as_ref().filter(|_| self.is_stuck())?;
         let call_as = if self.set.set.delegated { " --call-as DELEGATED_ADMIN" } else { "" };
         let summary = format!(
-            "The operation {id} has been queued or running since {:.0}. Until it ends, nothing in the set is repaired, \
+            "The operation {id} has made no progress since {:.0}. Until it ends, nothing in the set is repaired, \
              and only its CURRENT instances are checked. To stop it: `aws cloudformation stop-stack-set-operation --stack-set-name {} \
              --operation-id {id}{call_as}`",
-            stuck.created,
+            stuck.since,
             self.id().name(),
-            id = stuck.id,
+            id = stuck.operation,
         );
         let key =
             FindingKey { owner: self.id().clone(), place: None, kind: Kind::OperationStuck, target: None };
-        let mut finding = Finding::new(key, summary, &stuck.id);
+        let mut finding = Finding::new(key, summary, &stuck.operation);
         self.silence(&mut finding, &[]);
         Some(finding)
+    }
+
+    /// A self-managed set has no targets of its own to compare its instances with.
+    pub fn unchecked_placement(&self) -> Option<Unchecked> {
+        let reason = match self.id().belongs_to_control_tower() {
+            true => "Control Tower decides that, and its console shows the accounts that are not enrolled",
+            false => "the set is self-managed, and no policy gives it `targets`",
+        };
+        let is_unchecked =
+            !self.set.service_managed && !matches!(self.rules.targets, Targets::Declared { .. });
+        is_unchecked.then(|| Unchecked { part: StackPart::Placement, reason: reason.into() })
     }
 
     /// Whether the set shows a fault of its own even before its instances are listed.

@@ -1,5 +1,7 @@
 //! One account and region of one set, with all that is known of it. Diagnosis and the guards both read this.
 
+use jiff::SignedDuration;
+
 use crate::{
     facts::{Facts, SetView, Stop},
     finding::{AccountRecord, InstanceRecord},
@@ -47,20 +49,27 @@ pub struct InstanceView<'a> {
 }
 
 impl<'a> InstanceView<'a> {
-    /// None if there is no stack. One that is changing cannot be judged yet.
+    /// None if there is no stack. One that is changing cannot be judged yet, unless it has hung.
     pub(crate) fn settled_stack(&self, instance: &Instance) -> Result<Option<&'a Stack>, Stop> {
         instance.stack.as_ref().map_or(Ok(None), |id| self.settled(id))
     }
 
     pub(crate) fn settled(&self, id: &StackId) -> Result<Option<&'a Stack>, Stop> {
         match self.facts.stack(self.place, id)? {
-            Some(stack) if stack.in_progress() => Err(Stop::Unknown(ReadError {
+            Some(stack) if stack.in_progress() && !self.has_hung(stack)? => Err(Stop::Unknown(ReadError {
                 call: "cloudformation:DescribeStacks".into(),
                 kind: ErrorKind::Unavailable,
                 detail: format!("the stack is {}", stack.status),
             })),
             stack => Ok(stack),
         }
+    }
+
+    /// The longest that CloudFormation itself waits is twelve hours, for a wait condition.
+    fn has_hung(&self, stack: &Stack) -> Result<bool, Stop> {
+        let is_long_ago = |at| self.view.now.duration_since(at) > SignedDuration::from_hours(13);
+        Ok(is_long_ago(stack.changed)
+            && self.facts.resource_states(self.place, &stack.id)?.iter().all(|it| is_long_ago(it.changed)))
     }
 
     pub(crate) fn account_audit_events(&self) -> Result<&'a [AuditEvent], Stop> {

@@ -32,6 +32,7 @@ use crate::{
     },
     template::{Template, TemplateOutline},
 };
+use crate::{model::Owner, policy::ListedStacks};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Probe {
@@ -47,6 +48,7 @@ pub enum Probe {
     Importers(AccountRegion, String),
     WaitingChangeSets(AccountRegion, StackId),
     InstancesIn(AccountId),
+    OutputConsumers(AccountId, ListedStacks),
     SentOverrides(SetRef, AccountRegion),
     /// With the name of the role.
     RoleUsers(AccountId, String),
@@ -83,6 +85,7 @@ pub struct Facts {
     /// The document. None: the holder has no such policy, or is gone itself.
     pub policies: BTreeMap<(AccountId, PolicyHolder), Read<Option<String>>>,
     /// The names of the stacks that import an export.
+    pub output_consumers: BTreeMap<AccountId, Read<Vec<OutputConsumer>>>,
     pub importers: BTreeMap<(AccountRegion, String), Read<Vec<String>>>,
     /// The names of other people's change sets that can be executed, or soon can.
     pub waiting_change_sets: BTreeMap<StackId, Read<Vec<String>>>,
@@ -106,6 +109,14 @@ pub(crate) fn attempted<T>(result: Result<T, Stop>) -> Result<Read<T>, Probe> {
         Err(Stop::Unknown(error)) => Ok(Err(error)),
         Err(Stop::Need(probe)) => Err(probe),
     }
+}
+
+/// A template that uses `Fn::GetStackOutput`, and the stacks that have it, each with its parameters.
+#[derive(Debug, Clone)]
+pub struct OutputConsumer {
+    pub owner: Owner,
+    pub template: TemplateOutline,
+    pub stacks: Vec<(AccountRegion, StackId, Values)>,
 }
 
 fn known<T>(fact: Option<&Read<T>>, probe: impl FnOnce() -> Probe) -> Result<&T, Stop> {
@@ -170,6 +181,15 @@ impl Facts {
 
     pub fn waiting_change_sets(&self, place: &AccountRegion, id: &StackId) -> Result<&[String], Stop> {
         known(self.waiting_change_sets.get(id), || Probe::WaitingChangeSets(place.clone(), id.clone()))
+            .map(Vec::as_slice)
+    }
+
+    pub fn output_consumers(
+        &self,
+        account: &AccountId,
+        listed: &ListedStacks,
+    ) -> Result<&[OutputConsumer], Stop> {
+        known(self.output_consumers.get(account), || Probe::OutputConsumers(account.clone(), listed.clone()))
             .map(Vec::as_slice)
     }
 

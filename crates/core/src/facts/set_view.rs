@@ -4,9 +4,10 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
+use crate::model::{Operation, OperationProgress};
 use crate::{
     facts::Stop,
-    finding::{DAY, Pause, SetRecord},
+    finding::{DAY, FailureClass, Pause, SetRecord},
     model::{
         Account, AccountId, Digest, ErrorKind, Instance, InstanceState, OnRemoval, OuId, Owner, Read,
         ReadError, Region, StackSet, Tree, Values,
@@ -25,8 +26,8 @@ pub struct SetView {
     pub record: SetRecord,
     /// An operation is queued or running.
     pub busy: bool,
-    /// That operation is stuck, so the stacks that it leaves alone are examined without waiting for it.
-    pub stuck: bool,
+    /// Of that operation, once it has run for long.
+    pub progress: Option<OperationProgress>,
     /// See [`crate::model::Operation::last_undone_recreation`].
     pub undone_recreation: Option<Timestamp>,
     pub pause: Pause,
@@ -63,7 +64,7 @@ impl SetView {
             management_account,
             record: SetRecord::default(),
             busy: false,
-            stuck: false,
+            progress: None,
             undone_recreation: None,
             counts_as_auto: false,
             before: None,
@@ -90,9 +91,14 @@ impl SetView {
         &self.set.set.id
     }
 
+    /// The stacks that a stuck operation leaves alone are examined without waiting for it.
+    pub fn is_stuck(&self) -> bool {
+        self.progress.as_ref().is_some_and(|it| self.now.duration_since(it.since) > Operation::STUCK_AFTER)
+    }
+
     /// Whether the set's operation may be changing the instance's stack.
     pub fn is_in_flux(&self, instance: Option<&Instance>) -> bool {
-        self.busy && !(self.stuck && instance.is_some_and(|it| it.state == InstanceState::Current))
+        self.busy && !(self.is_stuck() && instance.is_some_and(|it| it.state == InstanceState::Current))
     }
 
     /// Plain stacks of one name can fall under different entries of the policy. None for a set.
@@ -115,6 +121,19 @@ impl SetView {
 
     pub fn template(&self) -> Result<Arc<Template>, Stop> {
         Ok(self.outline()?.parsed())
+    }
+
+    /// Of the reason that StackSets gives for an instance.
+    pub fn class_of(&self, reason: &str) -> FailureClass {
+        match FailureClass::of(reason) {
+            FailureClass::Internal
+                if let Ok(template) = self.template()
+                    && !template.has_transform() =>
+            {
+                FailureClass::Internal.among(template.resources().iter().map(|it| it.type_name.as_str()))
+            }
+            class => class,
+        }
     }
 
     pub fn root(&self) -> Option<&OuId> {
@@ -186,6 +205,7 @@ impl SetView {
             // A target that is covered and gone stays on record: someone else removed it.
             record.targets.retain(|ou, _| self.set.targets.contains_key(ou) || self.covers_target(ou, tree));
         }
+        record.progress.clone_from(&self.progress);
         record.region_order = self.region_order();
         record.had_no_echo |= self.template.as_ref().is_ok_and(TemplateOutline::has_no_echo);
         record.live_since =

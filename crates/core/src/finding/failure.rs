@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::template::resource_types::has_foreign_handler;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FailureClass {
@@ -85,8 +87,8 @@ const FROM_ANYONE: &[(FailureClass, &[&str])] = &[
 ];
 
 impl FailureClass {
-    pub fn of(reason: &str) -> Self {
-        let reason = reason.trim().to_lowercase();
+    pub fn of(original: &str) -> Self {
+        let reason = original.trim().to_lowercase();
         // Logical ids come before this label, or in brackets after that phrase.
         let words = reason.split_once("resourcestatusreason:").map_or(&*reason, |(_, words)| words);
         let words = words.split("the following resource").next().unwrap_or_default();
@@ -98,11 +100,17 @@ impl FailureClass {
             .iter()
             .filter(|(_, leads, signs)| !from_a_resource && starts(leads) && says(signs));
         let from_anyone = FROM_ANYONE.iter().filter(|(_, signs)| says(signs));
-        about_the_account
-            .map(|(class, ..)| *class)
-            .chain(from_anyone.map(|(class, _)| *class))
-            .next()
-            .unwrap_or(Self::Permanent)
+        let class =
+            about_the_account.map(|(class, ..)| *class).chain(from_anyone.map(|(class, _)| *class)).next();
+        let type_name = original.split_once("ResourceType:").and_then(|(_, rest)| rest.split(',').next());
+        class.unwrap_or(Self::Permanent).among(type_name.map(str::trim))
+    }
+
+    /// An internal failure of AWS's own handlers passes. `types` are those that can have failed, if that is known.
+    pub fn among<'a>(self, types: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut types = types.into_iter().peekable();
+        let are_all_of_aws = types.peek().is_some() && !types.any(has_foreign_handler);
+        if self == Self::Internal && are_all_of_aws { Self::Transient } else { self }
     }
 
     /// Whether it says nothing of how the same change would fare in another account.

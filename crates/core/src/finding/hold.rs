@@ -29,6 +29,7 @@ pub enum Hold {
     DataLoss(Vec<String>),
     AccountWide(Vec<String>),
     RoleInUse { role: String, users: Vec<String> },
+    OutputInUse(Vec<String>),
     Uncovered,
     TargetRemoved,
     RemovedByOther,
@@ -108,7 +109,9 @@ impl Hold {
             Protected | DataLoss | Uncovered | TargetRemoved | Cap | Fight | Exhausted | Canary
             | SideEffects | ComesBackEmpty | Leftovers | Rollout | CauseRemains | Unasked | NeedsApproval
             | ApproveMode | AccountWide | RoleInUse | RemovedByOther | SecretOverride | QuestionMarks
-            | NotTried | Rejected | WaitingChangeSet | EarlierMode => Standing::WaitingForApproval,
+            | NotTried | Rejected | WaitingChangeSet | EarlierMode | OutputInUse => {
+                Standing::WaitingForApproval
+            }
             ControlTower | NoTargets | ReportMode | Blocked | Inert => Standing::WaitingForChange,
             Ignored => Standing::Ignored,
         }
@@ -133,6 +136,7 @@ impl Hold {
                 | Canary
                 | AccountWide
                 | RoleInUse
+                | OutputInUse
         )
     }
 

@@ -55,6 +55,11 @@ impl Hold {
                  first, or give them another role",
                 list(users)
             ),
+            Self::OutputInUse(readers) => format!(
+                "the stack's outputs are read with Fn::GetStackOutput by {}, and CloudFormation would not tell those \
+                 stacks of the deletion. Change or remove them first, or approve",
+                list(readers)
+            ),
             Self::RemovedByOther => {
                 "someone else removed the stack instance. If that was meant, take it out of the \
                 policy. If not, approve"

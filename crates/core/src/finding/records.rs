@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Attempts, FailedCreations, Origins, Ownership};
+use crate::model::OperationProgress;
 use crate::{
     model::{
         Account, AccountId, Ancestry, Digest, Instance, Kind, OuId, Owner, Region, Stack, StackId, Values,
@@ -251,6 +252,8 @@ pub struct SetRecord {
     pub region_order: Vec<Region>,
     #[serde(skip_serializing_if = "is_default")]
     pub failed_creations: Option<FailedCreations>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub progress: Option<OperationProgress>,
     /// By the finding's key.
     #[serde(rename = "trails")]
     pub attempts: BTreeMap<String, Attempts>,

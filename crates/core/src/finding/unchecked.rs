@@ -16,6 +16,9 @@ pub struct Unchecked {
 pub enum StackPart {
     Parameter(String),
     TextBeyondAscii,
+    /// Of a whole set.
+    Placement,
+    OutputConsumers,
     TemplateAndParameters,
     AllResources,
     /// For a nested stack, all that is in it.
@@ -34,6 +37,8 @@ impl Unchecked {
             }),
             StackPart::Parameter(_)
             | StackPart::TextBeyondAscii
+            | StackPart::Placement
+            | StackPart::OutputConsumers
             | StackPart::TemplateAndParameters
             | StackPart::SomeOf(_) => false,
         }
@@ -45,6 +50,8 @@ impl fmt::Display for StackPart {
         match self {
             Self::Parameter(key) => write!(f, "the parameter {key}"),
             Self::TextBeyondAscii => write!(f, "characters beyond ASCII"),
+            Self::Placement => write!(f, "which accounts should have an instance"),
+            Self::OutputConsumers => write!(f, "some readers of the stack's outputs"),
             Self::TemplateAndParameters => write!(f, "the stack's template and parameters"),
             Self::AllResources => write!(f, "the stack's resources"),
             Self::Resource(resource) => write!(f, "{resource}"),

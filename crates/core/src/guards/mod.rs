@@ -12,6 +12,7 @@ mod ignored;
 mod mode;
 mod order;
 mod others_overrides;
+mod output_in_use;
 mod pending_moves;
 mod protected;
 mod question_marks;

@@ -32,6 +32,10 @@ impl InstanceView<'_> {
         {
             finding.hold(Hold::Blocked("the stack has termination protection".into()));
         }
+        if stack.in_progress() {
+            finding.hold(Hold::Dependency(format!("the stack's status {}", stack.status)));
+        }
+        self.guard_outputs(finding, stack)?;
         for export in &stack.exports {
             let importers = self.facts.importers(self.place, export)?;
             if !importers.is_empty() {

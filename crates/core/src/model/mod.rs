@@ -1,6 +1,7 @@
 //! What AWS has: ids, the organization, sets and stacks, and the words that stackmend uses for them.
 
 mod audit_event;
+mod control_policy;
 mod drift;
 mod ids;
 mod organization;
@@ -14,6 +15,6 @@ mod template_body;
 mod vocabulary;
 
 pub use self::{
-    audit_event::*, drift::*, ids::*, organization::*, owner::Owner, read_error::*, scope::*,
-    service_role::*, stack::*, stack_set::*, template_body::*, vocabulary::*,
+    audit_event::*, control_policy::denies_change_sets, drift::*, ids::*, organization::*, owner::Owner,
+    read_error::*, scope::*, service_role::*, stack::*, stack_set::*, template_body::*, vocabulary::*,
 };

@@ -18,7 +18,7 @@ pub struct Stack {
     pub exports: Vec<String>,
     /// None in a listing, which does not show it.
     pub termination_protection: Option<bool>,
-    /// The last update, or else the creation.
+    /// When its deletion began if that is under way, or else its last update or its creation.
     pub changed: Timestamp,
     pub was_updated: bool,
     pub status_reason: Option<String>,

@@ -203,11 +203,33 @@ pub struct Operation {
     pub reason: Option<String>,
 }
 
+/// How far a set's oldest unfinished operation has got. AWS gives no times, so only two looks show progress.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OperationProgress {
+    pub operation: OperationId,
+    /// Of the accounts and regions that it is working on.
+    pub running: Digest,
+    /// Since when it is known to have been on those.
+    pub since: Timestamp,
+}
+
+impl OperationProgress {
+    /// Takes in what an earlier look saw.
+    pub fn after(self, earlier: Option<&Self>, now: Timestamp) -> Self {
+        match earlier.filter(|earlier| earlier.operation == self.operation) {
+            Some(earlier) if earlier.running == self.running => earlier.clone(),
+            Some(_) => Self { since: now, ..self },
+            None => self,
+        }
+    }
+}
+
 impl Operation {
+    /// With no progress. Age alone says nothing: one account at a time, a healthy rollout takes days.
     pub const STUCK_AFTER: SignedDuration = SignedDuration::from_hours(12);
 
-    pub fn is_stuck(&self, now: Timestamp) -> bool {
-        self.state == OperationState::InProgress && now.duration_since(self.created) > Self::STUCK_AFTER
+    pub fn has_run_for(&self, time: SignedDuration, now: Timestamp) -> bool {
+        self.state == OperationState::InProgress && now.duration_since(self.created) > time
     }
 
     /// The last time that others deleted instances, then created some, and have deleted some since.

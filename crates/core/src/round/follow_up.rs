@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
+    diagnose::next_look,
     finding::{Finding, FindingKey, Hold, Outcome, Settled},
     model::{Kind, Scope, SetRef},
 };
@@ -32,6 +33,8 @@ pub struct EndedRound<'a> {
     /// What the round planned.
     pub findings: &'a [Finding],
     pub settled: &'a [Settled],
+    /// The findings that there may soon be, each with when the deletion was reported.
+    pub slow_deletions: &'a [(FindingKey, Timestamp)],
     /// How often the run has already waited for something that has no due time.
     pub retries: u32,
     pub now: Timestamp,
@@ -84,6 +87,9 @@ impl EndedRound<'_> {
             // The last of them, so that accounts that moved together are judged together.
             due = due.max(its_time);
         }
+        let looks = self.slow_deletions.iter().filter_map(|(key, at)| Some((key, next_look(*at, self.now)?)));
+        again.extend(looks.clone().map(|(key, _)| key));
+        let due = due.into_iter().chain(looks.map(|(_, at)| at));
         // Waiting for a stuck operation would only delay the run's message.
         let is_stuck = |set: &SetRef| {
             self.findings.iter().any(|it| it.key.owner == set.id && it.key.kind == Kind::OperationStuck)

@@ -13,6 +13,7 @@ mod policies;
 mod pseudo_parameters;
 pub mod resource_types;
 mod schema;
+mod stack_outputs;
 #[cfg(test)]
 mod tests;
 mod transforms;
@@ -33,6 +34,7 @@ pub use names::FixedName;
 pub use outline::TemplateOutline;
 pub use policies::{DeclaredPolicy, PolicyState};
 pub use resource_types::TypeClass;
+pub use stack_outputs::GET_STACK_OUTPUT;
 
 use self::{node::Node, uses::Use};
 use crate::{
@@ -117,6 +119,11 @@ impl Template {
     /// As [`Self::digest`], and also if AWS has returned either with `?` for its characters beyond ASCII.
     pub fn is_same(&self, other: &Template) -> bool {
         self.digest == other.digest || self.root.is_same(&other.root)
+    }
+
+    /// A macro can add resources of any type.
+    pub fn has_transform(&self) -> bool {
+        self.root["Transform"] != Node::Null || self.root.has_key("Fn::Transform")
     }
 
     pub fn has_no_echo(&self) -> bool {

@@ -60,6 +60,10 @@ impl TemplateOutline {
         parse(&self.body).expect("it has been parsed before")
     }
 
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        self.body.text()
+    }
+
     pub fn digest(&self) -> &Digest {
         &self.digest
     }

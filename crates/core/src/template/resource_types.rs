@@ -101,6 +101,11 @@ pub fn is_custom(type_name: &str) -> bool {
     type_name.starts_with("Custom::") || type_name == "AWS::CloudFormation::CustomResource"
 }
 
+/// Someone other than AWS runs its handler, or may do so for a resource inside it.
+pub fn has_foreign_handler(type_name: &str) -> bool {
+    !type_name.starts_with("AWS::") || is_custom(type_name) || type_name == "AWS::CloudFormation::Stack"
+}
+
 /// It belongs to the account and to no region, so other regions' stacks may use it.
 pub fn is_account_wide(type_name: &str) -> bool {
     service_and_noun(type_name).is_some_and(|(service, _)| ACCOUNT_WIDE_SERVICES.contains(&service))

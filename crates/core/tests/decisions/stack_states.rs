@@ -141,18 +141,27 @@ fn nobody_is_told_to_delete_a_stack_whose_import_failed() {
 }
 
 #[test]
-fn an_operation_is_stuck_after_twelve_hours() {
-    let is_stuck = |(state, hours)| {
-        let created = now() - SignedDuration::from_hours(hours);
-        let operation =
-            Operation { id: id("slow"), action: OperationAction::Update, state, created, reason: None };
-        World::new().view().stuck_operation(&[operation]).is_some_and(|finding| {
+fn an_operation_is_stuck_after_twelve_hours_on_the_same_accounts() {
+    let look = |operation, running: &str, hours| OperationProgress {
+        operation: id(operation),
+        running: Digest::of(&running),
+        since: now() - SignedDuration::from_hours(hours),
+    };
+    let is_stuck = |(earlier, present): (Option<OperationProgress>, OperationProgress)| {
+        let mut view = World::new().view();
+        view.progress = Some(present.after(earlier.as_ref(), now()));
+        view.stuck_operation().is_some_and(|finding| {
             finding.summary.contains("stop-stack-set-operation --stack-set-name a --operation-id slow")
         })
     };
-    let cases =
-        [(OperationState::InProgress, 13), (OperationState::InProgress, 11), (OperationState::Failed, 13)];
-    assert_eq!(cases.map(is_stuck), [true, false, false]);
+    let cases = [
+        (None, look("slow", "first", 13)),
+        (None, look("slow", "first", 11)),
+        (Some(look("slow", "fifth", 13)), look("slow", "fifth", 0)),
+        (Some(look("slow", "fifth", 13)), look("slow", "sixth", 0)),
+        (Some(look("older", "fifth", 13)), look("slow", "fifth", 0)),
+    ];
+    assert_eq!(cases.map(is_stuck), [true, false, true, false, false]);
 }
 
 #[test]

@@ -342,7 +342,12 @@ impl World {
     pub fn view(&self) -> SetView {
         let policy = Some((Arc::new(self.policy()), self.policy_version));
         let mut view = SetView::new(self.set.clone(), policy, id("111111111111"), now());
-        (view.busy, view.stuck, view.record) = (self.busy || self.stuck, self.stuck, self.set_record.clone());
+        (view.busy, view.record) = (self.busy || self.stuck, self.set_record.clone());
+        view.progress = self.stuck.then(|| OperationProgress {
+            operation: id("slow"),
+            running: Digest::of(&()),
+            since: now() - DAY,
+        });
         view
     }
 

@@ -24,6 +24,8 @@ const MOST_SESSIONS: usize = 256;
 pub(super) type Sessions = Mutex<BTreeMap<String, (Credentials, Timestamp)>>;
 
 fn stack_from(stack: api::Stack) -> Result<Stack, CallError> {
+    let being_deleted_since =
+        stack.deletion_time.filter(|_| stack.stack_status == Some(api::StackStatus::DeleteInProgress));
     Ok(Stack {
         id: required("cloudformation:DescribeStacks", "stack id", stack.stack_id())?,
         status: stack.stack_status().map(|status| status.as_str()).unwrap_or_default().into(),
@@ -38,7 +40,7 @@ fn stack_from(stack: api::Stack) -> Result<Stack, CallError> {
             .filter_map(|output| output.export_name().map(str::to_owned))
             .collect(),
         termination_protection: None,
-        changed: timestamp(stack.last_updated_time.or(stack.creation_time)),
+        changed: timestamp(being_deleted_since.or(stack.last_updated_time).or(stack.creation_time)),
         was_updated: stack.last_updated_time.is_some(),
         root: stack.root_id().and_then(|id| id.parse().ok()),
         status_reason: stack.stack_status_reason,

@@ -2,13 +2,16 @@
 
 mod budget;
 
+mod control_policies;
 mod drift;
 mod forwarding;
 mod live_properties;
 mod members;
 mod messaging;
+mod operation_progress;
 mod operations;
 mod organizations;
+mod output_consumers;
 mod policies;
 mod region_order;
 mod regions;
@@ -56,6 +59,7 @@ pub struct Aws {
     read_once: Option<organizations::ReadOnce>,
     sessions: Arc<members::Sessions>,
     self_managed_roles: Arc<role_users::SelfManagedRoles>,
+    consuming_sets: Arc<output_consumers::ConsumingSets>,
     calls: Arc<Mutex<BTreeMap<&'static str, u64>>>,
 }
 
@@ -80,6 +84,7 @@ impl Aws {
             read_once: None,
             sessions: Arc::default(),
             self_managed_roles: Arc::default(),
+            consuming_sets: Arc::default(),
             calls: Arc::default(),
         }
     }

@@ -11,7 +11,7 @@ use stackmend_core::model::{
 use super::{Aws, CallError, all_pages, required};
 
 /// A reorganisation asks for the same list once for each account.
-const LIST_REUSED_FOR: SignedDuration = SignedDuration::from_secs(30);
+pub(super) const LIST_REUSED_FOR: SignedDuration = SignedDuration::from_secs(30);
 
 /// A self-managed set's execution role by name, and its administration role by ARN.
 type Roles = (SetRef, Option<String>, Option<String>);
@@ -92,8 +92,9 @@ impl Aws {
         Ok(regions.filter_map(|(region, is_enabled)| is_enabled.then_some(region)).collect())
     }
 
-    /// So that a request rests on a list that was read for it.
-    pub async fn forget_self_managed_roles(&self) {
+    /// So that a request rests on lists that were read for it.
+    pub async fn forget_other_sets(&self) {
+        self.consuming_sets.0.lock().await.take();
         self.self_managed_roles.0.lock().await.take();
     }
 

@@ -4,6 +4,7 @@ use aws_sdk_cloudformation::{
     Client,
     types::{self as api, Capability, ChangeSetType, DeploymentMode},
 };
+use stackmend_core::text::list;
 use stackmend_core::{
     finding::Action,
     model::{
@@ -11,6 +12,7 @@ use stackmend_core::{
     },
 };
 
+use super::all_pages;
 use super::{Aws, CallError, members::resource, operations::parameters};
 
 fn change_from(change: &api::ResourceChange) -> Change {
@@ -99,7 +101,16 @@ impl Aws {
                 break reply;
             }
         };
-        let reason = reply.status_reason().unwrap_or("AWS gives no reason");
+        let mut reason = reply.status_reason().unwrap_or("AWS gives no reason").to_owned();
+        if reason.contains("DescribeEvents") {
+            let causes = Box::pin(self.failed_validations(place, stack, name)).await;
+            reason = match causes {
+                Ok(causes) if causes.is_empty() => reason,
+                Ok(causes) => list(causes),
+                Err(error) if error.is_transient() => return Err(error),
+                Err(_) => reason,
+            };
+        }
         let empty =
             reason.contains("didn't contain changes") || reason.contains("No updates are to be performed");
         Ok(
@@ -108,7 +119,7 @@ impl Aws {
                 reply.execution_status().map(|status| status.as_str()),
             ) {
                 (Some("FAILED"), _) if empty => ChangeSet::Empty,
-                (Some("FAILED"), _) => ChangeSet::Unusable(reason.into()),
+                (Some("FAILED"), _) => ChangeSet::Unusable(reason),
                 (_, Some("EXECUTE_COMPLETE" | "EXECUTE_FAILED")) => ChangeSet::Executed,
                 (_, Some("OBSOLETE")) => {
                     ChangeSet::Unusable("the stack was updated in the meantime; try again".into())
@@ -118,6 +129,28 @@ impl Aws {
                 _ => ChangeSet::Working,
             },
         )
+    }
+
+    /// In the form in which StackSets reports a resource's failure.
+    async fn failed_validations(
+        &self,
+        place: &AccountRegion,
+        stack: &StackId,
+        name: &OperationId,
+    ) -> Result<Vec<String>, CallError> {
+        let request = (self.reader(place).await?.describe_events())
+            .stack_name(stack.as_str())
+            .change_set_name(name.as_str())
+            .filters(api::EventFilter::builder().failed_events(true).build());
+        let events =
+            all_pages!(self, "cloudformation:DescribeEvents", Some(place), request, operation_events)?;
+        let cause = |event: api::OperationEvent| {
+            let reason = event.validation_status_reason.or(event.hook_status_reason)?;
+            let (id, type_name) =
+                (event.logical_resource_id.unwrap_or_default(), event.resource_type.unwrap_or_default());
+            Some(format!("ResourceLogicalId:{id}, ResourceType:{type_name}, ResourceStatusReason:{reason}"))
+        };
+        Ok(events.into_iter().filter_map(cause).collect())
     }
 
     pub async fn execute_change_set(

@@ -12,8 +12,8 @@ use stackmend_core::{
     facts::{Facts, Occasion, SetView},
     finding::{AccountRecord, Finding, FindingKey, HoldCode, Pause, Unchecked},
     model::{
-        Account, AccountId, AccountRegion, AccountState, Depth, Instance, Owner, Read, ReadError, Region,
-        Scope, Stack, StackId, passes,
+        Account, AccountId, AccountRegion, AccountState, Depth, Instance, Kind, Owner, Read, ReadError,
+        Region, Scope, Stack, StackId, passes,
     },
 };
 
@@ -82,6 +82,8 @@ pub struct Visited {
     pub closed: Vec<FindingKey>,
     pub remarks: Vec<Remarks>,
     pub estimated: Vec<FindingKey>,
+    pub slow_deletions: Vec<(FindingKey, Timestamp)>,
+    pub settled_stacks: Vec<StackId>,
     pub there_before: Vec<FindingKey>,
     /// The findings in `report` mode that the history lacks, as `auto` would have them.
     pub in_auto_mode: Vec<Finding>,
@@ -149,6 +151,8 @@ impl Visit<'_> {
             findings: Vec::new(),
             closed: Vec::new(),
             remarks: Vec::new(),
+            slow_deletions: Vec::new(),
+            settled_stacks: Vec::new(),
             estimated: Vec::new(),
             there_before: Vec::new(),
             in_auto_mode: Vec::new(),
@@ -230,6 +234,15 @@ impl Visit<'_> {
         visited
             .closed
             .extend(open.filter(|known| assessment.shows_gone(known)).map(|known| known.key.clone()));
+        let deleted = || FindingKey {
+            owner: view.id().clone(),
+            place: Some(place.clone()),
+            kind: Kind::ResourceDeleted,
+            target: None,
+        };
+        visited.slow_deletions.extend(assessment.deletion_under_way.map(|at| (deleted(), at)));
+        let suspect = case.instance.and_then(|it| self.scope.suspect_stacks.get(it.stack.as_ref()?));
+        visited.settled_stacks.extend(suspect.filter(|_| assessment.settles_deletions()).cloned());
         let Assessment { findings, record, unchecked, changed_values, .. } = assessment;
         visited.findings.extend(findings);
         if !(self.purpose.remembers() || unchecked.is_empty() && changed_values.is_empty()) {

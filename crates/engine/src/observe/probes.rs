@@ -60,6 +60,10 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             let read = Box::pin(aws.instances_in(&account)).await.map_err(ReadError::from);
             facts.instances_in.insert(account, read);
         }
+        Probe::OutputConsumers(account, listed) => {
+            let read = Box::pin(aws.output_consumers(&account, &listed)).await.map_err(ReadError::from);
+            facts.output_consumers.insert(account, read);
+        }
         Probe::SentOverrides(set, place) => {
             let sent = engine.store.whole_history(&set.id, &place).await?.map(|history| {
                 let findings = history.iter().map(|entry| &entry.finding);

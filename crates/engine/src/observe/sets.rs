@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     facts::SetView,
-    model::{Digest, Operation, OperationState, OuId, Region, SetRef, StackSet},
+    model::{Digest, Operation, OperationProgress, OperationState, OuId, Region, SetRef, StackSet},
     policy::Targets,
 };
 
@@ -17,6 +17,8 @@ pub struct ReadSet {
     pub set: StackSet,
     /// Newest first.
     pub operations: Vec<Operation>,
+    #[serde(default)]
+    pub progress: Option<OperationProgress>,
 }
 
 /// Stays the same while a set has no new operation. None while one is under way.
@@ -53,7 +55,11 @@ impl ReadSet {
         operations: Vec<Operation>,
     ) -> Result<Option<Self>, CallError> {
         if set.id.is_plain_stack() {
-            return Ok(Some(Self { set: StackSet::of_plain_stacks(set.clone()), operations }));
+            return Ok(Some(Self {
+                set: StackSet::of_plain_stacks(set.clone()),
+                operations,
+                progress: None,
+            }));
         }
         let Some(mut set) = engine.aws.set(set).await? else { return Ok(None) };
         let rules = context.policy().and_then(|policy| policy.stack_sets.get(&set.set.id));
@@ -70,15 +76,12 @@ impl ReadSet {
         if !set.targets.iter().all(is_as_declared) {
             engine.aws.read_target_regions(&mut set).await?;
         }
-        Ok(Some(Self { set, operations }))
+        let progress = Box::pin(engine.aws.progress(&set.set, &operations)).await?;
+        Ok(Some(Self { set, operations, progress }))
     }
 
     pub fn is_busy(&self) -> bool {
         Self::any_in_progress(&self.operations)
-    }
-
-    pub fn is_stuck(&self, now: jiff::Timestamp) -> bool {
-        self.operations.iter().any(|operation| operation.is_stuck(now))
     }
 
     pub fn any_in_progress(operations: &[Operation]) -> bool {
@@ -88,7 +91,8 @@ impl ReadSet {
     pub async fn view(&self, engine: &Engine, context: &Context) -> Result<SetView, Error> {
         let mut view = context.view_of(self.set.clone(), engine.now());
         view.record = engine.store.set_record(&self.set.set.id).await?;
-        (view.busy, view.stuck) = (self.is_busy(), self.is_stuck(engine.now()));
+        view.busy = self.is_busy();
+        view.progress = self.progress.clone().map(|now| now.after(view.record.progress.as_ref(), view.now));
         view.undone_recreation = Operation::last_undone_recreation(&self.operations);
         Ok(view)
     }

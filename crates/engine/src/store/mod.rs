@@ -14,6 +14,7 @@ mod policies;
 mod runs;
 mod sets;
 mod stopped_runs;
+mod suspect_stacks;
 mod unreadable_items;
 
 use std::{

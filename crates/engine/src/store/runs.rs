@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     events::input::{BadInput, PlanFilters},
-    finding::{Finding, Settled},
+    finding::{Finding, FindingKey, Settled},
     model::{AccountId, Digest, RunId, Scope, SetRef, TriggerId},
     report::{PendingMessage, Report},
     round::Approval,
@@ -96,6 +96,8 @@ pub struct Wave {
     pub sets: Vec<SetRef>,
     pub busy: Vec<SetRef>,
     pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub slow_deletions: Vec<(FindingKey, Timestamp)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,9 +1,11 @@
 //! How StackSet operations start, end and are found again.
 
 use anyhow::Result;
-use aws_sdk_cloudformation::types::{ManagedExecution, StackSetOperationPreferences};
+use aws_sdk_cloudformation::types::{
+    ManagedExecution, OperationResultFilter, OperationResultFilterName, StackSetOperationPreferences,
+};
 
-use super::{code, probes};
+use super::{code, either, probes};
 use crate::lab::{Lab, TEMPLATE, parameter};
 
 probes! {
@@ -11,6 +13,8 @@ probes! {
         => ["StackSetNotFoundException, OperationNotFoundException, StackInstanceNotFoundException"];
     operation_visible: "An accepted operation answers to the caller's id at once, and comes to be listed."
         => ["SUCCEEDED"];
+    running_results: "While an operation runs, its results can be narrowed to the accounts that it is working on."
+        => ["one RUNNING, then none"];
     busy_set: "A set that is running an operation refuses a second." => ["OperationInProgressException"];
     managed_execution: "With managed execution, a conflicting operation waits its turn."
         => ["QUEUED, then SUCCEEDED"];
@@ -40,6 +44,20 @@ async fn operation_visible(lab: &Lab) -> Result<String> {
     let look = async || Ok(set.operations().await?.into_iter().find(|(listed, _)| *listed == id));
     lab.pace.until("the operation to be listed", look).await?;
     Ok(status)
+}
+
+async fn running_results(lab: &Lab) -> Result<String> {
+    let set = lab.set(lab.ou_with_account().await?).await?;
+    let id = set.create().send().await?.operation_id;
+    let filter = OperationResultFilter::builder()
+        .name(OperationResultFilterName::OperationResultStatus)
+        .values("RUNNING");
+    let request = lab.hub.list_stack_set_operation_results().stack_set_name(&set.name);
+    let request = request.set_operation_id(id.clone()).filters(filter.build());
+    let running = async || Ok::<_, anyhow::Error>(request.clone().send().await?.summaries().len());
+    lab.pace.until("a result to be RUNNING", async || Ok((running().await? == 1).then_some(()))).await?;
+    set.succeeds(id).await?;
+    Ok(either(running().await? == 0, "one RUNNING, then none", "still RUNNING after the end"))
 }
 
 async fn busy_set(lab: &Lab) -> Result<String> {

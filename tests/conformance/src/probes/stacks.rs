@@ -20,6 +20,8 @@ probes! {
     unused_export: "An export shows in the outputs, and having no importer is told in known words."
         => ["refused with 'not imported'", "an empty list"];
     imported_export: "ListImports names the stack that imports an export." => ["the importer"];
+    output_reference_is_weak: "A stack whose output another reads with Fn::GetStackOutput can be deleted."
+        => ["deleted", "refused"];
     termination_protection: "A direct read shows termination protection, and it stops a deletion."
         => ["shown, ValidationError"];
 }
@@ -88,6 +90,14 @@ async fn imported_export(lab: &Lab) -> Result<String> {
     let request = lab.member.list_imports().export_name(export);
     let listed = request.into_paginator().items().send().try_collect().await?;
     Ok(either(listed == [importer], "the importer", &format!("{listed:?}")))
+}
+
+async fn output_reference_is_weak(lab: &Lab) -> Result<String> {
+    let producer = lab.stack_from(&format!("{TEMPLATE}Outputs:\n  Shared: {{Value: shared}}\n")).await?;
+    let reference = format!("!GetStackOutput {{StackName: {}, OutputName: Shared}}", producer.name());
+    lab.stack_from(&TEMPLATE.replace("!Ref Release", &reference)).await?;
+    lab.member.delete_stack().stack_name(&producer.id).send().await?;
+    Ok(either(producer.settled_status().await? == "DELETE_COMPLETE", "deleted", "refused"))
 }
 
 async fn termination_protection(lab: &Lab) -> Result<String> {

@@ -98,3 +98,19 @@ fn doctor_names_each_silent_failure_and_redrive_replays_the_dead_letters() {
         assert_eq!(bed.dead_letters().await, ["not an event"], "it was tried again, and not lost");
     });
 }
+
+#[test]
+fn doctor_names_a_service_control_policy_that_would_deny_a_restore() {
+    BedKind::Deployed.run(async {
+        let bed = DeployedBed::start(healthy_workloads(), &Options::default()).await.unwrap();
+        let operator = Operator::new(&bed).await;
+        let line_with = |exempt_roles: &[&str]| {
+            bed.sim().protect_member_stacks("ProtectBaseline", ROOT, exempt_roles);
+            let (text, _) = operator.run("doctor", 1);
+            text.lines().find(|line| line.contains("service-control-policies")).unwrap().to_owned()
+        };
+        let denied = line_with(&[]);
+        assert!(denied.starts_with("FAILED") && denied.contains("ProtectBaseline (on Root)"), "{denied}");
+        assert!(line_with(&["stackmend-repair-*"]).starts_with("ok"));
+    });
+}

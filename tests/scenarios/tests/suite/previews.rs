@@ -53,6 +53,7 @@ fn whichever_read_is_denied_a_diff_does_not_pass_for_one_without_losses() {
             "AWS_ENDPOINT_URL_DYNAMODB",
             bed.cloud.variables()["AWS_ENDPOINT_URL_CLOUDFORMATION"].clone(),
         ));
+        bed.sim().inject(Fault::deny("DynamoDB_20120810.GetItem"));
         person.run(DIFF, 1);
         assert_eq!(person.json("plan")["complete"], false);
     });

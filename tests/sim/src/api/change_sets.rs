@@ -12,6 +12,8 @@ use crate::{Pairs, RevertDrift, Settings, Sim};
 
 const NO_CHANGES: &str =
     "The submitted information didn't contain changes. Submit different information to create a change set.";
+const FAILED_VALIDATION: &str = "The following hook(s)/validation failed: [AWS::EarlyValidation::ResourceExistenceCheck]. \
+    To troubleshoot Early Validation errors, use the DescribeEvents API for detailed failure information.";
 
 impl Sim {
     pub(super) fn create_change_set(&mut self, call: &Invocation) -> ApiResult {
@@ -42,6 +44,11 @@ impl Sim {
         )?;
         let (stack_id, generation) = (stack.id.clone(), stack.generation);
         let plan = self.plan(account, &stack_id, &definition, reverts_drift && support == RevertDrift::Works);
+        let plan = if self.account(account).validation_failure.is_some() {
+            Err(FAILED_VALIDATION.into())
+        } else {
+            plan
+        };
         let id =
             format!("arn:aws:cloudformation:{}:{account}:changeSet/{name}/{}", call.region, self.ids.uuid());
         let output = json!({"Id": id, "StackId": stack_id});
@@ -127,6 +134,18 @@ impl Sim {
             "DeploymentMode": change_set.reverts_drift.then_some("REVERT_DRIFT"), "StackDriftStatus": drift,
             "Changes": changes, "NextToken": token,
         }))
+    }
+
+    /// Only a change set's failed validation.
+    pub(super) fn describe_events(&self, call: &Invocation) -> ApiResult {
+        let (account, change_set) = (&call.caller.account, self.find_change_set(call)?);
+        let resources = &self.estate(account).stacks[&change_set.stack_id].resources;
+        let failure = self.account(account).validation_failure.iter().filter(|_| change_set.plan.is_err());
+        let events = failure.map(|(logical_id, reason)| json!({
+            "EventType": "VALIDATION_ERROR", "LogicalResourceId": logical_id, "ValidationStatus": "FAILED", "ValidationStatusReason": reason,
+            "ResourceType": resources.get(logical_id).map(|resource| &resource.resource_type),
+        }));
+        Ok(json!({"OperationEvents": Vec::from_iter(events)}))
     }
 
     /// One that has been executed is no longer listed.

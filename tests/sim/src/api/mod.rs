@@ -3,6 +3,7 @@
 mod account;
 mod change_set_view;
 mod change_sets;
+pub(crate) mod control_policies;
 mod definition;
 mod drift;
 mod organizations;
@@ -116,7 +117,9 @@ impl Sim {
         }
         // As a region deny usually does, it spares the global services.
         let is_regional = matches!(call.service, Service::CloudFormation | Service::Sqs | Service::Sns);
-        if is_regional && account.denied_regions.contains(call.region) {
+        if is_regional && account.denied_regions.contains(call.region)
+            || self.is_denied_by_control_policy(call)
+        {
             let denied = call.denied();
             let message = format!("{} with an explicit deny in a service control policy", denied.message);
             return Err(ApiError { message, ..denied });
@@ -173,6 +176,7 @@ impl Sim {
             "DescribeStackResourceDrifts" => self.describe_stack_resource_drifts(call),
             "CreateChangeSet" => self.create_change_set(call),
             "DescribeChangeSet" => self.describe_change_set(call),
+            "DescribeEvents" => self.describe_events(call),
             "ListChangeSets" => self.list_change_sets(call),
             "ExecuteChangeSet" => self.execute_change_set(call),
             "DeleteChangeSet" => self.delete_change_set(call),

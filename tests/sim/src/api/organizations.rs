@@ -91,11 +91,7 @@ impl Sim {
                     .then(|| self.show_account(self.account(HUB_ACCOUNT)));
                 list("DelegatedAdministrators", hub.into_iter().collect())
             }
-            "ListAWSServiceAccessForOrganization" => {
-                let enabled =
-                    self.settings.trusted_access.then(|| json!({"ServicePrincipal": STACK_SETS_PRINCIPAL}));
-                list("EnabledServicePrincipals", enabled.into_iter().collect())
-            }
+            "ListPolicies" | "DescribePolicy" | "ListTargetsForPolicy" => self.read_control_policies(call)?,
             "DescribeCreateAccountStatus" => {
                 let request = input.required("CreateAccountRequestId")?;
                 let account = request.strip_prefix("car-").and_then(|id| self.org.accounts.get(id));

@@ -165,6 +165,10 @@ impl Sim {
         self.account_mut(account).deployment_failure = Some(reason.into());
     }
 
+    pub fn fail_validations(&mut self, account: &str, logical_id: &str, reason: &str) {
+        self.account_mut(account).validation_failure = Some((logical_id.into(), reason.into()));
+    }
+
     pub fn allow_deployments(&mut self, account: &str) {
         self.account_mut(account).deployment_failure = None;
     }

@@ -1,5 +1,6 @@
 //! What happens to stacks and resources behind CloudFormation's back. All of it is instant.
 
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::{At, StackRef};
@@ -20,6 +21,20 @@ impl Sim {
     #[track_caller]
     pub fn janitor_delete_spelled(&mut self, at: At, logical_id: &str, spelling: Spelling) -> String {
         self.janitor_delete_in(at.into(), logical_id, spelling)
+    }
+
+    /// CloudTrail reports the call at once, and the resource is there until `takes` has passed.
+    #[track_caller]
+    pub fn janitor_delete_slowly(&mut self, at: At, logical_id: &str, takes: SignedDuration) {
+        let live = self.live_mut(at, logical_id).clone();
+        self.emit_deletion(&live, &Identity::of(&Actor::Janitor), Spelling::Usual, false);
+        self.after(takes, move |sim| {
+            if sim.live_resources(&live.account).any(|it| it.reference() == live.reference()) {
+                let reported = sim.events.len();
+                sim.destroy_as_janitor(&live, Spelling::Usual);
+                sim.events.truncate(reported);
+            }
+        });
     }
 
     /// Deletes every taggable resource of the account that lacks `required_tag`, or, with None,

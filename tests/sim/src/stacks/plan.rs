@@ -104,7 +104,12 @@ impl Estate {
             .map(|(name, key)| (name.clone(), self.ssm_value(&stack.region, key)))
             .collect();
         let exports = |name: &str| self.export(&stack.region, name).map(|(_, value)| value.to_string());
+        let output_of = |[region, name, key]: [&str; 3]| {
+            let producer = self.stacks_in(region, "").find(|stack| stack.name == name)?;
+            producer.outputs.iter().find(|output| output.key == key).map(|output| output.value.clone())
+        };
         let mut evaluator = Evaluator {
+            outputs: &output_of,
             template,
             stack,
             parameters: parameters.clone().into_iter().chain(resolved.clone()).collect(),

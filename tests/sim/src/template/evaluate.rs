@@ -15,6 +15,8 @@ pub(crate) struct Evaluator<'a> {
     /// Parameter values, with SSM keys already looked up.
     pub parameters: Pairs,
     pub exports: &'a dyn Fn(&str) -> Option<String>,
+    /// An output of a stack of this account, by region, stack name and key.
+    pub outputs: &'a dyn Fn([&str; 3]) -> Option<String>,
     /// The resources evaluated so far.
     pub resources: BTreeMap<String, Resource>,
     /// The outputs of the nested stacks among them, by `LogicalId.Outputs.Key`.
@@ -140,6 +142,14 @@ impl Evaluator<'_> {
                     (self.exports)(&export).ok_or_else(|| format!("No export named {export} found"))?;
                 self.imports.insert(export);
                 value.into()
+            }
+            "Fn::GetStackOutput" => {
+                let region =
+                    argument.get("Region").map_or(Ok(self.stack.region.clone()), |it| self.text(it))?;
+                let (stack, key) = (self.text(&argument["StackName"])?, self.text(&argument["OutputName"])?);
+                (self.outputs)([&region, &stack, &key])
+                    .ok_or_else(|| format!("No output {key} found in stack {stack}"))?
+                    .into()
             }
             "Fn::Join" => {
                 let items = self.value(&argument[1])?;

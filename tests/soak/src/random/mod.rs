@@ -6,6 +6,7 @@ mod outsiders;
 mod plain_stacks;
 mod policies;
 mod sequences;
+mod slow_aws;
 mod stories;
 
 use std::time::Duration;
@@ -44,6 +45,7 @@ pub async fn play(seed: u64) -> Evidence {
     }
     // They have a generator of their own, so that the rest of a history does not depend on them.
     let plain_rng = &mut Rng::with_seed(!seed).fork();
+    let slow_rng = &mut Rng::with_seed(seed.rotate_left(32)).fork();
     let plain_stacks = match seed % 5 == 1 {
         true => plain_stacks::add(&mut sim, &cast, &mut policy, plain_rng),
         false => Vec::new(),
@@ -81,6 +83,10 @@ pub async fn play(seed: u64) -> Evidence {
         }
         let deed = plain_stacks::janitor(&mut trial.bed.sim(), &plain_stacks, plain_rng);
         deed.into_iter().for_each(|deed| trial.note(deed));
+        if seed % 7 == 3 {
+            let deed = slow_aws::meddle(&mut trial.bed.sim(), &cast, slow_rng);
+            deed.into_iter().for_each(|deed| trial.note(deed));
+        }
         step(&mut trial, &mut cast, rng).await;
         if chance(rng, 8) {
             trial.run_for(Duration::from_secs(rng.u64(..90))).await;

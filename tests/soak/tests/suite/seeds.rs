@@ -20,7 +20,7 @@ const MUST_OCCUR: [(&str, &str); 8] = [
     ("faults", "crash denied lost-response server-error table-error throttled"),
     (
         "steps",
-        "approve close expire-lease fail-resources import janitor move override pause preview remove-instance \
+        "approve close expire-lease fail-resources import janitor janitor-slowly move override pause preview remove-instance \
          reject hotfix-retention change-nested-file deny-deployments story-PassThroughAGuardedOu story-DropAGuard \
          story-FailCreationsInRounds story-BreakOffAfterARemoval story-RemoveAfterAMove",
     ),

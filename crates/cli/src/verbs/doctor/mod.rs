@@ -1,5 +1,6 @@
 //! `stackmend doctor`: finds what would otherwise fail in silence.
 
+mod control_policies;
 mod hub_checks;
 mod member_checks;
 mod plain_stacks;
@@ -61,7 +62,7 @@ pub async fn run(hub: &HubArgs, Args { role }: Args) -> Result<Diagnosis> {
     let _progress = Progress::new(&hub.engine, "Checking");
     let checked = |result: Result<Verdict>| result.unwrap_or_else(|error| unchecked(&error));
     let management = hub.engine.aws.management_account().await.map_err(anyhow::Error::from);
-    let [trusted_access, delegation, stack_sets, management_forwarding, rollout, roles, forwarding] =
+    let [trusted_access, delegation, stack_sets, management_forwarding, rollout, roles, forwarding, policies] =
         match management {
             Ok(management) => Box::pin(in_the_organization(hub, &management)).await,
             Err(error) => std::array::from_fn(|_| unchecked(&error)),
@@ -76,6 +77,7 @@ pub async fn run(hub: &HubArgs, Args { role }: Args) -> Result<Diagnosis> {
         ("member-rollout", rollout),
         ("member-roles", roles),
         ("member-forwarding", forwarding),
+        ("service-control-policies", policies),
         ("subscription", checked(hub_checks::subscription(hub).await)),
         ("dead-letters", checked(hub_checks::dead_letters(hub).await)),
         ("sweep", checked(hub_checks::sweep(hub).await)),
@@ -88,7 +90,7 @@ pub async fn run(hub: &HubArgs, Args { role }: Args) -> Result<Diagnosis> {
 }
 
 /// The checks that depend on the hub's place in the organization.
-async fn in_the_organization(hub: &Hub, management: &AccountId) -> [Verdict; 7] {
+async fn in_the_organization(hub: &Hub, management: &AccountId) -> [Verdict; 8] {
     let delegation = hub_checks::delegation(hub, management).await;
     let is_no_delegate = matches!(delegation, Ok((Status::Failed, _)));
     // AWS refuses such an account as if a permission were missing, and granting one would not help.
@@ -108,6 +110,7 @@ async fn in_the_organization(hub: &Hub, management: &AccountId) -> [Verdict; 7] 
         rollout.map_or_else(|error| failed(&error), |rollout| rollout::check(hub, rollout.as_ref())),
         roles,
         forwarding,
+        control_policies::check(hub, management).await.unwrap_or_else(|error| failed(&error)),
     ]
 }
 

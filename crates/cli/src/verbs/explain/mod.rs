@@ -138,7 +138,7 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
         });
     }
     let all = findings_of(decided, view.id(), &id, &mut notices);
-    if view.stuck {
+    if view.is_stuck() {
         notices.push(format!(
             "An operation is stuck on {set}, so only the stacks of CURRENT instances were checked."
         ));

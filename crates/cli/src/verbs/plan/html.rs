@@ -94,11 +94,11 @@ fn not_checked(plan: &Plan) -> Markup {
     let place =
         |at: &AccountRegion| format!("{} in {}", plan.findings.names.describe(&at.account), at.region);
     html! {
-        @if !plan.unchecked.is_empty() { h2 { "Not checked in single instances" } }
+        @if !plan.unchecked.is_empty() { h2 { "Not checked in single sets and instances" } }
         @for NotChecked { set, part, reason, places } in &plan.unchecked {
             details {
                 summary {
-                    b { (set.label()) } " " (plain(&part.to_string())) ", in " (count(places.len(), "instance"))
+                    b { (set.label()) } " " (plain(&part.to_string())) @if !places.is_empty() { ", in " (count(places.len(), "instance")) }
                     small { (plain(reason)) }
                 }
                 p { (plain(&list(places.iter().map(place)))) }

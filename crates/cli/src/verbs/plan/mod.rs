@@ -129,7 +129,14 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
             ));
         }
     }
-    let unchecked = not_checked::grouped(&survey.remarks);
+    let unchecked = not_checked::grouped(&survey, &context, engine.now());
+    let unplaced = Vec::from_iter(unchecked.iter().filter(|it| it.places.is_empty()).map(|it| it.set.name()));
+    if !unplaced.is_empty() {
+        notices.push(format!(
+            "Missing instances are not looked for in {}: a self-managed set has no targets unless the policy gives them.",
+            list(unplaced)
+        ));
+    }
     let plan = Plan {
         complete: is_complete && !hub.has_unread_table(),
         depth,
@@ -140,7 +147,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
         instances,
         stacks: survey.plain_stacks.len(),
         findings: Findings { all: round.findings, names },
-        not_checked: unchecked.iter().map(|group| group.places.len()).sum(),
+        not_checked: unchecked.iter().map(|group| group.places.len().max(1)).sum(),
         listed_as_drifted,
         unchecked,
         notices,

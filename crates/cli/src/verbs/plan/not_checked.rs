@@ -2,21 +2,28 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use stackmend_core::{
     finding::{StackPart, Unchecked},
     model::{AccountRegion, Owner},
 };
-use stackmend_engine::observe::Remarks;
+use stackmend_engine::observe::{Context, Remarks, Survey};
 
 pub struct NotChecked {
     pub set: Owner,
     pub part: StackPart,
     pub reason: String,
+    /// Empty for an item of the whole set.
     pub places: Vec<AccountRegion>,
 }
 
-pub fn grouped(remarks: &[Remarks]) -> Vec<NotChecked> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
+pub fn grouped(survey: &Survey, context: &Context, now: Timestamp) -> Vec<NotChecked> {
+    let (remarks, mut groups) = (&survey.remarks, BTreeMap::<_, Vec<_>>::new());
+    let sets = survey.observed.iter().map(|observed| &observed.read.set);
+    let of_sets = Vec::from_iter(
+        sets.filter_map(|set| Some((&set.set.id, context.view_of(set.clone(), now).unchecked_placement()?))),
+    );
+    groups.extend(of_sets.iter().map(|(set, item)| ((*set, item), Vec::new())));
     for Remarks { set, place, unchecked, .. } in remarks {
         unchecked.iter().for_each(|item| groups.entry((set, item)).or_default().push(place.clone()));
     }

@@ -75,10 +75,17 @@ fn told_holds(finding: &Finding) -> Vec<HoldCode> {
     finding.holds.iter().filter(|hold| !hold.is_quiet()).map(Hold::code).collect()
 }
 
-/// A repair that waits for no person is going to run, however long it has been open or paused.
-fn is_as_before(finding: &Finding, open: &Finding) -> bool {
+fn is_going_to_run(finding: &Finding) -> bool {
+    finding.standing_without(&[HoldCode::Paused, HoldCode::Queued]) <= Standing::WaitingForTime
+}
+
+/// `running` are the repairs that are going to run, and one of those can clear the way for a loss.
+fn is_as_before(finding: &Finding, open: &Finding, running: &[FindingKey]) -> bool {
+    let is_nearby = |it: &FindingKey| it.owner == finding.key.owner || it.account() == finding.key.account();
+    let may_be_let_go =
+        finding.may_lose_anything() && finding.waits_for_a_repair() && running.iter().any(is_nearby);
     (finding.repair(), told_holds(finding)) == (open.repair(), told_holds(open))
-        && finding.standing() >= Standing::WaitingForApproval
+        && !(is_going_to_run(finding) || may_be_let_go)
         && finding.impact.lost().all(|it| open.impact.lost().any(|known| known.is_declared_like(it)))
         && (open.impact.stack.is_some() || finding.impact.stack.is_none())
 }
@@ -123,8 +130,11 @@ impl Preview {
         };
         let may_hide_a_loss = survey.busy.iter().any(is_repaired)
             || round.findings.iter().any(|it| may_hide_a_loss(it, open.get(&it.key).copied(), &survey));
-        let (already_open, new): (Vec<_>, Vec<_>) = (round.findings.into_iter())
-            .partition(|finding| open.get(&finding.key).is_some_and(|open| is_as_before(finding, open)));
+        let running =
+            Vec::from_iter(round.findings.iter().filter(|it| is_going_to_run(it)).map(|it| it.key.clone()));
+        let (already_open, new): (Vec<_>, Vec<_>) = (round.findings.into_iter()).partition(|finding| {
+            open.get(&finding.key).is_some_and(|open| is_as_before(finding, open, &running))
+        });
         let (old, sets) = (
             proposal.replaces.as_ref().map(|old| &*old.policy),
             survey.observed.iter().map(|it| &it.read.set),

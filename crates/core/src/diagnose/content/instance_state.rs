@@ -65,7 +65,7 @@ impl Examination<'_> {
     }
 
     fn failed(&mut self, instance: &Instance) -> Result<(), Stop> {
-        let class = FailureClass::of(instance.reason.as_deref().unwrap_or_default());
+        let class = self.view.class_of(instance.reason.as_deref().unwrap_or_default());
         let remedy = match class {
             FailureClass::Transient
             | FailureClass::Permanent

@@ -16,7 +16,8 @@ impl Examination<'_> {
             StackState::Healthy if stack.status == "UPDATE_ROLLBACK_COMPLETE" => {
                 self.examine_failed_update(instance, stack)
             }
-            StackState::Healthy | StackState::InProgress => Ok(()),
+            StackState::Healthy => Ok(()),
+            StackState::InProgress => self.stack_has_hung(stack),
             StackState::Retryable | StackState::RollbackFailed | StackState::Broken => {
                 self.stack_broken(instance, stack)
             }
@@ -49,6 +50,15 @@ impl Examination<'_> {
         let failures: Vec<_> =
             self.facts.update_failures(self.place, &stack.id)?.iter().filter(is_internal).collect();
         if failures.is_empty() {
+            return Ok(());
+        }
+        let named = failures.iter().map(|it| it.resource.as_ref()).collect::<Option<Vec<_>>>();
+        let may_have_failed =
+            named.map_or_else(|| self.facts.resources(self.place, &stack.id).map(Vec::from_iter), Ok)?;
+        if FailureClass::Internal
+            .among(may_have_failed.iter().map(|it| it.type_name.as_str()))
+            .passes_by_itself()
+        {
             return Ok(());
         }
         let resources: Vec<_> = failures.iter().filter_map(|it| it.resource.as_ref()).collect();

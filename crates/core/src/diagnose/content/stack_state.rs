@@ -1,5 +1,7 @@
 //! Whether the member stack exists, and is in a healthy status.
 
+use jiff::Timestamp;
+
 use crate::{
     diagnose::Examination,
     facts::{Stop, UNSEEN_SECRET, attempted},
@@ -42,7 +44,8 @@ impl<'a> Examination<'a> {
         let Some(id) = &instance.stack else { return Ok(()) };
         let Some(stack) = self.settled(id)? else { return self.stack_deleted(instance, id) };
         match stack.state() {
-            StackState::Healthy | StackState::InProgress => Ok(()),
+            StackState::Healthy => Ok(()),
+            StackState::InProgress => self.stack_has_hung(stack),
             // The `failed` finding is the same fault, and has the gentler repair.
             StackState::Retryable if instance.state == InstanceState::Failed => Ok(()),
             StackState::Retryable | StackState::RollbackFailed | StackState::Broken => {
@@ -71,6 +74,31 @@ impl<'a> Examination<'a> {
             overrides: Values::new(),
         };
         self.report_on_stack(finding, instance, &[rebuild])
+    }
+
+    /// CloudFormation takes no update or deletion in that status, so there is no repair.
+    pub(super) fn stack_has_hung(&mut self, stack: &Stack) -> Result<(), Stop> {
+        let states = self.facts.resource_states(self.place, &stack.id)?;
+        let since = states.iter().map(|it| it.changed).fold(stack.changed, Timestamp::max);
+        let waiting = Vec::from_iter(
+            states.iter().filter(|it| it.status.ends_with("_IN_PROGRESS")).map(|it| &it.resource),
+        );
+        let waiting =
+            if waiting.is_empty() { String::new() } else { format!(" It is waiting for {}.", list(waiting)) };
+        let remedy = match stack.status.as_str() {
+            "UPDATE_IN_PROGRESS" => format!(
+                "To roll the update back, run `aws cloudformation cancel-update-stack --region {} --stack-name {}` in its account.",
+                self.place.region,
+                stack.id.stack_name()
+            ),
+            _ => "See its events, and its nested stacks, for what it is waiting for. If that cannot be put right, only AWS Support can end it.".into(),
+        };
+        let summary = format!(
+            "The stack is in status {}, and nothing in it has changed since {since:.0}.{waiting} {remedy}",
+            stack.status
+        );
+        self.findings.push(self.finding(Kind::StackBroken, summary, &stack.status));
+        Ok(())
     }
 
     fn who_deleted(&self, id: &StackId) -> Result<Option<String>, Stop> {

@@ -5,7 +5,7 @@ pub(super) mod escalation;
 use crate::{
     diagnose::Examination,
     facts::{InstanceView, Occasion, Stop},
-    finding::{Action, Finding, Hold, HoldCode, Standing},
+    finding::{Action, Finding, Hold, HoldCode, StackPart, Standing, Unchecked},
     model::{Instance, Kind, Overrides, Repair, StackId, has_left, is_mask},
     text::question_marks::may_be_altered,
 };
@@ -40,6 +40,10 @@ impl Examination<'_> {
             self.leave_to_a_person(&mut finding, instance);
         }
         let mut finding = self.prepare(finding, instance, tries_root)?;
+        if finding.deletes_stack() && self.facts.output_consumers.contains_key(&self.place.account) {
+            let reason = "Fn::GetStackOutput is looked for only in the hub's sets and this account's listed plain stacks";
+            self.unchecked.push(Unchecked { part: StackPart::OutputConsumers, reason: reason.into() });
+        }
         if self.occasion == Occasion::Preview && finding.standing() <= Standing::WaitingForApproval {
             for action in self.harsher_actions(&finding, possible, instance) {
                 let next = Finding { action: Some(action), ..diagnosed.clone() };

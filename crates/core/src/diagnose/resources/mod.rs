@@ -2,9 +2,10 @@
 
 mod policy_check;
 mod resource_check;
+mod slow_deletions;
 
-pub use self::resource_check::ChangedValue;
 use self::resource_check::{Fault, ResourceCheck};
+pub use self::{resource_check::ChangedValue, slow_deletions::next_look};
 use super::content::Breakage;
 use crate::{
     diagnose::Examination,
@@ -51,6 +52,7 @@ impl Examination<'_> {
         };
         self.unchecked.extend(check.unchecked.iter().cloned().map(suspected));
         self.changed_values = check.values;
+        self.deletion_under_way = check.deletion_under_way;
         Ok(())
     }
 

@@ -43,6 +43,8 @@ pub(super) struct ResourceCheck<'a> {
     pub broken: Vec<(Resource, Vec<&'a Stack>)>,
     /// They cannot be checked, and CloudTrail has reported their deletion.
     pub suspected: Vec<(Resource, AuditEvent)>,
+    /// When the last deletion was reported of a resource that is still there.
+    pub deletion_under_way: Option<jiff::Timestamp>,
     pub unchecked: Vec<Unchecked>,
     /// What is unchecked because a read failed.
     pub failures: Vec<(StackPart, ReadError)>,
@@ -149,6 +151,9 @@ impl<'a> Examination<'a> {
             Some(DriftStatus::Unknown(reason)) => Some(reason.clone()),
             _ => drift.failure.as_ref().and_then(|reason| failure_of(resource, reason)),
         };
+        if matches!(status, Some(DriftStatus::InSync | DriftStatus::Modified(_))) {
+            self.note_slow_deletion(at, resource, check)?;
+        }
         match (status, resource.nested_stack()) {
             (Some(DriftStatus::Deleted), _) => check.deleted.push(at.fault(resource, true, Vec::new())),
             (Some(DriftStatus::Modified(modification)), nested) => {

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
-use stackmend_core::model::{Depth, OperationAction, OperationState, Owner, Scope, SetRef, StackId, owners};
+use stackmend_core::model::{
+    Depth, Operation, OperationAction, OperationState, Owner, Scope, SetRef, StackId, owners,
+};
 
 use crate::{
     Engine, Error,
@@ -118,7 +120,7 @@ async fn update_is_running(
         operations.iter().any(|operation| {
             operation.action == OperationAction::Update
                 && operation.state == OperationState::InProgress
-                && !operation.is_stuck(engine.now())
+                && !operation.has_run_for(Operation::STUCK_AFTER, engine.now())
         })
     };
     if let Some(set) = &gathering.awaited {

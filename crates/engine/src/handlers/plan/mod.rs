@@ -5,7 +5,7 @@ mod other_runs;
 mod start;
 mod take_over;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -24,7 +24,7 @@ use crate::{
     Engine, Error,
     observe::{Context, Purpose, Survey},
     round::{self, Decided, RunSoFar},
-    store::{EventKind, Found, Job, JobId, Run, Stored, Wave},
+    store::{EventKind, Found, Job, JobId, Mailbox, Run, Stored, Wave},
 };
 
 /// Leaves room, within Lambda's fifteen minutes, for the accounts under way and for storing the survey.
@@ -139,6 +139,15 @@ async fn plan_round(
     if run.is_sweep && run.rounds == 0 && survey.tree.is_some() {
         missed_events::note_moves(engine, run, &survey.accounts).await?;
     }
+    let is_after_deletion = run.event_kind == Some(EventKind::Deletion);
+    if !survey.scope.suspect_stacks.is_empty() && !run.dry_run {
+        let new = if is_after_deletion && run.rounds == 0 {
+            &survey.scope.suspect_stacks
+        } else {
+            &BTreeSet::new()
+        };
+        store.update_suspect_stacks(new, &survey.settled_stacks).await?;
+    }
     let approval = match &run.approval {
         Some(approval) => Some(store.unpack(approval).await?),
         None => None,
@@ -177,6 +186,7 @@ async fn plan_round(
         sets: survey.sets,
         busy: survey.busy,
         findings: in_wave,
+        slow_deletions: if is_after_deletion { survey.slow_deletions } else { Vec::new() },
     };
     if !run.dry_run {
         wave.jobs = make_jobs(engine, run, &wave, work, &report.settled, context.policy_version()).await?;
@@ -267,6 +277,7 @@ async fn end_round(
         busy: &wave.busy,
         findings: &wave.findings,
         settled,
+        slow_deletions: &wave.slow_deletions,
         retries: run.retries,
         now,
     };
@@ -277,6 +288,12 @@ async fn end_round(
     }
     run.report = store.pack_for_run(&report).await?;
     if let Some(follow_up) = follow_up.filter(|_| has_room) {
+        // The next deletion must not wait for a run that is itself only waiting.
+        if follow_up.at > now && !wave.slow_deletions.is_empty() {
+            let give_way =
+                |mailbox: &mut Mailbox| _ = mailbox.working.take_if(|(holder, _)| *holder == run.id);
+            store.update(EventKind::Deletion.key(), give_way).await?;
+        }
         run.retries += u32::from(follow_up.is_retry);
         run.next = Some((store.pack_for_run(&follow_up.scope).await?, follow_up.at));
         return Ok(if follow_up.at > now {

@@ -90,11 +90,11 @@ async fn triggered(engine: &Engine, run: &mut Run, trigger: TriggerId) -> Result
         "sweep-drift" => Some(Scope::rolling_drift(engine.now())),
         _ => None,
     };
-    if sweep.is_some() {
+    if let Some(sweep) = sweep {
         run.trigger = format!("the scheduled sweep of {}", trigger.as_str().trim_start_matches("sweep-"));
         run.trigger_kind = "sweep".into();
         run.is_sweep = true;
-        return Ok(sweep);
+        return Ok(Some(Scope { suspect_stacks: engine.store.suspect_stacks().await?, ..sweep }));
     }
     let unknown = || {
         BadInput::new(

@@ -48,7 +48,14 @@ pub async fn continue_from(
     if run.event_kind.is_some() && stopped.next.is_some() {
         run.next = Some((store.pack_for_run(&scope).await?, engine.now()));
     } else {
-        let mut wave = Wave { jobs: Vec::new(), scope, sets, busy: Vec::new(), findings: Vec::new() };
+        let mut wave = Wave {
+            jobs: Vec::new(),
+            scope,
+            sets,
+            busy: Vec::new(),
+            findings: Vec::new(),
+            slow_deletions: Vec::new(),
+        };
         wave.jobs = make_jobs(engine, run, &wave, Default::default(), &[], 0).await?;
         run.wave = Some(store.pack_for_run(&wave).await?);
     }

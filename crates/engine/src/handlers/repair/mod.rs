@@ -38,7 +38,7 @@ enum Progress {
     OperationRunning,
     Waiting,
     /// Our own operation has run for so long that it is a finding, which later runs keep an eye on.
-    Stuck,
+    LeftToLaterRun,
     Finished,
 }
 
@@ -116,7 +116,7 @@ impl Worker<'_> {
 
     fn pace(&mut self, progress: Progress) -> Next {
         let out_of_patience = matches!(progress, Progress::Waiting) && self.job.waits >= MOST_IDLE_WAITS;
-        if matches!(progress, Progress::Finished | Progress::Stuck)
+        if matches!(progress, Progress::Finished | Progress::LeftToLaterRun)
             || out_of_patience
             || self.job.steps >= self.job.most_steps
         {

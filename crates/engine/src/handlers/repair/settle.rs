@@ -38,8 +38,8 @@ impl Worker<'_> {
                 if batch.iter().any(|finding| orders.covers(finding.key.account())) {
                     engine.aws.stop_operation(&self.job.set, &intent.operation).await?;
                 }
-                Ok(if operation.is_stuck(engine.now()) {
-                    Progress::Stuck
+                Ok(if operation.has_run_for(Operation::STUCK_AFTER, engine.now()) {
+                    Progress::LeftToLaterRun
                 } else {
                     Progress::OperationRunning
                 })

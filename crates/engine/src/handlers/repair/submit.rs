@@ -58,7 +58,7 @@ impl Worker<'_> {
 
         let region_order = set.view(engine, &context).await?.region_order();
         let mut candidates = self.batch_of(&self.pending, &region_order);
-        engine.aws.forget_self_managed_roles().await;
+        engine.aws.forget_other_sets().await;
         let mut recheck = Box::pin(Recheck::read(
             engine,
             &context,

@@ -67,7 +67,7 @@ impl Survey {
                 found = assessment.findings;
                 found.retain(|finding| ours(&finding.key));
             }
-            found.extend(view.stuck_operation(&read.operations));
+            found.extend(view.stuck_operation());
             let is_gone = |open: &&Finding| closing::is_gone_from_set(open, view, ours(&open.key), &found);
             self.closed
                 .extend(open.iter().map(|open| &open.finding).filter(is_gone).map(|it| it.key.clone()));
@@ -88,8 +88,8 @@ impl Survey {
 
     /// An operation that began during the survey leaves traces that look like faults. What would be
     /// repaired is checked again anyway; this spares people a false alarm about the rest.
-    pub(super) async fn discount_changing_sets(&mut self, engine: &Engine) {
-        for Observed { read, .. } in &self.observed {
+    pub(super) async fn discount_changing_sets(&mut self, engine: &Engine, views: &[SetView]) {
+        for (view, Observed { read, .. }) in views.iter().zip(&self.observed) {
             let set = &read.set.set;
             let alarms = self
                 .findings
@@ -102,7 +102,7 @@ impl Survey {
                     .await
                     .is_ok_and(|now| quiet_since(&now) != quiet_since(&read.operations));
             if read.is_busy() || changed {
-                let stacks_were_read = read.is_stuck(engine.now()) && !changed;
+                let stacks_were_read = view.is_stuck() && !changed;
                 closing::doubt_changing_set(&set.id, stacks_were_read, &mut self.findings, &mut self.closed);
                 self.busy.push(set.clone());
             }

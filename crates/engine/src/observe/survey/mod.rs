@@ -15,7 +15,7 @@ use stackmend_core::{
     events::input::BadInput,
     facts::Occasion,
     finding::{Finding, FindingKey},
-    model::{Account, AccountId, Depth, Instance, Owner, Read, ReadError, Scope, SetRef, Tree},
+    model::{Account, AccountId, Depth, Instance, Owner, Read, ReadError, Scope, SetRef, StackId, Tree},
     text::list,
 };
 
@@ -86,6 +86,12 @@ pub struct Survey {
     pub in_auto_mode: Vec<Finding>,
     /// Open findings that are shown to be gone.
     pub closed: BTreeSet<FindingKey>,
+    /// The findings that there may soon be, each with when the deletion was reported.
+    #[serde(default)]
+    pub slow_deletions: Vec<(FindingKey, Timestamp)>,
+    /// Those of the scope's suspect stacks that need no further look.
+    #[serde(default)]
+    pub settled_stacks: BTreeSet<StackId>,
     /// As the table had them when this invocation first needed them, in the order of their accounts.
     #[serde(skip)]
     open: Option<Vec<Stored<OpenFinding>>>,
@@ -137,6 +143,8 @@ impl Survey {
             findings: Vec::new(),
             in_auto_mode: Vec::new(),
             closed: BTreeSet::new(),
+            slow_deletions: Vec::new(),
+            settled_stacks: BTreeSet::new(),
             open: None,
             remarks: Vec::new(),
             estimated: BTreeSet::new(),
@@ -289,7 +297,7 @@ impl Survey {
             .await?;
         self.close_findings_of_gone_sets(&all);
         self.open = Some(all);
-        self.discount_changing_sets(engine).await;
+        self.discount_changing_sets(engine, &views).await;
         Ok(true)
     }
 

@@ -76,7 +76,7 @@ impl Survey {
         let read = if let Some(unchanged) = unchanged.as_ref().filter(|_| self.scope.reuse_definitions)
             && let Some(set) = unchanged.recall(engine).await?
         {
-            ReadSet { set, operations }
+            ReadSet { set, operations, progress: None }
         } else {
             let Some(read) = ReadSet::read_definition(engine, context, set, operations).await? else {
                 return Ok(None);

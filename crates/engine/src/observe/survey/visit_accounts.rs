@@ -111,6 +111,8 @@ impl Survey {
                 self.closed.extend(visited.closed);
                 self.estimated.extend(visited.estimated);
                 self.there_before.extend(visited.there_before);
+                self.slow_deletions.extend(visited.slow_deletions);
+                self.settled_stacks.extend(visited.settled_stacks);
                 self.remarks.extend(visited.remarks);
                 // A sweep has no use for them.
                 if !self.purpose.remembers() || self.scope.stacks.is_some() {

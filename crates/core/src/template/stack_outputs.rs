@@ -1,0 +1,58 @@
+//! `Fn::GetStackOutput`, a reference to another stack that CloudFormation keeps no record of.
+
+use super::{Deployment, Template, evaluate::Evaluator, node::Node, value::Value};
+use crate::model::{AccountRegion, StackId};
+
+pub const GET_STACK_OUTPUT: &str = "Fn::GetStackOutput";
+
+impl Template {
+    pub fn outputs(&self) -> impl Iterator<Item = &str> {
+        self.root["Outputs"].entries().map(|(name, _)| name)
+    }
+}
+
+impl Deployment<'_> {
+    /// The first of `outputs` that this deployment at `place` may read from `producer`. What cannot be worked out
+    /// may match, but the stack's name or the output's must be known to.
+    pub fn output_read_from<'o>(
+        self,
+        place: &AccountRegion,
+        producer: &StackId,
+        outputs: &[&'o str],
+    ) -> Option<&'o str> {
+        let (mut evaluator, mut calls) = (Evaluator::new(place, self), Vec::new());
+        for (_, body) in
+            self.template.root["Resources"].entries().chain(self.template.root["Outputs"].entries())
+        {
+            if body.has_key(GET_STACK_OUTPUT) && evaluator.condition_of(body).flag() != Some(false) {
+                collect(body, &mut calls);
+            }
+        }
+        calls.into_iter().find_map(|call| {
+            let [stack, output, region, role] =
+                ["StackName", "OutputName", "Region", "RoleArn"].map(|key| evaluator.value(&call[key]));
+            let or_own = |value: &Value, own: &str| {
+                if value.is_absent() { Some(own.to_owned()) } else { value.text().map(String::from) }
+            };
+            let account = or_own(&role, &format!("::::{}", place.account))
+                .and_then(|arn| arn.split(':').nth(4)?.parse().ok());
+            let region = or_own(&region, place.region.as_str()).and_then(|region| region.parse().ok());
+            let may_be_there = account.is_none_or(|it| Some(it) == producer.account())
+                && region.is_none_or(|it| Some(it) == producer.region());
+            let is_named =
+                stack.text().map(|name| [producer.stack_name(), producer.as_str()].contains(&name));
+            let read =
+                outputs.iter().find(|it| output.text().map_or(is_named == Some(true), |name| name == **it));
+            read.copied().filter(|_| may_be_there && is_named != Some(false))
+        })
+    }
+}
+
+fn collect<'a>(node: &'a Node, calls: &mut Vec<&'a Node>) {
+    calls.extend(
+        node.call().filter(|(function, _)| *function == GET_STACK_OUTPUT).map(|(_, argument)| argument),
+    );
+    for child in node.items().iter().chain(node.entries().map(|(_, value)| value)) {
+        collect(child, calls);
+    }
+}
