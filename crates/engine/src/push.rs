@@ -130,10 +130,17 @@ impl Proposal {
         self.latest.version
     }
 
-    /// What a preview looks at: all that the run after the push may repair. `existing` are the hub's sets.
+    /// What a preview looks at: all that the run after the push may repair, and the sets that the push lets go
+    /// of, whose findings no longer hold others back. `existing` are the hub's sets.
     pub fn scope(&self, existing: &[SetRef]) -> Scope {
         let mut scope = scope_of(Some(&self.policy));
         if let Some(sets) = &mut scope.sets {
+            sets.extend(
+                self.replaces
+                    .iter()
+                    .flat_map(|old| old.policy.stack_sets.values())
+                    .map(|rules| rules.set.clone()),
+            );
             sets.retain(|set| existing.contains(set));
             sets.extend(SetRef::of_plain_stack(&Owner::AnyPlainStack));
         }

@@ -19,7 +19,7 @@ use super::{
     state::{DeclaredSet, Deployment, State},
 };
 
-const REMEDY: &str = "Give the output of `terraform show -json`, run after the apply, as UTF-8";
+const REMEDY: &str = "Give the output of `terraform show -json`, run after the apply";
 /// Twenty times AWS's default quota for one account.
 const MOST_SETS: usize = 20_000;
 

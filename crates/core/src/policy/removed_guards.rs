@@ -1,13 +1,13 @@
 //! What a change of the policy lets happen unasked that the earlier one did not, whether or not it would happen today.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Ignore, Limits, Policy, Selector, SetPolicy, StackRule, Targets};
 use crate::{
-    model::{Account, AccountId, Mode, OnRemoval, OuId, Owner, Tree},
+    model::{Account, AccountId, AccountState, Allowance, Mode, OnRemoval, OuId, Owner, Tree},
     text::list,
 };
 
@@ -40,6 +40,19 @@ impl PolicyChange<'_> {
             self.old.into_iter().flat_map(|old| [self.of_protection(old), self.of_ignores(old)].concat()),
         );
         let of_sets = self.new.stack_sets.iter().map(|(id, new)| (Some(id.name()), self.of_set(id, new)));
+        // A set that the policy lets go of no longer keeps the stacks that it needs from being removed.
+        let let_go = self
+            .old
+            .iter()
+            .flat_map(|old| &old.stack_sets)
+            .filter(|(id, _)| !self.new.stack_sets.contains_key(id));
+        let of_sets = of_sets.chain(let_go.map(|(id, old)| {
+            let needs = old.depends_on.iter().filter(|it| self.new.stack_sets.contains_key(it));
+            (
+                Some(id.name()),
+                needs.map(|it| ("depends_on", format!("no longer has {}", it.name()))).collect(),
+            )
+        }));
         let mut all = Vec::new();
         for (set, removed) in [(None, top)].into_iter().chain(of_sets) {
             all.extend(removed.into_iter().map(|(key, change)| RemovedGuard {
@@ -97,31 +110,58 @@ impl PolicyChange<'_> {
         dropped.map(|(number, _)| ("ignore", format!("drops or narrows what was entry {number}"))).collect()
     }
 
-    /// The first entry that matches applies, so both policies are asked about each name, account and region.
+    /// The first entry that matches applies, so both policies are asked about each name, place and region.
     fn of_plain_stacks(&self) -> Removed {
-        let mut removed = BTreeSet::new();
         let earlier = self.old.map_or(&[][..], |old| &old.stacks);
-        let entries = || self.new.stacks.iter().chain(earlier).filter(|_| earlier != self.new.stacks);
-        let regions: BTreeSet<_> = entries().flat_map(|rule| &rule.regions).collect();
-        for name in BTreeSet::from_iter(entries().flat_map(|rule| &rule.names)) {
+        let entries =
+            Vec::from_iter(self.new.stacks.iter().chain(earlier).filter(|_| earlier != self.new.stacks));
+        let regions: BTreeSet<_> = entries.iter().flat_map(|rule| &rule.regions).collect();
+        let accounts = self.accounts_that_differ(&entries);
+        let gains_of = |name: &str| {
+            let mut gains = BTreeSet::new();
             for (account, region) in
-                self.accounts.iter().flat_map(|it| regions.iter().map(move |region| (it, region)))
+                accounts.iter().flat_map(|it| regions.iter().map(move |region| (it, region)))
             {
-                let rule_of =
-                    |policy| Policy::stack_rule(policy, name.as_str(), account, region).map(|it| it.1);
-                let (old, Some(StackRule { mode, allow, .. })) =
-                    (self.old.and_then(rule_of), rule_of(self.new))
-                else {
-                    continue;
-                };
-                if *mode == Mode::Auto && old.is_none_or(|old| old.mode != Mode::Auto) {
-                    removed.insert(format!("puts {name} in auto mode"));
-                }
-                let gained = allow.iter().filter(|it| old.is_none_or(|old| !old.allow.contains(it)));
-                removed.extend(gained.map(|allowance| format!("allows {allowance} for {name}")));
+                let rule_of = |policy| Policy::stack_rule(policy, name, account, region).map(|it| it.1);
+                let (old, Some(new)) = (self.old.and_then(rule_of), rule_of(self.new)) else { continue };
+                let turns_auto = new.mode == Mode::Auto && old.is_none_or(|old| old.mode != Mode::Auto);
+                let allowed = new.allow.iter().filter(|it| old.is_none_or(|old| !old.allow.contains(it)));
+                gains.extend(turns_auto.then_some(None).into_iter().chain(allowed.copied().map(Some)));
             }
+            gains
+        };
+        let names = entries.iter().flat_map(|rule| &rule.names).map(|name| name.as_str());
+        let named: BTreeMap<_, _> = names.map(|name| (name, gains_of(name))).collect();
+        let mut all =
+            BTreeMap::from_iter(named.iter().map(|(name, gains)| (name.to_string(), gains.clone())));
+        // Two patterns can share names that neither spells out, as `app-*` and `*-prod` do.
+        let patterns = named.iter().filter(|(name, _)| name.contains('*'));
+        for ((one, its), (other, others)) in
+            patterns.clone().flat_map(|one| patterns.clone().map(move |other| (one, other)))
+        {
+            let shared = one.replacen('*', other, 1);
+            all.entry(shared.clone()).or_insert_with(|| &(&gains_of(&shared) - its) - others);
         }
-        removed.into_iter().map(|change| ("stacks", change)).collect()
+        let words = |(name, gain): (&String, &Option<Allowance>)| match gain {
+            None => ("stacks", format!("puts {name} in auto mode")),
+            Some(allowance) => ("stacks", format!("allows {allowance} for {name}")),
+        };
+        all.iter().flat_map(|(name, gains)| gains.iter().map(move |gain| (name, gain))).map(words).collect()
+    }
+
+    /// One for each way in which `entries` select accounts, counting one that may yet join each OU.
+    fn accounts_that_differ(&self, entries: &[&StackRule]) -> Vec<Account> {
+        let newcomer = |ou| Account {
+            id: "000000000000".parse().expect("it has twelve digits"),
+            name: String::new(),
+            state: AccountState::Active,
+            ancestry: self.tree.ancestry(ou),
+        };
+        let all = self.accounts.iter().copied().cloned().chain(self.tree.0.keys().map(newcomer));
+        let selection = |account: &Account| {
+            Vec::from_iter(entries.iter().map(|rule| self.new.lists_stacks_in(rule, account)))
+        };
+        BTreeMap::from_iter(all.map(|account| (selection(&account), account))).into_values().collect()
     }
 
     fn of_set(&self, id: &Owner, new: &SetPolicy) -> Removed {

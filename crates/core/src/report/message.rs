@@ -66,7 +66,7 @@ impl RunSummary<'_> {
         };
         let approvable = selection.approvable.iter().filter(|_| self.breakdown.is_none());
         let approvable: Vec<Entry> = approvable.map(|finding| (*finding, None)).collect();
-        let others = selection.news.iter().filter(|finding| !finding.is_approvable());
+        let others = selection.new_findings.iter().filter(|finding| !finding.is_approvable());
         let others: Vec<Entry> = others.map(|finding| (*finding, None)).collect();
         let sections = [
             ("FAILED", "failed", entries(selection.failures.iter().copied())),

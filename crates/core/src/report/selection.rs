@@ -58,7 +58,7 @@ impl Announced {
         self.0.extend(told.outcomes.iter().chain(&told.failures).copied().map(digest_of_outcome));
         self.0.extend(told.losses.iter().copied().map(digest_of_loss));
         self.0.extend(told.rebuilding.iter().copied().map(digest_of_rebuild));
-        self.0.extend(told.news.iter().chain(&told.approvable).copied().map(digest_of_finding));
+        self.0.extend(told.new_findings.iter().chain(&told.approvable).copied().map(digest_of_finding));
         self.0.extend(told.notices.iter().map(Digest::of));
     }
 }
@@ -76,7 +76,7 @@ pub struct Selection<'a> {
     /// The attempts that deleted, replaced, shrank or released something.
     pub losses: Vec<&'a Settled>,
     /// The open findings that nobody has been told about.
-    pub news: Vec<&'a Finding>,
+    pub new_findings: Vec<&'a Finding>,
     /// An approval covers all of these, so all are shown, new or not.
     pub approvable: Vec<&'a Finding>,
     pub notices: Vec<&'a String>,
@@ -87,7 +87,7 @@ impl<'a> Selection<'a> {
     /// `news` and `notices` are those that no other run has told.
     pub fn new(
         report: &'a Report,
-        news: &[&'a Finding],
+        new_findings: &[&'a Finding],
         notices: &'a [String],
         told: &Announced,
         is_interim: bool,
@@ -118,7 +118,11 @@ impl<'a> Selection<'a> {
                 .filter(|it| it.outcome.succeeded() && it.finding.impact.loses_anything())
                 .filter(|settled| told.lacks(|| digest_of_loss(settled)))
                 .collect(),
-            news: news.iter().copied().filter(|finding| told.lacks_finding(finding)).collect(),
+            new_findings: new_findings
+                .iter()
+                .copied()
+                .filter(|finding| told.lacks_finding(finding))
+                .collect(),
             approvable,
             notices: notices.iter().filter(|notice| told.lacks(|| Digest::of(notice))).collect(),
         }
@@ -128,7 +132,7 @@ impl<'a> Selection<'a> {
         self.outcomes.is_empty()
             && self.failures.is_empty()
             && self.rebuilding.is_empty()
-            && self.news.is_empty()
+            && self.new_findings.is_empty()
             && self.notices.is_empty()
     }
 }

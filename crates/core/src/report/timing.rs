@@ -39,8 +39,8 @@ impl PendingMessage {
     pub fn of_outcomes(settled: &[Settled], now: Timestamp) -> Option<Self> {
         let is_loss =
             |it: &Settled| matches!(it.outcome, Outcome::Repaired(_)) && it.finding.impact.loses_anything();
-        let news = Self { since: now, loss_since: settled.iter().any(is_loss).then_some(now) };
-        settled.iter().any(Settled::is_reported).then_some(news)
+        let pending = Self { since: now, loss_since: settled.iter().any(is_loss).then_some(now) };
+        settled.iter().any(Settled::is_reported).then_some(pending)
     }
 
     pub fn merge(one: Option<Self>, other: Option<Self>) -> Option<Self> {

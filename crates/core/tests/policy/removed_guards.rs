@@ -109,3 +109,18 @@ fn a_removal_that_is_left_to_the_set_goes_by_the_sets_own_setting() {
     assert_eq!(removed(&set(""), &set("on_removal: delete"), false), "on_removal becomes delete");
     assert_eq!(removed(&set(""), &set("on_removal: delete"), true), "");
 }
+
+#[test]
+fn a_guard_also_goes_with_an_overlapping_pattern_an_empty_ou_or_a_whole_set() {
+    let (careful, bold) = (("app-*", "mode: report"), ("*-prod", "mode: auto"));
+    assert_eq!(
+        removed(&stacks(&[careful, bold]), &stacks(&[bold]), true),
+        "stacks puts app-*-prod in auto mode"
+    );
+    let in_empty_ou = stacks(&[bold]).replace("[/]", "[/Sandbox]");
+    assert_eq!(removed("", &in_empty_ou, true), "stacks puts *-prod in auto mode");
+    assert_eq!(
+        removed(&set("depends_on: [network]"), "stack_sets: {network: {}}", true),
+        "depends_on no longer has network"
+    );
+}

@@ -22,10 +22,10 @@ pub async fn listing<T>(engine: &Engine, handler: impl Future<Output = T>) -> T 
 pub async fn report(engine: &Engine, run: &RunId, breakdown: Option<&str>) -> Result<(), Error> {
     let (items, settings) = (engine.store.unreadable_items().await?, &engine.settings);
     let is_told = |item: &&UnreadableItem| breakdown.is_some_and(|cause| cause.contains(&item.to_string()));
-    let news: Vec<_> = items.unreported.iter().filter(|item| !is_told(item)).collect();
-    if !news.is_empty() {
-        let subject = format!("stackmend: {} in its table cannot be read", count(news.len(), "item"));
-        let paragraphs: String = news.iter().map(|item| paragraph(item, settings)).collect();
+    let untold: Vec<_> = items.unreported.iter().filter(|item| !is_told(item)).collect();
+    if !untold.is_empty() {
+        let subject = format!("stackmend: {} in its table cannot be read", count(untold.len(), "item"));
+        let paragraphs: String = untold.iter().map(|item| paragraph(item, settings)).collect();
         let body = format!(
             "{subject}.\n{paragraphs}\nThis is said once. `stackmend status {}` lists such items for as long \
              as they are there.\nRun: {run}\n",

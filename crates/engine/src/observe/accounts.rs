@@ -263,17 +263,19 @@ impl Visit<'_> {
     ) -> Result<Vec<FindingKey>, Error> {
         let hub_lacks_role =
             self.open_at(case.view.id(), case.place).any(|open| open.finding.lacks_the_member_role());
-        let may_be_read_by_hub = |it: &&mut Finding| {
-            it.is_held_by(HoldCode::Unread)
-                && (case.view.busy || it.lacks_the_member_role() && !hub_lacks_role)
+        let is_out_of_sight = |it: &&mut Finding| {
+            it.is_held_by(HoldCode::Unread) && (case.view.busy || it.lacks_the_member_role())
         };
         let mut estimated = Vec::new();
-        for finding in found.iter_mut().filter(may_be_read_by_hub) {
+        for finding in found.iter_mut().filter(is_out_of_sight) {
             let estimates =
                 assess(self.engine, &InstanceCase { occasion: Occasion::Estimate, ..*case }, facts).await?;
             if let Some(estimate) = estimates.findings.into_iter().find(|it| it.key == finding.key) {
                 estimated.push(estimate.key.clone());
-                *finding = estimate;
+                match hub_lacks_role {
+                    true => finding.impact = estimate.impact,
+                    false => *finding = estimate,
+                }
             }
         }
         Ok(estimated)

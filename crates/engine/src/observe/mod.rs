@@ -16,7 +16,8 @@ pub(crate) use accounts::place_account;
 pub use listing::Listing;
 pub(crate) use listing::lists_by_account;
 pub(crate) use plain_stacks::unmatched_names;
-pub use probes::{assess, fetch};
+pub(crate) use probes::assess;
+pub use probes::fetch;
 pub use sets::ReadSet;
 use stackmend_core::{
     finding::Pause,

@@ -73,7 +73,9 @@ impl Visit<'_> {
         };
         let after = self.examine(moved, file, facts).await?;
         let is_old = |new: &&Finding| {
-            before.findings.iter().any(|old| (&old.key, &old.evidence) == (&new.key, &new.evidence))
+            before.findings.iter().any(|old| {
+                (&old.key, &old.evidence) == (&new.key, &new.evidence) && old.standing() <= new.standing()
+            })
         };
         let there_before = after.findings.iter().filter(is_old).map(|it| it.key.clone()).collect();
         Ok(Visited { account: before.account, there_before, ..after })

@@ -64,7 +64,8 @@ pub struct Recorded {
 /// A run claims the news before it publishes, so that two runs do not both tell it, and a retry does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Notified {
-    pub news: Digest,
+    #[serde(rename = "news")]
+    pub digest: Digest,
     pub run: RunId,
 }
 
@@ -148,7 +149,7 @@ impl Store {
             let (since, notified) = known.map_or((now, None), |known| (known.since, known.notified.clone()));
             recorded.all_told &= finding
                 .notification()
-                .is_none_or(|news| notified.as_ref().is_some_and(|told| told.news == news));
+                .is_none_or(|digest| notified.as_ref().is_some_and(|told| told.digest == digest));
             let was_in_history = known.is_some_and(|known| known.is_in_history);
             let entry = found.for_history.get(&finding.key).filter(|_| !was_in_history);
             // In one transaction with the finding, so that it is entered once.
@@ -213,24 +214,24 @@ impl Store {
         run: &RunId,
         lapsed: &BTreeSet<RunId>,
     ) -> Result<Vec<&'a Finding>, Error> {
-        let news: BTreeMap<_, _> = findings
+        let digests: BTreeMap<_, _> = findings
             .iter()
             .filter_map(|finding| Some((&finding.key, (finding, finding.notification()?))))
             .collect();
         let (mut claimed, mut after, mut tries) = (Vec::new(), None, ConflictRetries::default());
-        while !news.is_empty() {
+        while !digests.is_empty() {
             let page = self.table.query(PARTITION, after.as_deref()).await?;
             let (mut ours, mut writes) = (Vec::new(), Vec::new());
             let open = page.items.into_iter().filter_map(|item| self.open::<OpenFinding>(item).ok());
             // One with no revision stands in for an item that cannot be read.
             for mut open in open.filter(|open| open.revision > 0) {
-                let Some((finding, news)) = news.get(&open.finding.key) else { continue };
+                let Some((finding, digest)) = digests.get(&open.finding.key) else { continue };
                 if open
                     .notified
                     .as_ref()
-                    .is_none_or(|notified| notified.news != *news || lapsed.contains(&notified.run))
+                    .is_none_or(|notified| notified.digest != *digest || lapsed.contains(&notified.run))
                 {
-                    open.notified = Some(Notified { news: news.clone(), run: run.clone() });
+                    open.notified = Some(Notified { digest: digest.clone(), run: run.clone() });
                     writes.push(self.put(&open));
                 }
                 ours.extend(open.notified.as_ref().filter(|notified| notified.run == *run).map(|_| *finding));

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 use stackmend_beds::{Bed, BedKind, Options, deployed::DeployedBed};
-use stackmend_sim::{Fault, MemberRole, ROOT, RevertDrift, SetUpdate, templates};
+use stackmend_sim::{Fault, MemberRole, ROOT, RevertDrift, SetSpec, SetUpdate, templates};
 
 use crate::{
     cli::two_ous,
@@ -185,5 +185,61 @@ fn explain_gives_the_mode_that_holds_a_removal() {
         let person = Operator::new(&bed).await;
         let mode = |account| person.json(&format!("explain baseline {account}"))["mode"].clone();
         assert_eq!([mode(SEARCH), mode(PAYMENTS)], ["approve", "auto"]);
+    });
+}
+
+#[test]
+fn neither_a_failed_instance_nor_an_ignored_read_hides_a_loss() {
+    BedKind::Deployed.run(async {
+        let (bed, _) = hub(RESCUE, "auto").await;
+        let person = about_to_drop_the_override(&bed).await;
+        person.write("stackmend.yaml", &(policy("auto", BOTH, "") + "ignore: [{kinds: [unknown]}]"));
+        bed.sim().inject(Fault::deny("DescribeStackInstance"));
+        assert_eq!(diff(&person, 1)["complete"], false);
+
+        bed.sim().clear_faults();
+        bed.sim().silently(|sim| {
+            sim.fail_deployments(SEARCH, "Rate exceeded");
+            sim.update_set(BASELINE, SetUpdate::new().tag("team", "platform").failure_tolerance(9));
+        });
+        let shown = diff(&person, 3);
+        assert!(shown["findings"].to_string().contains("Rescue (AWS::IAM::Role)"), "{shown:#}");
+    });
+}
+
+#[test]
+fn letting_go_of_a_set_shows_the_removals_that_the_cap_then_no_longer_holds() {
+    BedKind::Deployed.run(async {
+        let (mut sim, ous) = two_ous(templates::STATELESS, &[IRELAND]);
+        sim.add_set(SetSpec::service_managed("other", templates::STATELESS));
+        sim.deploy("other", &[&ous[0], &ous[1]], &[IRELAND]);
+        let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
+        let entry = |name, ous| {
+            format!("  {name}: {{mode: auto, targets: {{ous: [{ous}], regions: [eu-west-1]}}}}\n")
+        };
+        let of = |entries: &[String]| {
+            format!("version: 1\nlimits: {{removal_accounts_per_day: 1}}\nstack_sets:\n{}", entries.concat())
+        };
+        bed.push(&of(&[entry("baseline", BOTH), entry("other", BOTH)])).await;
+        let halves = [entry("baseline", "/Workloads"), entry("other", "/Sandbox")];
+        bed.push(&of(&halves)).await;
+        let person = Operator::new(&bed).await;
+        person.run("run", 0);
+        person.write("stackmend.yaml", &of(&halves[..1]));
+        let shown = diff(&person, 3);
+        assert_eq!(
+            (&shown["findings"][0]["action"], &shown["findings"][0]["held"]),
+            (&json!("delete-instance"), &Value::Null)
+        );
+    });
+}
+
+#[test]
+fn a_move_out_of_an_ignored_ou_shows_the_deletion_that_it_sets_off() {
+    BedKind::Deployed.run(async {
+        let (bed, _) = hub(templates::STATELESS, "auto").await;
+        bed.push(&(policy("auto", "/Workloads", "") + "ignore: [{ous: [/Sandbox]}]")).await;
+        let moved = Operator::new(&bed).await.json("plan --move search --to /");
+        assert_eq!(moved["stacks"][0]["change"], "delete", "{moved:#}");
     });
 }

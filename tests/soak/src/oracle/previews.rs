@@ -71,7 +71,11 @@ impl Oracle<'_> {
         let is_nearby =
             |it: &Value| agree(it, shown, &["stack_set", "stack"]) || agree(it, shown, &["account"]);
         let waits = holds(shown).iter().any(|hold| ["grace", "backoff"].contains(hold));
-        if !holds(shown).is_empty() && !waits && !tried.iter().any(is_nearby) {
+        // A run does not look at an instance's overrides until its other fault has been put right.
+        let is_behind_another = shown["kind"] == "override-drift"
+            && holds(shown).contains(&"dependency")
+            && left_open.iter().any(|it| agree(it, shown, &["stack_set", "account", "region"]));
+        if !holds(shown).is_empty() && !waits && !is_behind_another && !tried.iter().any(is_nearby) {
             let is_alike = |it: &Value| {
                 is_same_finding(it, shown)
                     && agree(it, shown, &["action", "impact"])

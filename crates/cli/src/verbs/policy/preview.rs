@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use stackmend_core::{
     finding::{Finding, FindingKey, Hold, HoldCode, Standing},
-    model::{Depth, Mode, Repair, SetRef, StackSet},
+    model::{Depth, Kind, Mode, Repair, Resource, SetRef, StackSet},
     policy::{PolicyChange, RemovedGuard},
     text::count,
 };
@@ -16,6 +16,7 @@ use stackmend_engine::{
     push::Proposal,
     round::{self, Decided, RunSoFar},
 };
+use strum::IntoEnumIterator;
 
 use super::changes::{self, Change};
 use crate::{
@@ -84,19 +85,36 @@ fn is_as_before(finding: &Finding, open: &Finding, running: &[FindingKey]) -> bo
     let is_nearby = |it: &FindingKey| it.owner == finding.key.owner || it.account() == finding.key.account();
     let may_be_let_go =
         finding.may_lose_anything() && finding.waits_for_a_repair() && running.iter().any(is_nearby);
+    let is_known = |lost: &Resource| open.impact.lost().any(|known| known.is_declared_like(lost));
+    let loses_more =
+        !finding.impact.lost().all(is_known) || finding.impact.stack.is_some() && open.impact.stack.is_none();
     (finding.repair(), told_holds(finding)) == (open.repair(), told_holds(open))
         && !(is_going_to_run(finding) || may_be_let_go)
-        && finding.impact.lost().all(|it| open.impact.lost().any(|known| known.is_declared_like(it)))
-        && (open.impact.stack.is_some() || finding.impact.stack.is_none())
+        && (is_unread_as_before(finding, open) || !loses_more)
 }
 
-/// `open` is the hub's record of it. Where the hub cannot reach a member account either, it repairs nothing there.
-fn may_hide_a_loss(finding: &Finding, open: Option<&Finding>, survey: &Survey) -> bool {
-    let is_beyond_the_hub =
-        finding.lacks_the_member_role() && open.is_some_and(Finding::lacks_the_member_role);
-    let is_unjudged =
-        finding.unread().is_some() && !is_beyond_the_hub || survey.estimated.contains(&finding.key);
-    is_unjudged && !finding.is_ignored() && finding.creation().is_none()
+/// The hub has met the same lasting error in that member account, on the very same fault.
+fn is_unread_as_before(finding: &Finding, open: &Finding) -> bool {
+    let is_of_member = finding.action.is_some() || finding.depth > Depth::Instances;
+    let call =
+        |it: &Finding| it.unread().filter(|error| !error.is_transient()).map(|error| error.call.clone());
+    is_of_member
+        && finding.evidence == open.evidence
+        && call(finding).is_some()
+        && call(finding) == call(open)
+}
+
+/// `open` is the hub's record of it.
+fn may_hide_a_loss(
+    finding: &Finding,
+    open: Option<&Finding>,
+    survey: &Survey,
+    is_left_alone: impl Fn(&FindingKey) -> bool,
+) -> bool {
+    (finding.unread().is_some() || survey.estimated.contains(&finding.key))
+        && finding.creation().is_none()
+        && !open.is_some_and(|open| is_unread_as_before(finding, open))
+        && !(finding.is_ignored() && (finding.action.is_some() || is_left_alone(&finding.key)))
 }
 
 pub fn removed_guard(RemovedGuard { stack_set, key, change }: &RemovedGuard) -> String {
@@ -116,10 +134,20 @@ impl Preview {
         let (mut survey, names) =
             examination::survey(engine, &context, (scope, Purpose::Preview), |_| {}).await?;
         add_unchecked_open_findings(engine, &context, &mut survey).await?;
-        let Decided { round, is_complete, known, .. } =
+        let Decided { mut round, is_complete, known, .. } =
             round::decide(engine, &context, &mut survey, RunSoFar::default()).await?;
         notices.extend(examination::notices(&survey));
 
+        let policy = &proposal.policy;
+        round
+            .findings
+            .retain(|it| it.key.owner.is_plain_stack() || policy.stack_sets.contains_key(&it.key.owner));
+        // An entry that ignores only `unknown` silences the failed read, and not what it hides.
+        let is_left_alone = |key: &FindingKey| {
+            let place =
+                key.account().map(|id| (id, names.accounts.get(id).map_or(&[][..], |it| &it.ancestry)));
+            Kind::iter().all(|kind| policy.ignoring(&key.owner, place, kind, engine.now()).is_some())
+        };
         let open: BTreeMap<_, _> = known.iter().map(|open| (&open.finding.key, &open.finding)).collect();
         let is_repaired = |set: &SetRef| {
             proposal
@@ -129,7 +157,10 @@ impl Preview {
                 .is_some_and(|rules| rules.least_strict_mode() != Mode::Report)
         };
         let may_hide_a_loss = survey.busy.iter().any(is_repaired)
-            || round.findings.iter().any(|it| may_hide_a_loss(it, open.get(&it.key).copied(), &survey));
+            || round
+                .findings
+                .iter()
+                .any(|it| may_hide_a_loss(it, open.get(&it.key).copied(), &survey, is_left_alone));
         let running =
             Vec::from_iter(round.findings.iter().filter(|it| is_going_to_run(it)).map(|it| it.key.clone()));
         let (already_open, new): (Vec<_>, Vec<_>) = (round.findings.into_iter()).partition(|finding| {
@@ -154,7 +185,7 @@ impl Preview {
             summary: Summary::of(&new),
             findings: Findings { all: new, names: names.clone() },
             already_open: Findings { all: already_open, names },
-            complete: is_complete,
+            complete: is_complete && !may_hide_a_loss,
             may_hide_a_loss,
             notices,
         })

@@ -3,7 +3,7 @@
 use crate::{
     diagnose::Examination,
     facts::{Occasion, Stop},
-    finding::{Action, OverrideChange, Ownership, digest_of_override, is_digest_of, is_shown_as},
+    finding::{Action, Hold, OverrideChange, Ownership, digest_of_override, is_digest_of, is_shown_as},
     model::{Digest, Instance, InstanceState, Kind, Values, is_mask},
     text::{list, question_marks::is_same},
 };
@@ -44,9 +44,9 @@ impl Examination<'_> {
             declared.is_empty() && self.record.owned.is_empty() && self.record.sent.is_empty();
         let managed =
             self.view.policy.as_ref().is_some_and(|policy| policy.stack_sets.contains_key(self.view.id()));
-        // The operation that is running will leave the instance CURRENT, and the repair then follows.
+        // The repair follows once the instance is CURRENT again.
         let is_delayed = self.occasion == Occasion::Preview
-            && self.view.busy
+            && (self.view.busy || self.view.before.is_some())
             && Self::ownership(&declared) != self.record.owned;
         if !managed || instance.state != InstanceState::Current && !is_delayed {
             return Ok(());
@@ -103,6 +103,9 @@ impl Examination<'_> {
         if let Some(hold) = self.hold_for_replacing(&self.overrides_set_by_others()?)? {
             finding.summary.push_str(" Someone else's override stands there.");
             finding.hold(hold);
+        }
+        if instance.state != InstanceState::Current && !self.view.busy {
+            finding.hold(Hold::Dependency("the set's unfinished update".into()));
         }
         self.report(finding, instance, &[Action::update(instance)])
     }

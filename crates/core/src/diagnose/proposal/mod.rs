@@ -65,8 +65,11 @@ impl Examination<'_> {
         instance: Option<&Instance>,
     ) -> Vec<Action> {
         let allows = |repair: Repair| repair.allowance().is_none_or(|it| self.view.rules.allow.contains(&it));
-        // A change set can leave a rollback that cannot be continued, and the broken stack is then rebuilt.
-        let may_break_stack = finding.repair().is_some_and(Repair::uses_change_set)
+        // An update can leave a rollback that cannot be continued, and the broken stack is then rebuilt.
+        let updates_stack = |repair: Repair| {
+            repair.uses_change_set() || [Repair::UpdateInstance, Repair::ClearOverride].contains(&repair)
+        };
+        let may_break_stack = finding.repair().is_some_and(updates_stack)
             && allows(Repair::ContinueRollback)
             && !self.view.id().is_plain_stack();
         if may_break_stack && actions.iter().all(|action| action.repair() != Repair::RebuildInstance) {

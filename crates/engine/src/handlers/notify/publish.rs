@@ -173,7 +173,7 @@ impl Publisher<'_> {
     pub async fn put_events(
         &self,
         report: &Report,
-        news: &[&Finding],
+        new_findings: &[&Finding],
         sent: &Announced,
     ) -> Result<usize, Error> {
         let run = RunId::of_execution(self.execution);
@@ -188,9 +188,9 @@ impl Publisher<'_> {
             detail["operation_id"] = reply(&settled.operation);
             ("Repair Finished", detail)
         });
-        let news = news.iter().filter(|finding| sent.lacks_finding(finding));
+        let new_findings = new_findings.iter().filter(|finding| sent.lacks_finding(finding));
         let (mut events, mut sent) = (Vec::from_iter(finished), 0);
-        for finding in Vec::from_iter(news) {
+        for finding in Vec::from_iter(new_findings) {
             events.push(("Finding Reported", detail(finding)));
             if events.len() >= EVENTS_AT_ONCE {
                 self.engine.aws.put_events(&events).await?;

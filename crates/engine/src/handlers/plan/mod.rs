@@ -169,10 +169,10 @@ async fn plan_round(
         let recorded = store.record_findings(&found, context.policy_version(), known).await?;
         run.all_findings_told &= recorded.all_told;
         run.left_open = Some(recorded.left_open + left_open_elsewhere);
-        let news = PendingMessage::of_findings(findings, engine.now());
+        let pending = PendingMessage::of_findings(findings, engine.now());
         let has_notices = survey.notices.iter().any(|notices| !notices.is_empty());
-        let news = news.or(has_notices.then(|| PendingMessage::since(engine.now())));
-        run.pending_message = PendingMessage::merge(run.pending_message, news);
+        let pending = pending.or(has_notices.then(|| PendingMessage::since(engine.now())));
+        run.pending_message = PendingMessage::merge(run.pending_message, pending);
     }
     let in_wave = findings.iter().filter(|finding| EndedRound::depends_on(finding)).cloned().collect();
     report.observe(round.findings, &survey.closed);

@@ -160,8 +160,8 @@ impl Worker<'_> {
             self.job.pending = store.pack_for_run(&self.pending).await?;
             self.job.settled = store.pack_for_run(&self.settled).await?;
             let new = &self.settled[std::mem::replace(&mut self.saved, self.settled.len())..];
-            let news = PendingMessage::of_outcomes(new, self.engine.now());
-            self.job.pending_message = PendingMessage::merge(self.job.pending_message, news);
+            let pending = PendingMessage::of_outcomes(new, self.engine.now());
+            self.job.pending_message = PendingMessage::merge(self.job.pending_message, pending);
         }
         store.save_with(&mut self.job, with).await
     }

@@ -101,7 +101,7 @@ pub struct Survey {
     /// In a preview, the findings whose impact is not from the stack itself, since that could not be read.
     #[serde(skip)]
     pub estimated: BTreeSet<FindingKey>,
-    /// In a what-if, the findings that are there without it.
+    /// In a what-if, the findings that are there without it, and that it brings no nearer to a repair.
     #[serde(skip)]
     pub there_before: BTreeSet<FindingKey>,
     /// The sets whose instances come from the command line's cache.
