@@ -128,7 +128,7 @@ impl SetView {
         match FailureClass::of(reason) {
             FailureClass::Internal
                 if let Ok(template) = self.template()
-                    && !template.has_transform() =>
+                    && !template.may_hide_resources() =>
             {
                 FailureClass::Internal.among(template.resources().iter().map(|it| it.type_name.as_str()))
             }

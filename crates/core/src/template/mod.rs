@@ -121,11 +121,6 @@ impl Template {
         self.digest == other.digest || self.root.is_same(&other.root)
     }
 
-    /// A macro can add resources of any type.
-    pub fn has_transform(&self) -> bool {
-        self.root["Transform"] != Node::Null || self.root.has_key("Fn::Transform")
-    }
-
     pub fn has_no_echo(&self) -> bool {
         self.parameters.values().any(|parameter| parameter.no_echo)
     }

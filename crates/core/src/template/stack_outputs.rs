@@ -24,7 +24,7 @@ impl Deployment<'_> {
         for (_, body) in
             self.template.root["Resources"].entries().chain(self.template.root["Outputs"].entries())
         {
-            if body.has_key(GET_STACK_OUTPUT) && evaluator.condition_of(body).flag() != Some(false) {
+            if evaluator.condition_of(body).flag() != Some(false) {
                 collect(body, &mut calls);
             }
         }

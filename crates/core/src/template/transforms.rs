@@ -34,7 +34,7 @@ impl Template {
     }
 
     /// The stack may have resources that no declared one stands for.
-    pub(super) fn may_hide_resources(&self) -> bool {
+    pub fn may_hide_resources(&self) -> bool {
         self.may_be_rewritten() || self.root["Resources"].entries().any(|(id, _)| is_rewritten_key(id))
     }
 }

@@ -45,7 +45,11 @@ fn status_and_content() {
     assert_diagnoses(&[
         ("failed update-instance", |w| w.fail("Rate exceeded")),
         ("failed update-instance cause-remains", |w| w.fail("An SCP denies it")),
-        ("failed rebuild-instance cause-remains needs-approval", |w| w.fail("Internal Failure")),
+        ("failed update-instance", |w| w.fail("Internal Failure")),
+        ("failed rebuild-instance data-loss cause-remains needs-approval", |w| {
+            w.deploy("Resources: {Hook: {Type: 'Custom::Hook'}}");
+            w.fail("Internal Failure")
+        }),
         ("outdated update-instance rollout", |w| w.instance().state = InstanceState::Pending),
         ("", |w| (w.instance().state, w.busy) = (InstanceState::Pending, true)),
         ("stale update-instance", |w| _ = w.miss_an_update()),

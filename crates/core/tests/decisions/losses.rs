@@ -125,7 +125,7 @@ fn what_others_still_need() {
 fn a_rebuild_that_a_retained_identity_would_break() {
     fn rebuild(world: &mut World, resource: &str) -> &'static str {
         world.deploy(&format!(
-            "Conditions: {{Never: !Equals [a, b]}}\nResources: {{It: {{DeletionPolicy: Retain, {resource}}}}}"
+            "Conditions: {{Never: !Equals [a, b]}}\nResources: {{It: {{DeletionPolicy: Retain, {resource}}}, Hook: {{Type: Custom::Hook}}}}"
         ));
         world.fail("Internal Failure");
         let blocked = world.finding().is_held_by(HoldCode::Blocked);

@@ -26,6 +26,15 @@ fn diff(person: &Operator, code: i32) -> Value {
     serde_json::from_str(&person.run(&format!("{DIFF} --output json"), code).0).unwrap()
 }
 
+fn denying_every_call() -> String {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", server.server_addr());
+    let denial =
+        || tiny_http::Response::from_string(r#"{"__type": "AccessDeniedException"}"#).with_status_code(400);
+    std::thread::spawn(move || server.incoming_requests().for_each(|request| _ = request.respond(denial())));
+    url
+}
+
 async fn about_to_drop_the_override(bed: &DeployedBed) -> Operator<'_> {
     let person = Operator::new(bed).await;
     bed.push(&policy("auto", BOTH, "parameters: [{ous: [/Sandbox], values: {Level: two}}]")).await;
@@ -49,11 +58,7 @@ fn whichever_read_is_denied_a_diff_does_not_pass_for_one_without_losses() {
             person.run_expecting(DIFF, &[1, 3]);
             bed.sim().clear_faults();
         }
-        person.variables.push((
-            "AWS_ENDPOINT_URL_DYNAMODB",
-            bed.cloud.variables()["AWS_ENDPOINT_URL_CLOUDFORMATION"].clone(),
-        ));
-        bed.sim().inject(Fault::deny("DynamoDB_20120810.GetItem"));
+        person.variables.push(("AWS_ENDPOINT_URL_DYNAMODB", denying_every_call()));
         person.run(DIFF, 1);
         assert_eq!(person.json("plan")["complete"], false);
     });

@@ -20,7 +20,7 @@ fn refusal(error: &CallError, redact: impl Fn(&str) -> String) -> String {
             "the member repair role could not be assumed; it is opt-in, in the member template ({})",
             error.message
         ),
-        action if error.says("service control policy") => format!(
+        action if error.message.contains("service control policy") => format!(
             "a service control policy denies {action} to the member repair role. Exempt that role as \
              \"Service control policies\" in docs/install.md shows; `stackmend doctor` names the policy"
         ),
