@@ -203,7 +203,7 @@ fn boolean(text: &str) -> Option<bool> {
 
 /// The long name of the function that a tag such as `!Sub` calls.
 fn function_of(node: &yaml::Node) -> Option<String> {
-    match node.tag.as_ref().filter(|tag| tag.handle == "!")?.suffix.as_str() {
+    match node.tag.as_ref().filter(|tag| tag.handle() == "!")?.suffix() {
         "" => None,
         name @ ("Ref" | "Condition") => Some(name.into()),
         name => Some(format!("Fn::{name}")),

@@ -1,9 +1,12 @@
 //! YAML as a tree of bounded size, in which scalars stay as typed and keep their positions. A library's loader
-//! would resolve scalars, drop duplicate keys and expand aliases without limit.
+//! would resolve scalars, drop duplicate keys and expand aliases without limit. Brackets and quoted strings may be
+//! indented less than the specification allows, as in CloudFormation.
 
 use std::{borrow::Cow, collections::HashMap, rc::Rc};
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+
+const CUT_SHORT: &str = "it ends in the middle of a value";
 
 /// Line and column both count from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,9 +92,9 @@ pub fn documents(text: &str, rules: Rules) -> Result<Vec<Document>, (Position, F
     let (mut documents, mut start) = (Vec::new(), Position::START);
     loop {
         match builder.next()? {
-            (Event::StreamEnd, _) => return Ok(documents),
-            (Event::StreamStart | Event::DocumentEnd, _) => {}
-            (Event::DocumentStart(_), at) => start = at,
+            (Event::StreamEnd { .. }, _) => return Ok(documents),
+            (Event::StreamStart { .. } | Event::DocumentEnd { .. }, _) => {}
+            (Event::DocumentStart { .. }, at) => start = at,
             (event, at) => documents.push(Document { start, root: builder.node(event, at, 0)? }),
         }
     }
@@ -109,11 +112,13 @@ impl<'t> Builder<'t> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, Position::of(&span.start))),
             Some(Err(error)) => {
-                let is_too_deep = error.info().contains("recursion limit");
-                let fault = if is_too_deep { Fault::TooDeep } else { Fault::Syntax(error.info().into()) };
+                let fault = match error.kind() {
+                    ErrorKind::RecursionLimitExceeded => Fault::TooDeep,
+                    _ => Fault::Syntax(error.info()),
+                };
                 Err((Position::of(error.marker()), fault))
             }
-            None => Ok((Event::StreamEnd, Position::after(self.text))),
+            None => Err((Position::after(self.text), Fault::Syntax(CUT_SHORT.into()))),
         }
     }
 
@@ -122,22 +127,26 @@ impl<'t> Builder<'t> {
             return Err((at, Fault::TooDeep));
         }
         let (mut node, anchor, tag) = match event {
-            Event::Scalar(text, style, anchor, tag) => {
-                (self.scalar(&text, style, tag.as_deref(), at), anchor, tag)
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                (self.scalar(&value, style, tag.as_deref(), at), anchor_id, tag)
             }
-            Event::SequenceStart(anchor, tag) => (self.collection(at, depth, Value::List)?, anchor, tag),
-            Event::MappingStart(anchor, tag) => (self.collection(at, depth, pair_up)?, anchor, tag),
-            Event::Alias(anchor) => {
-                return match self.anchors.get(&anchor) {
+            Event::SequenceStart { anchor_id, tag, .. } => {
+                (self.collection(at, depth, Value::List)?, anchor_id, tag)
+            }
+            Event::MappingStart { anchor_id, tag, .. } => {
+                (self.collection(at, depth, pair_up)?, anchor_id, tag)
+            }
+            Event::Alias { anchor_id, .. } => {
+                return match self.anchors.get(&anchor_id) {
                     None => Err((at, Fault::AliasInsideItsAnchor)),
                     Some(node) if depth + node.height > self.rules.max_depth => Err((at, Fault::TooDeep)),
                     Some(node) => Ok(Node { at, ..node.clone() }),
                 };
             }
-            _ => return Err((at, Fault::Syntax("it ends in the middle of a value".into()))),
+            _ => return Err((at, Fault::Syntax(CUT_SHORT.into()))),
         };
         // In a template a tag becomes a node, which each alias copies.
-        node.weight += tag.as_ref().map_or(0, |tag| self.rules.weight_of_node + tag.suffix.len());
+        node.weight += tag.as_ref().map_or(0, |tag| self.rules.weight_of_node + tag.suffix().len());
         node.tag = tag.map(Cow::into_owned).map(Rc::new);
         if let Some(objection) = (self.rules.objection_to)(&node) {
             return Err((at, Fault::Objection(objection)));
@@ -147,8 +156,8 @@ impl<'t> Builder<'t> {
     }
 
     fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>, at: Position) -> Node {
-        let is_typed = tag.map_or(style == ScalarStyle::Plain, |tag| {
-            tag.handle != "!" && ["bool", "float", "int", "null"].contains(&tag.suffix.as_str())
+        let is_typed = tag.map_or(matches!(style, ScalarStyle::Plain { .. }), |tag| {
+            tag.handle() != "!" && ["bool", "float", "int", "null"].contains(&tag.suffix())
         });
         let value = match text {
             "" | "~" | "null" | "Null" | "NULL" if is_typed => Value::Null(text.into()),
@@ -167,7 +176,7 @@ impl<'t> Builder<'t> {
         let (mut children, mut weight, mut height) = (Vec::new(), self.rules.weight_of_node, 0);
         loop {
             let (event, child_at) = self.next()?;
-            if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
+            if matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
                 return Ok(Node {
                     at,
                     value: Rc::new(build(children)),

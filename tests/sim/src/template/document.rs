@@ -1,6 +1,6 @@
 //! Reads YAML or JSON into one shape: long-form functions, and every scalar as a string.
 
-use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::{Value, json};
 
 pub(super) fn read(body: &str, boolean_defaults: bool) -> Result<Value, String> {
@@ -24,8 +24,9 @@ fn read_yaml(body: &str, booleans: bool) -> Result<Value, String> {
     let events: Result<Vec<Event>, _> =
         Parser::new_from_str(body).map(|next| next.map(|(event, _)| event)).collect();
     let events = events.map_err(|error| format!("YAML not well-formed. ({error})"))?;
-    let mut events =
-        events.into_iter().skip_while(|e| matches!(e, Event::StreamStart | Event::DocumentStart(_)));
+    let mut events = events
+        .into_iter()
+        .skip_while(|e| matches!(e, Event::StreamStart { .. } | Event::DocumentStart { .. }));
     Ok(node(&mut events, booleans)?.unwrap_or_default())
 }
 
@@ -51,21 +52,23 @@ pub(crate) fn with_string_scalars(value: Value) -> Value {
 /// The next node, or None at the end of the enclosing collection.
 fn node<'a>(events: &mut impl Iterator<Item = Event<'a>>, booleans: bool) -> Result<Option<Value>, String> {
     let (value, tag) = match events.next() {
-        Some(Event::Scalar(text, ScalarStyle::Plain, _, None)) if matches!(&*text, "" | "~" | "null") => {
+        Some(Event::Scalar { value: text, style: ScalarStyle::Plain { .. }, tag: None, .. })
+            if matches!(&*text, "" | "~" | "null") =>
+        {
             (Value::Null, None)
         }
-        Some(Event::Scalar(text, ScalarStyle::Plain, _, None)) if booleans => {
+        Some(Event::Scalar { value: text, style: ScalarStyle::Plain { .. }, tag: None, .. }) if booleans => {
             (as_boolean(&text).into(), None)
         }
-        Some(Event::Scalar(text, _, _, tag)) => (text.into_owned().into(), tag),
-        Some(Event::SequenceStart(_, tag)) => {
+        Some(Event::Scalar { value: text, tag, .. }) => (text.into_owned().into(), tag),
+        Some(Event::SequenceStart { tag, .. }) => {
             let mut items = Vec::new();
             while let Some(item) = node(events, booleans)? {
                 items.push(item);
             }
             (items.into(), tag)
         }
-        Some(Event::MappingStart(_, tag)) => {
+        Some(Event::MappingStart { tag, .. }) => {
             let mut members = serde_json::Map::new();
             while let Some(key) = node(events, false)? {
                 let key = key.as_str().ok_or("map keys must be strings")?;
@@ -73,7 +76,7 @@ fn node<'a>(events: &mut impl Iterator<Item = Event<'a>>, booleans: bool) -> Res
             }
             (members.into(), tag)
         }
-        Some(Event::Alias(_)) => {
+        Some(Event::Alias { .. }) => {
             return Err("YAML aliases are not allowed in CloudFormation templates".into());
         }
         _ => return Ok(None),
@@ -82,7 +85,7 @@ fn node<'a>(events: &mut impl Iterator<Item = Event<'a>>, booleans: bool) -> Res
 }
 
 fn long_form(value: Value, tag: Option<&Tag>) -> Value {
-    match tag.filter(|tag| !tag.is_yaml_core_schema()).map(|tag| tag.suffix.as_str()) {
+    match tag.filter(|tag| tag.handle() == "!").map(Tag::suffix) {
         None => value,
         Some(name @ ("Ref" | "Condition")) => json!({name: value}),
         Some(name) => json!({format!("Fn::{name}"): value}),

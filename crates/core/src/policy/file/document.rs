@@ -26,8 +26,8 @@ const LONGEST_TAG_VALUE: usize = 256;
 pub fn read(text: &str) -> Result<Draft, Problems> {
     text::check_size(text.len())?;
     // A stored policy may still have the byte-order mark of its file.
-    let text = text::join_surrogates(text.trim_start_matches('\u{feff}'));
-    read_yaml(&text).map_err(|problems| other_tools::recognise(&text).map_or(problems, Problems::from))
+    let text = text.trim_start_matches('\u{feff}');
+    read_yaml(text).map_err(|problems| other_tools::recognise(text).map_or(problems, Problems::from))
 }
 
 fn read_yaml(text: &str) -> Result<Draft, Problems> {

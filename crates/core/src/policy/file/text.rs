@@ -1,10 +1,5 @@
 //! From a file's bytes to text that the YAML parser takes.
 
-use std::borrow::Cow;
-
-use regex_lite::{Captures, Regex};
-use serde::de::IgnoredAny;
-
 use super::problem::{Position, Problem, Problems};
 
 /// The size of the largest policy file.
@@ -20,20 +15,6 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problems> {
             .problem("the file is not UTF-8 (its encoding may be UTF-16 or a Windows code page). Save it as UTF-8.")
             .into()),
     }
-}
-
-/// JSON may escape one character as two, such as `\ud83e\uddf9`, which the YAML parser refuses.
-pub(super) fn join_surrogates(text: &str) -> Cow<'_, str> {
-    if serde_json::from_str::<IgnoredAny>(text).is_err() {
-        return text.into();
-    }
-    // An escaped backslash is matched too, so that it cannot start a pair.
-    let escapes = Regex::new(r"(?i)\\\\|(\\ud[89ab]..\\u....)").expect("the pattern is valid");
-    escapes.replace_all(text, |escape: &Captures| {
-        let joined =
-            escape.get(1).and_then(|pair| serde_json::from_str(&format!("\"{}\"", pair.as_str())).ok());
-        joined.unwrap_or_else(|| escape[0].to_owned())
-    })
 }
 
 pub(super) fn check_size(bytes: usize) -> Result<(), Problem> {

@@ -31,7 +31,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Problem> {
 /// What is valid YAML, and hardly what was meant.
 fn objection_to(node: &Node) -> Option<&'static str> {
     match (&node.tag, node.text()) {
-        (Some(tag), Some(_)) if tag.is_yaml_core_schema() && tag.suffix == "str" => None,
+        (Some(tag), Some(_)) if tag.is_yaml_core_schema_tag("str") => None,
         (Some(_), _) => Some(TAG),
         (None, Some(text)) if node.is_typed && text.contains(is_odd_space) => Some(ODD_SPACE),
         (None, Some(text)) if node.is_typed && text.starts_with("// ") => Some(SLASH_COMMENT),

@@ -203,3 +203,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn brackets_and_quoted_strings_may_stand_as_far_left_as_libyaml_allows() {
+    let with =
+        |value: &str| template(&format!("Resources:\n  A:\n    Type: T\n    Name: {value}\n    Last: x\n"));
+    for (wrapped, in_one_line) in [
+        ("!Join [\n      '-',\n      [a, b]\n    ]", "!Join ['-', [a, b]]"),
+        ("{\n    \"Ref\": Size\n}", "!Ref Size"),
+        ("[\na,\n  {b: 'yes',\nc: yes}\n]", "[a, {b: 'yes', c: true}]"),
+        ("!Sub \"one\n    two\n\nthree\\\n  four\"", "!Sub \"one two\\nthreefour\""),
+        ("'it''s\nType: U'", "\"it's Type: U\""),
+    ] {
+        assert_eq!(with(wrapped).digest(), with(in_one_line).digest(), "{wrapped}");
+    }
+}

@@ -5,6 +5,7 @@ use super::scene::*;
 scenarios! {
     fast: text_that_aws_returns_differently_is_no_finding,
         a_question_mark_is_never_deployed_unasked,
+        a_template_that_is_indented_too_little_is_checked_and_repaired,
         an_error_stays_whole_where_the_set_has_no_secret,
         an_error_is_filtered_where_the_set_once_had_a_secret,
         no_message_event_or_history_entry_has_a_secret,
@@ -52,6 +53,26 @@ async fn a_question_mark_is_never_deployed_unasked(kind: BedKind) {
         let expected = set_loses_text.then(|| format!("stale {PROD} question-marks"));
         assert_eq!(scene.open().await, Vec::from_iter(expected));
     }
+}
+
+const INDENTED_TOO_LITTLE: &str = "\
+Parameters:
+  Release: {Type: String, Default: '1'}
+Resources:
+  Rule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: !Join [
+      ' ', ['wrapped
+  text', !Ref Release]
+      ]
+";
+
+async fn a_template_that_is_indented_too_little_is_checked_and_repaired(kind: BedKind) {
+    let scene = baseline(kind, INDENTED_TOO_LITTLE, "").await;
+    scene.after(|sim| miss_update(sim, IN_PROD, Skip::Once, "2")).await;
+    assert_eq!(scene.property(IN_PROD, "Rule", "Description"), "wrapped text 2");
+    scene.assert_healthy("drift").await;
 }
 
 async fn failing_update(scene: &Scene, update: SetUpdate, error: &str) -> Message {
