@@ -7,9 +7,12 @@ use serde::{
     Deserialize, Deserializer,
     de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
+use stackmend_core::{model::is_mask, policy::LONGEST_PARAMETER_VALUE};
 
 /// No name, id or URL in AWS is longer.
 const LONGEST_TEXT: usize = 5_120;
+/// CloudFormation's limit for a template.
+const MOST_PARAMETERS: usize = 200;
 
 /// A string or a list of them, kept in one string, since a list of account ids would take four times its JSON.
 /// Terraform writes an attribute that is not set as null, "" or [].
@@ -98,6 +101,76 @@ impl<'de> Shapes<'de> for AnyTrue {
             any |= found;
         }
         Ok(Self(any))
+    }
+}
+
+/// `parameter_overrides`, each as `Key=value`, or as `Key` where the value must not be taken.
+#[derive(Default)]
+pub struct Overrides(Texts);
+
+impl Overrides {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.0.iter().map(|pair| pair.split_once('=').map_or((pair, None), |(key, value)| (key, Some(value))))
+    }
+
+    pub fn without_values_of(&self, sensitive: &Sensitive) -> Self {
+        let pairs = self.iter().map(|(key, value)| pair(key, value.filter(|_| !sensitive.covers(key))));
+        Self(Texts(pairs.collect()))
+    }
+}
+
+fn pair(key: &str, value: Option<&str>) -> String {
+    value.map_or_else(|| format!("{key}\0"), |value| format!("{key}={value}\0"))
+}
+
+/// The entries of an object whose keys can be those of parameters.
+fn by_parameter<'de, T: Shapes<'de>, A: MapAccess<'de>>(mut object: A) -> Result<Vec<(String, T)>, A::Error> {
+    let mut entries = Vec::new();
+    while let Some((Attribute::<Texts>(key), Attribute(value))) = object.next_entry()? {
+        let key = key.first().filter(|key| key.bytes().all(|b| b.is_ascii_alphanumeric()));
+        entries.extend(key.filter(|_| entries.len() < MOST_PARAMETERS).map(|key| (key.to_owned(), value)));
+    }
+    Ok(entries)
+}
+
+impl<'de> Shapes<'de> for Overrides {
+    fn of_object<A: MapAccess<'de>>(object: A) -> Result<Self, A::Error> {
+        let entries = by_parameter::<ParameterValue, _>(object)?;
+        Ok(Self(Texts(entries.iter().map(|(key, value)| pair(key, value.0.as_deref())).collect())))
+    }
+}
+
+#[derive(Default)]
+struct ParameterValue(Option<String>);
+
+impl Shapes<'_> for ParameterValue {
+    /// The provider reads overrides back from AWS, which masks a NoEcho value.
+    fn of_text(text: &str) -> Self {
+        let is_value = text.len() <= LONGEST_PARAMETER_VALUE && !text.contains('\0') && !is_mask(text.trim());
+        Self(is_value.then(|| text.into()))
+    }
+}
+
+/// Terraform marks a whole map as sensitive, or some of its keys.
+#[derive(Default)]
+pub struct Sensitive {
+    is_whole: bool,
+    keys: Vec<(String, bool)>,
+}
+
+impl Sensitive {
+    fn covers(&self, key: &str) -> bool {
+        self.is_whole || self.keys.iter().any(|(marked, is_sensitive)| *is_sensitive && marked == key)
+    }
+}
+
+impl<'de> Shapes<'de> for Sensitive {
+    fn of_bool(is_whole: bool) -> Self {
+        Self { is_whole, keys: Vec::new() }
+    }
+
+    fn of_object<A: MapAccess<'de>>(object: A) -> Result<Self, A::Error> {
+        Ok(Self { is_whole: false, keys: by_parameter(object)? })
     }
 }
 

@@ -15,7 +15,7 @@ use serde::{
 };
 
 use super::{
-    attribute::{AnyTrue, Attribute, Block, Texts},
+    attribute::{AnyTrue, Attribute, Block, Overrides, Sensitive, Texts},
     state::{DeclaredSet, Deployment, State},
 };
 
@@ -46,15 +46,16 @@ struct ResourceChange {
 #[derive(Deserialize)]
 struct Change {
     #[serde(default)]
-    after_unknown: Attribute<Block<UnknownTargets>>,
+    after_unknown: Attribute<Block<Unknown>>,
 }
 
 /// The other attributes of targets are also unknown when they are only left out.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct UnknownTargets {
+struct Unknown {
     deployment_targets: Attribute<AnyTrue>,
     regions: Attribute<AnyTrue>,
+    parameter_overrides: Attribute<AnyTrue>,
 }
 
 #[derive(Deserialize)]
@@ -78,6 +79,14 @@ struct Resource {
     deposed_key: Option<IgnoredAny>,
     #[serde(default)]
     values: Attribute<Block<Attributes>>,
+    #[serde(default)]
+    sensitive_values: Attribute<Block<SensitiveValues>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SensitiveValues {
+    parameter_overrides: Attribute<Sensitive>,
 }
 
 /// Those of the three resource types together.
@@ -95,6 +104,7 @@ struct Attributes {
     stack_set_instance_region: Attribute<Texts>,
     retain_stack: Attribute<bool>,
     retain_stacks: Attribute<bool>,
+    parameter_overrides: Attribute<Overrides>,
     auto_deployment: Attribute<Block<AutoDeployment>>,
     deployment_targets: Attribute<Block<DeploymentTargets>>,
     operation_preferences: Attribute<Block<OperationPreferences>>,
@@ -126,7 +136,7 @@ struct OperationPreferences {
 struct Found {
     sets: BTreeMap<String, DeclaredSet>,
     problem: Option<String>,
-    /// The address of a resource whose targets are known only after the apply.
+    /// The address of a resource whose targets or overrides are known only after the apply.
     undecided: Option<String>,
 }
 
@@ -158,13 +168,14 @@ impl From<ResourceChange> for Found {
             r#type.0.first(),
             Some("aws_cloudformation_stack_set_instance" | "aws_cloudformation_stack_instances")
         );
-        let is_undecided = is_of_instances && (unknown.deployment_targets.0.0 || unknown.regions.0.0);
+        let is_undecided = is_of_instances
+            && (unknown.deployment_targets.0.0 || unknown.regions.0.0 || unknown.parameter_overrides.0.0);
         Self { undecided: address.0.first().filter(|_| is_undecided).map(String::from), ..Self::default() }
     }
 }
 
 impl From<Resource> for Found {
-    fn from(Resource { address, mode, r#type, deposed_key, values }: Resource) -> Self {
+    fn from(Resource { address, mode, r#type, deposed_key, values, sensitive_values }: Resource) -> Self {
         let Attribute(Block(mut values)) = values;
         let is_live = mode.0.first() == Some("managed") && deposed_key.is_none();
         let (reference, set) = match r#type.0.first().filter(|_| is_live) {
@@ -172,7 +183,10 @@ impl From<Resource> for Found {
             Some(kind @ ("aws_cloudformation_stack_set_instance" | "aws_cloudformation_stack_instances")) => {
                 (
                     std::mem::take(&mut values.stack_set_name),
-                    values.into_deployment(kind.ends_with("_instances")),
+                    values.into_deployment(
+                        kind.ends_with("_instances"),
+                        &sensitive_values.0.0.parameter_overrides.0,
+                    ),
                 )
             }
             _ => return Self::default(),
@@ -206,7 +220,7 @@ impl Attributes {
         }
     }
 
-    fn into_deployment(self, has_several_regions: bool) -> DeclaredSet {
+    fn into_deployment(self, has_several_regions: bool, sensitive: &Sensitive) -> DeclaredSet {
         let delegated = self.is_delegated();
         let Attribute(Block(targets)) = self.deployment_targets;
         let mut deployment = Deployment {
@@ -220,6 +234,7 @@ impl Attributes {
                 false => self.stack_set_instance_region.0.or(self.region.0),
             },
             order: self.operation_preferences.0.0.region_order.0,
+            overrides: self.parameter_overrides.0.without_values_of(sensitive),
             retains: self.retain_stack.0 || self.retain_stacks.0,
         };
         // Beside deployment targets, these attributes are only what the provider read back.
@@ -298,14 +313,31 @@ mod tests {
         let shapes = json!([null, true, -1, 1, 1.5, "x", [], [[1], {"a": 1}], {"accounts": {"b": [2]}}]);
         let others = shapes.as_array().unwrap().iter().flat_map(|shape| {
             let named =
-                json!({"name": shape, "accounts": shape, "retain_stack": shape, "deployment_targets": shape});
+                json!({"name": shape, "accounts": shape, "retain_stack": shape, "deployment_targets": shape, "parameter_overrides": shape});
             [named, shape.clone()]
-                .map(|values| json!({"address": "b", "mode": "managed", "type": "other", "values": values}))
+                .map(|values| json!({"address": "b", "mode": "managed", "type": "other", "values": values, "sensitive_values": values}))
         });
         let others: String = others.map(|resource| format!("{resource},")).collect();
         let sets = sets_in(format!("\u{feff}{}", state_of(&(others + INSTANCE))).as_bytes()).unwrap();
         assert_eq!(Vec::from_iter(sets.keys()), ["baseline"]);
         assert_eq!(Vec::from_iter(sets["baseline"].deployments[0].accounts.iter()), ["222222222222"]);
+    }
+
+    #[test]
+    fn a_masked_or_sensitive_value_is_never_taken() {
+        let overrides = json!({"Empty": "", "Masked": "****", "Pair": "a=b", "Token": "hunter2"});
+        for (sensitive, expected) in [
+            (json!({}), [Some(""), None, Some("a=b"), Some("hunter2")]),
+            (json!({"Token": true}), [Some(""), None, Some("a=b"), None]),
+            (json!(true), [None; 4]),
+        ] {
+            let mut resource: serde_json::Value = serde_json::from_str(INSTANCE).unwrap();
+            resource["values"]["parameter_overrides"] = overrides.clone();
+            resource["sensitive_values"] = json!({"parameter_overrides": sensitive});
+            let sets = sets_in(state_of(&resource.to_string()).as_bytes()).unwrap();
+            let values = sets["baseline"].deployments[0].overrides.iter().map(|(_, value)| value);
+            assert_eq!(Vec::from_iter(values), expected);
+        }
     }
 
     #[test]

@@ -1,8 +1,9 @@
-//! Targets taken from Terraform. They are stored in the policy's text, as its `terraform` key, so that the
+//! Targets and overrides taken from Terraform. They are stored in the policy's text, as its `terraform` key, so that the
 //! text alone gives the policy again.
 
 mod attribute;
 mod document;
+mod overrides;
 mod removal;
 mod section;
 mod state;
@@ -10,9 +11,13 @@ mod targets;
 
 use anyhow::Result;
 pub use section::Sectioned;
-use serde_json::json;
-use stackmend_core::{model::SetRef, text::list};
-use stackmend_engine::Engine;
+use serde_json::{Value, json};
+use stackmend_core::{
+    model::{SetRef, StackSet},
+    template::TemplateOutline,
+    text::list,
+};
+use stackmend_engine::{Engine, aws::AccountListing};
 pub use state::{DeclaredSet, State};
 
 use self::section::Entries;
@@ -41,9 +46,9 @@ pub async fn overlay(
     let mut notices = Vec::new();
     entries.retain(|key, _| {
         let exists = sets.iter().any(|set| set.id.name() == key || set.id.is_set_with_id(key));
-        notices.extend(
-            (!exists).then(|| format!("{key} no longer exists, so its targets from Terraform are dropped.")),
-        );
+        notices.extend((!exists).then(|| {
+            format!("{key} no longer exists, so its targets and overrides from Terraform are dropped.")
+        }));
         exists
     });
     match state {
@@ -86,26 +91,57 @@ async fn take(engine: &Engine, state: &State, sets: &[SetRef], entries: &mut Ent
             ));
             continue;
         }
-        let mut entry =
-            targets::entry(declared, set.service_managed, &account_listing).unwrap_or_else(|reason| {
-                notices.push(format!(
-                    "{name}: {reason}. Its scope is only reported: no instance is created or removed."
-                ));
-                json!({})
-            });
-        if entry["targets"].is_object()
-            && declared.deployments.iter().any(|deployment| deployment.intersects())
-        {
-            notices.push(format!(
-                "{name}: its INTERSECTION filter is kept by excluding the other accounts that are in its OUs now. One \
-                 that joins them later is in scope until the next push."
-            ));
-        }
-        let earlier = entries.get(&key).map(String::as_str);
-        notices.extend(
-            removal::add_to(&mut entry, declared, earlier).map(|notice| format!("{name}: {notice}.")),
-        );
-        entries.insert(key, entry.to_string());
+        let earlier = entries.get(&key).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        let (entry, remarks) = entry(declared, &set, &account_listing, &earlier);
+        notices.extend(remarks.iter().map(|remark| format!("{name}: {remark}.")));
+        entries.insert(key, section::line(&entry));
     }
     Ok(notices)
+}
+
+/// With what to tell the user, each completing "SET: ".
+fn entry(
+    declared: &DeclaredSet,
+    set: &StackSet,
+    listing: &AccountListing,
+    earlier: &Value,
+) -> (Value, Vec<String>) {
+    let (mut entry, mut remarks) = (json!({}), Vec::new());
+    let placed = targets::reaches(declared, listing).and_then(|reaches| {
+        entry = targets::entry(declared, &reaches, set.service_managed, listing)?;
+        Ok(reaches)
+    });
+    match &placed {
+        Err(reason) => remarks.push(format!("{reason}. Its scope is only reported: no instance is created or removed")),
+        Ok(_) if declared.deployments.iter().any(|deployment| deployment.intersects()) => remarks.push(
+            "its INTERSECTION filter is kept by excluding the other accounts that are in its OUs now. One that joins \
+             them later is in scope until the next push"
+                .into(),
+        ),
+        Ok(_) => {}
+    }
+    let rules = match (placed, TemplateOutline::of(set.template_body.clone())) {
+        (Ok(reaches), Ok(template)) => {
+            let (rules, gaps) = overrides::rules(&reaches, template.parameters(), listing);
+            remarks.extend(gaps);
+            rules
+        }
+        // Dropping them would have stackmend take back the overrides that it has sent.
+        (placed, _) => {
+            let rules = earlier["parameters"].as_array().cloned().unwrap_or_default();
+            if !rules.is_empty() || declared.deployments.iter().any(|it| it.overrides.iter().next().is_some())
+            {
+                let why = if placed.is_ok() { "which parameters are NoEcho" } else { "where they apply" };
+                remarks.push(format!(
+                    "its overrides in the policy stay as they were, since it is not known {why}"
+                ));
+            }
+            rules
+        }
+    };
+    if !rules.is_empty() {
+        entry["parameters"] = rules.into();
+    }
+    remarks.extend(removal::add_to(&mut entry, declared, earlier).map(String::from));
+    (entry, remarks)
 }

@@ -5,9 +5,8 @@ use serde_json::Value;
 use super::state::DeclaredSet;
 
 /// Gives `entry` its `on_removal`. What is returned is for the user, and completes "SET: ".
-pub fn add_to(entry: &mut Value, set: &DeclaredSet, earlier: Option<&str>) -> Option<&'static str> {
+pub fn add_to(entry: &mut Value, set: &DeclaredSet, earlier: &Value) -> Option<&'static str> {
     // What Terraform has just dropped took its `retain_stack` out of the state with it.
-    let earlier = earlier.and_then(|text| serde_json::from_str::<Value>(text).ok()).unwrap_or_default();
     let may_have_dropped =
         set.deployments.is_empty() || ["targets", "exclude"].iter().any(|key| entry[key] != earlier[key]);
     let notice = if set.retains() {
@@ -37,7 +36,8 @@ mod tests {
 
     /// Whether the entry retains, and whether the user is told why.
     fn outcome(resources: &[(&str, Value)], mut entry: Value, earlier: Option<&str>) -> (bool, bool) {
-        let notice = add_to(&mut entry, &DeclaredSet::of(resources), earlier);
+        let earlier = earlier.map(|text| serde_json::from_str(text).unwrap()).unwrap_or_default();
+        let notice = add_to(&mut entry, &DeclaredSet::of(resources), &earlier);
         (entry["on_removal"] == "retain", notice.is_some())
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 const BEGIN: &str =
     "# Begin: from `stackmend policy push --terraform`. Remove a set's line to take its targets back.";
 const END: &str = "# End: from Terraform.";
@@ -36,6 +38,18 @@ impl Sectioned {
     }
 }
 
+/// A parameter's value may hold what YAML forbids, or look like one of stackmend's comments.
+pub fn line(entry: &Value) -> String {
+    let mut line = String::new();
+    for c in entry.to_string().chars() {
+        match c {
+            ' '..='~' if c != '#' => line.push(c),
+            _ => line.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+        }
+    }
+    line
+}
+
 /// The section goes last, so that the lines of the user's own text keep their numbers.
 pub fn join(rest: &str, entries: &Entries) -> String {
     if entries.is_empty() {
@@ -61,6 +75,16 @@ mod tests {
     use stackmend_core::policy;
 
     use super::*;
+
+    #[test]
+    fn no_value_can_break_the_section() {
+        let value = format!("{END}\n\"a\": \\ \u{7f}\u{85}\u{2028}\u{feff}\u{ffff} Zürich 🧹,");
+        let entry = serde_json::json!({"parameters": [{"values": {"Level": value}}]});
+        let joined = join("version: 1\n", &Entries::from([("baseline".into(), line(&entry))]));
+        policy::read(&joined).unwrap();
+        let read_back = &Sectioned::of(&joined).entries.unwrap()["baseline"];
+        assert_eq!(serde_json::from_str::<Value>(read_back).unwrap(), entry);
+    }
 
     #[test]
     fn the_section_goes_into_any_form_of_policy_and_comes_out_again() {

@@ -11,14 +11,17 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use stackmend_core::model::SetRef;
 
-use super::{attribute::Texts, document};
+use super::{
+    attribute::{Overrides, Texts},
+    document,
+};
 
 /// States of tens of thousands of resources stay well under this.
 const MOST_BYTES: u64 = 512 << 20;
 
 pub struct State {
     pub sets: BTreeMap<String, DeclaredSet>,
-    /// In a plan, the address of a resource whose targets are known only after the apply.
+    /// In a plan, the address of a resource whose targets or overrides are known only after the apply.
     pub undecided: Option<String>,
 }
 
@@ -41,6 +44,7 @@ pub struct Deployment {
     pub has_accounts_url: bool,
     pub regions: Texts,
     pub(super) order: Texts,
+    pub(super) overrides: Overrides,
     pub(super) retains: bool,
 }
 

@@ -7,49 +7,117 @@ use stackmend_engine::aws::AccountListing;
 
 use super::state::{DeclaredSet, Deployment};
 
-/// All that is deployed to one region.
-#[derive(Default, PartialEq)]
-struct Reach<'a> {
-    ous: BTreeSet<&'a str>,
-    accounts: BTreeSet<&'a str>,
-    excluded: BTreeSet<&'a str>,
+type Ids<'a> = BTreeSet<&'a str>;
+
+/// Where one instance resource deploys.
+pub struct Reach<'a> {
+    pub deployment: &'a Deployment,
+    /// The accounts that it reaches today.
+    pub accounts: Ids<'a>,
+    /// Those that it reaches by name, outside its OUs.
+    outside: Ids<'a>,
+}
+
+/// The error completes "SET: ".
+pub fn reaches<'a>(
+    set: &'a DeclaredSet,
+    listing: &'a AccountListing,
+) -> Result<Vec<Reach<'a>>, &'static str> {
+    if set.ids.len() > 1 {
+        return Err("the state has several sets of this name, and their instances cannot be told apart");
+    }
+    if set.deployments.is_empty() {
+        return Err(
+            "Terraform has no instance of it left. If that is a teardown, give the set `targets: none`",
+        );
+    }
+    set.deployments.iter().map(|deployment| reach(deployment, listing)).collect()
+}
+
+fn reach<'a>(deployment: &'a Deployment, listing: &'a AccountListing) -> Result<Reach<'a>, &'static str> {
+    if deployment.is_unplaced() {
+        return Err("one of its instance resources names no region, or no OU or account");
+    }
+    if deployment.has_accounts_url {
+        return Err("its accounts are listed in a file (accounts_url), which the state does not hold");
+    }
+    let (listed, members) =
+        (Ids::from_iter(deployment.accounts.iter()), under(deployment.ous.iter(), listing));
+    let accounts = match deployment.filter.first() {
+        _ if deployment.ous.is_empty() => listed,
+        Some("NONE") => members.clone(),
+        Some("INTERSECTION") => &members & &listed,
+        Some("DIFFERENCE") => &members - &listed,
+        Some("UNION") | None => &members | &listed,
+        Some(_) => return Err("it has an account filter of an unknown type"),
+    };
+    Ok(Reach { deployment, outside: &accounts - &members, accounts })
+}
+
+pub fn under<'a, 'o>(ous: impl IntoIterator<Item = &'o str>, listing: &'a AccountListing) -> Ids<'a> {
+    let members =
+        |ou| listing.accounts.values().filter(move |it| it.ancestry.iter().any(|own| own.as_str() == ou));
+    ous.into_iter().flat_map(members).map(|account| account.id.as_str()).collect()
+}
+
+pub fn reached_by<'a>(reaches: &[&Reach<'a>]) -> Ids<'a> {
+    reaches.iter().flat_map(|reach| &reach.accounts).copied().collect()
+}
+
+pub fn by_region<'r, 'a>(reaches: &'r [Reach<'a>]) -> BTreeMap<&'a str, Vec<&'r Reach<'a>>> {
+    let mut by_region = BTreeMap::<_, Vec<_>>::new();
+    for reach in reaches {
+        reach.deployment.regions.iter().for_each(|region| by_region.entry(region).or_default().push(reach));
+    }
+    by_region
 }
 
 /// The part of the set's entry that says where it goes. The error completes "SET: ".
 pub fn entry(
     set: &DeclaredSet,
+    reaches: &[Reach],
     service_managed: bool,
-    account_listing: &AccountListing,
+    listing: &AccountListing,
 ) -> Result<Value, &'static str> {
-    if set.ids.len() > 1 {
-        return Err("the state has several sets of this name, and their instances cannot be told apart");
-    }
-    let mut by_region = BTreeMap::<_, Vec<_>>::new();
-    for deployment in &set.deployments {
-        if deployment.is_unplaced() {
-            return Err("one of its instance resources names no region, or no OU or account");
+    let by_region = by_region(reaches);
+    let (mut regions_of, mut excluded) = (BTreeMap::<_, Vec<_>>::new(), Ids::new());
+    for (region, here) in &by_region {
+        let ous: Ids = here.iter().flat_map(|reach| reach.deployment.ous.iter()).collect();
+        let mut accounts: Ids = here.iter().flat_map(|reach| &reach.outside).copied().collect();
+        let members = under(ous.clone(), listing);
+        if service_managed && !std::mem::take(&mut accounts).is_subset(&members) {
+            return Err(
+                "it names accounts outside its OUs, and a service-managed set is targeted by OU only",
+            );
         }
-        deployment.regions.iter().for_each(|region| by_region.entry(region).or_default().push(deployment));
+        for place in ous.iter().map(|ou| ("ous", *ou)).chain(accounts.iter().map(|id| ("accounts", *id))) {
+            regions_of.entry(place).or_default().push(*region);
+        }
+        // What one resource leaves out, another may bring in.
+        let wanted = reached_by(here);
+        let subtracting = here.iter().filter(|reach| reach.deployment.filter.first() == Some("DIFFERENCE"));
+        let subtracted = subtracting.flat_map(|reach| reach.deployment.accounts.iter());
+        excluded.extend(subtracted.chain(members).filter(|id| !wanted.contains(id)));
     }
-    let reaches = by_region
-        .values()
-        .map(|all| reach(all, service_managed, account_listing))
-        .collect::<Result<Vec<_>, _>>()?;
-    let Some(Reach { ous, accounts, excluded }) = reaches.first() else {
+    if reaches.iter().any(|reach| !reach.accounts.is_disjoint(&excluded)) {
         return Err(
-            "Terraform has no instance of it left. If that is a teardown, give the set `targets: none`",
+            "its account filters leave an account out in only some regions, which a policy cannot say",
         );
-    };
-    if reaches.iter().any(|other| *other != reaches[0]) {
-        return Err("its OUs or accounts differ from region to region, which a policy cannot say");
     }
-    let mut entry = json!({"targets": {"regions": Vec::from_iter(by_region.keys())}});
-    for (outer, key, list) in
-        [("targets", "ous", ous), ("targets", "accounts", accounts), ("exclude", "accounts", excluded)]
-    {
-        if !list.is_empty() {
-            entry[outer][key] = json!(list);
-        }
+    let mut groups = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    for ((key, id), regions) in regions_of {
+        groups.entry(regions).or_default().entry(key).or_default().push(id);
+    }
+    let with_regions = |(regions, mut group): (_, BTreeMap<_, _>)| {
+        group.insert("regions", regions);
+        group
+    };
+    let mut entry = match &Vec::from_iter(groups.into_iter().map(with_regions))[..] {
+        [only] => json!({"targets": only}),
+        several => json!({"targets": several}),
+    };
+    if !excluded.is_empty() {
+        entry["exclude"]["accounts"] = json!(excluded);
     }
     let mut order = set.region_order();
     order.retain(|listed| by_region.contains_key(listed));
@@ -59,65 +127,18 @@ pub fn entry(
     Ok(entry)
 }
 
-fn reach<'a>(
-    deployments: &[&'a Deployment],
-    service_managed: bool,
-    account_listing: &'a AccountListing,
-) -> Result<Reach<'a>, &'static str> {
-    let under = |ous: &BTreeSet<&str>| -> BTreeSet<&'a str> {
-        let within = account_listing
-            .accounts
-            .values()
-            .filter(|a| a.ancestry.iter().any(|ou| ous.contains(ou.as_str())));
-        within.map(|account| account.id.as_str()).collect()
-    };
-    let (mut reach, mut wanted) = (Reach::default(), BTreeSet::new());
-    for deployment in deployments {
-        if deployment.has_accounts_url {
-            return Err("its accounts are listed in a file (accounts_url), which the state does not hold");
-        }
-        let ous: BTreeSet<_> = deployment.ous.iter().collect();
-        let listed: BTreeSet<_> = deployment.accounts.iter().collect();
-        let members = under(&ous);
-        match deployment.filter.first() {
-            _ if ous.is_empty() => reach.accounts.extend(listed),
-            Some("NONE") => wanted.extend(members),
-            Some("INTERSECTION") => {
-                reach.excluded.extend(&members - &listed);
-                wanted.extend(&members & &listed);
-            }
-            Some("DIFFERENCE") => {
-                wanted.extend(&members - &listed);
-                reach.excluded.extend(listed);
-            }
-            Some("UNION") | None => {
-                reach.accounts.extend(&listed - &members);
-                wanted.extend(members);
-            }
-            Some(_) => return Err("it has an account filter of an unknown type"),
-        }
-        reach.ous.extend(ous);
-    }
-    // What one resource leaves out, another may bring in.
-    reach.excluded.retain(|account| !wanted.contains(account) && !reach.accounts.contains(account));
-    if service_managed && !std::mem::take(&mut reach.accounts).is_subset(&under(&reach.ous)) {
-        return Err("it names accounts outside its OUs, and a service-managed set is targeted by OU only");
-    }
-    Ok(reach)
-}
-
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use stackmend_core::model::{Account, AccountState};
 
     use super::*;
     use crate::terraform::document;
 
-    const A: &str = "222222222222";
-    const B: &str = "333333333333";
+    pub const A: &str = "222222222222";
+    pub const B: &str = "333333333333";
     const ELSEWHERE: &str = "444444444444";
 
-    fn entry_for(service_managed: bool, resources: &[(&str, Value)]) -> Result<Value, &'static str> {
+    pub fn listing() -> AccountListing {
         let mut account_listing = AccountListing::default();
         for (id, ou) in [(A, "ou-one"), (B, "ou-one"), (ELSEWHERE, "ou-two")] {
             let ancestry = vec![ou.parse().unwrap()];
@@ -125,10 +146,15 @@ mod tests {
                 Account { id: id.parse().unwrap(), name: id.into(), state: AccountState::Active, ancestry };
             account_listing.accounts.insert(account.id.clone(), account);
         }
-        entry(&DeclaredSet::of(resources), service_managed, &account_listing)
+        account_listing
     }
 
-    fn filtered(region: &str, filter: &str, accounts: &[&str]) -> (&'static str, Value) {
+    fn entry_for(service_managed: bool, resources: &[(&str, Value)]) -> Result<Value, &'static str> {
+        let (set, listing) = (DeclaredSet::of(resources), listing());
+        entry(&set, &reaches(&set, &listing)?, service_managed, &listing)
+    }
+
+    pub fn filtered(region: &str, filter: &str, accounts: &[&str]) -> (&'static str, Value) {
         let targets = json!({"organizational_unit_ids": ["ou-one"], "account_filter_type": filter, "accounts": accounts});
         let values = json!({"region": "eu-north-1", "stack_set_instance_region": region, "account_id": ELSEWHERE, "deployment_targets": [targets]});
         ("set_instance", values)
@@ -164,6 +190,25 @@ mod tests {
     }
 
     #[test]
+    fn each_ou_or_account_gets_its_own_regions() {
+        let both = ["eu-west-1", "us-east-1"];
+        let two = json!({"regions": both, "deployment_targets": [{"organizational_unit_ids": ["ou-two"]}]});
+        assert_eq!(
+            entry_for(true, &[filtered("eu-west-1", "DIFFERENCE", &[A]), ("instances", two)]),
+            Ok(json!({
+                "targets": [{"ous": ["ou-one"], "regions": ["eu-west-1"]}, {"ous": ["ou-two"], "regions": both}],
+                "exclude": {"accounts": [A]},
+            }))
+        );
+        let one_each = [(A, both[0]), (A, both[1]), (B, both[1])]
+            .map(|(account, region)| ("set_instance", json!({"account_id": account, "region": region})));
+        assert_eq!(
+            entry_for(false, &one_each).unwrap()["targets"],
+            json!([{"accounts": [A], "regions": both}, {"accounts": [B], "regions": ["us-east-1"]}])
+        );
+    }
+
+    #[test]
     fn the_fullest_region_order_leads_and_names_only_regions_that_are_targeted() {
         let ordered = |order: &[&str]| json!([{"region_order": order}]);
         let regions = ["ap-south-1", "eu-west-1", "us-east-1"];
@@ -184,7 +229,7 @@ mod tests {
     fn what_a_policy_cannot_say_exactly_is_not_guessed() {
         let uneven = [filtered("eu-west-1", "NONE", &[]), filtered("us-east-1", "DIFFERENCE", &[A])];
         for (resources, reason) in [
-            (&uneven[..], "differ from region to region"),
+            (&uneven[..], "in only some regions"),
             (&[filtered("eu-west-1", "UNION", &[ELSEWHERE])], "outside its OUs"),
             (&[("set", json!({}))], "no instance of it left"),
         ] {

@@ -75,3 +75,30 @@ fn rules_stored_without_the_newer_fields_open() {
     }
     assert_eq!(serde_json::from_value::<SetPolicy>(stored).unwrap(), rules);
 }
+
+#[test]
+fn the_files_overrides_win_over_terraforms_which_never_stop_a_push() {
+    let theirs = "terraform: {baseline: {parameters: {values: {RetentionDays: '7', Gone: x}}}}";
+    let ours = |days| format!("{{parameters: {{values: {{RetentionDays: {days}}}}}}}");
+    for (keys, expected, warnings) in [
+        (theirs.to_owned(), vec!["7"], 0),
+        (format!("stack_sets: {{baseline: {}}}\n{theirs}", ours(7)), vec!["7", "7"], 0),
+        (format!("stack_sets: {{baseline: {}}}\n{theirs}", ours(30)), vec!["7", "30"], 1),
+        (format!("defaults: {}\n{theirs}", ours(30)), vec!["7", "30"], 1),
+    ] {
+        let rules = baseline(&keys).parameters;
+        assert_eq!(
+            Vec::from_iter(rules.iter().map(|rule| &rule.values["RetentionDays"])),
+            expected,
+            "{keys}"
+        );
+        assert_eq!(load(&top(&keys)).unwrap().warnings.len(), warnings, "{keys}");
+    }
+}
+
+#[test]
+fn regions_that_terraform_gives_to_each_ou_go_by_name() {
+    let targets = "[{ous: /Sandbox, regions: us-east-1}, {ous: /, regions: eu-west-1}]";
+    let rules = baseline(&format!("terraform: {{baseline: {{targets: {targets}}}}}"));
+    assert_eq!(json!(rules.region_order), json!(["eu-west-1", "us-east-1"]));
+}

@@ -100,6 +100,40 @@ fn an_ou_dropped_in_terraform_is_cleaned_up_and_a_doubtful_state_removes_nothing
 }
 
 #[test]
+fn terraforms_overrides_and_regions_reach_a_new_account_until_they_leave_the_state() {
+    BedKind::Deployed.run(async {
+        let (sim, ous) = two_ous(templates::STATELESS, &[IRELAND]);
+        let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
+        let operator = Operator::new(&bed).await;
+        operator.write("stackmend.yaml", "version: 1\nlimits: {grace: 0}\ndefaults: {mode: auto}\n");
+        let push = async |overrides: Value, accounts_url: &str| {
+            let resource = |ou: &str, regions: &[&str], overrides| {
+                let targets = json!([{"organizational_unit_ids": [ou], "accounts_url": accounts_url}]);
+                let values = json!({"stack_set_name": BASELINE, "regions": regions, "deployment_targets": targets, "parameter_overrides": overrides});
+                json!({"address": "a.b", "mode": "managed", "type": "aws_cloudformation_stack_instances", "values": values})
+            };
+            let resources = [resource(&ous[0], &[IRELAND, VIRGINIA], overrides), resource(&ous[1], &[IRELAND], json!(null))];
+            operator.write("state.json", &json!({"format_version": "1.0", "values": {"root_module": {"resources": resources}}}).to_string());
+            let (stdout, stderr) = operator.run("policy push --terraform state.json --yes", 0);
+            bed.settle().await;
+            stdout + &stderr
+        };
+        let release = |account, region| Some(bed.sim().stack((BASELINE, account, region))?.parameters["Release"].clone());
+        let joined = bed.sim().add_account(&ous[0], "joined");
+
+        let told = push(json!({"Release": "glacier"}), "").await;
+        assert!(told.contains("a value of Release") && !told.contains("glacier"), "{told}");
+        assert_eq!([IRELAND, VIRGINIA].map(|region| release(&joined, region).unwrap()), ["glacier"; 2]);
+        assert_eq!([IRELAND, VIRGINIA].map(|region| release(SEARCH, region)), [Some("1".into()), None]);
+
+        assert!(push(json!({}), "s3://accounts").await.contains("overrides in the policy stay as they were"));
+        assert_eq!(release(&joined, IRELAND).unwrap(), "glacier");
+        push(json!({}), "").await;
+        assert_eq!(release(&joined, IRELAND).unwrap(), "1");
+    });
+}
+
+#[test]
 fn a_held_removal_is_listed_rejected_approved_and_remembered() {
     BedKind::Deployed.run(async {
         let (sim, _) = two_ous(templates::ARCHIVE, &[IRELAND]);

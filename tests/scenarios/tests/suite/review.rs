@@ -96,6 +96,8 @@ fn an_ou_dropped_in_a_terraform_plan_is_seen_before_the_apply() {
         viewer.is_refused("policy push --terraform plan.json --yes", "it is a plan");
         write_plan(&ous, json!({"deployment_targets": [{"organizational_unit_ids": true}]}));
         assert!(viewer.run(diff, 1).0.contains("known only after the apply"));
+        write_plan(&ous, json!({"parameter_overrides": {"Release": true}}));
+        assert!(viewer.run(diff, 1).0.contains("known only after the apply"));
         write_plan(&[], json!({"account_id": true}));
         assert!(viewer.run(diff, 1).0.contains("known only after the apply"));
     });

@@ -52,7 +52,7 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Diff> {
         push::propose(engine, &latest, current.as_ref(), (file, state.as_ref()), args.repin).await?;
     let undecided = state.and_then(|state| state.undecided);
     notices.extend(undecided.iter().map(|address| {
-        format!("The targets of {address} are known only after the apply, so this may lack what follows from them.")
+        format!("The targets or overrides of {address} are known only after the apply, so this may lack what follows from them.")
     }));
     let mut preview =
         Preview::of(engine, &proposal, push::is_new(&proposal, current.as_ref()), notices).await?;

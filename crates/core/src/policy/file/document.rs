@@ -18,7 +18,7 @@ use super::{
 use crate::model::{Mode, Region, is_mask};
 
 // CloudFormation's limits.
-const LONGEST_PARAMETER_VALUE: usize = 4096;
+pub const LONGEST_PARAMETER_VALUE: usize = 4096;
 const LONGEST_TAG_KEY: usize = 128;
 const LONGEST_TAG_VALUE: usize = 256;
 
@@ -191,14 +191,15 @@ impl Reader {
 
     fn terraform(&mut self, field: Field, draft: &mut Draft) -> Result<(), Problem> {
         for Entry { key, at, node } in field.entries(Keys::Theirs, &mut self.problems) {
-            let names = ["targets", "region_order", "exclude", "on_removal"];
-            let [targets, region_order, exclude, on_removal] =
+            let names = ["targets", "region_order", "exclude", "on_removal", "parameters"];
+            let [targets, region_order, exclude, on_removal, parameters] =
                 Field { node, ..field }.fields(names, &mut self.problems);
             let entry = TerraformDraft {
                 targets: targets.and_then(|field| self.targets(field)),
                 region_order: self.regions(region_order),
                 exclude: exclude.map(|field| self.selector(field)).unwrap_or_default(),
                 on_removal: optional(on_removal, scalars::word, &mut self.problems),
+                parameters: parameters.map(|field| self.each(field, Self::override_rule)).unwrap_or_default(),
             };
             match scalars::set_reference(key) {
                 Ok(value) => draft.take_from_terraform(At { at, value }, entry)?,
@@ -244,6 +245,7 @@ impl Reader {
             on_removal: on_removal.and_then(|field| field.one(scalars::word, &mut self.problems)),
             on_removal_in_terraform: None,
             parameters: parameters.map(|field| self.each(field, Self::override_rule)),
+            parameters_in_terraform: Vec::new(),
             required_tags: required_tags.map(|field| self.tags(field)),
             allow: allow.map(|_| values(list(allow, scalars::word, &mut self.problems))),
             disposable: disposable.map(|_| list(disposable, disposable::type_pattern, &mut self.problems)),

@@ -75,7 +75,7 @@ impl Draft {
         name: At<String>,
         entry: TerraformDraft,
     ) -> Result<(), Problem> {
-        let TerraformDraft { mut targets, region_order, exclude, on_removal } = entry;
+        let TerraformDraft { mut targets, region_order, exclude, on_removal, parameters } = entry;
         let same = |listed: &str| listed == name.value || name_of(listed) == name.value;
         let listed = self.stack_sets.iter().position(|(listed, _)| same(&listed.value));
         let index = listed.unwrap_or(self.stack_sets.len());
@@ -94,10 +94,11 @@ impl Draft {
             };
             let order: Vec<_> = region_order.iter().chain(in_file).collect();
             regions.sort_by_key(|region| {
-                order.iter().position(|listed| *listed == region).unwrap_or(usize::MAX)
+                (order.iter().position(|listed| *listed == region).unwrap_or(usize::MAX), region.clone())
             });
         }
         body.on_removal_in_terraform = on_removal;
+        body.parameters_in_terraform = parameters;
         let tear_down = body.targets.take().filter(|own| matches!(own.value, TargetsDraft::TearDown));
         body.targets = targets.or(tear_down).or(Some(At { at: name.at, value: TargetsDraft::Unstated }));
         let all = body.exclude.get_or_insert_with(|| self.defaults.exclude.clone().unwrap_or_default());
@@ -175,6 +176,8 @@ pub(super) struct SetDraft {
     /// Counts only where neither the set nor `defaults` states one.
     pub on_removal_in_terraform: Option<OnRemoval>,
     pub parameters: Option<Vec<OverrideDraft>>,
+    /// They go before `parameters`, so that those win.
+    pub parameters_in_terraform: Vec<OverrideDraft>,
     pub required_tags: Option<BTreeMap<String, String>>,
     pub allow: Option<BTreeSet<Allowance>>,
     pub disposable: Option<Vec<At<String>>>,
@@ -188,6 +191,7 @@ pub(super) struct TerraformDraft {
     pub region_order: Vec<Region>,
     pub exclude: Places,
     pub on_removal: Option<OnRemoval>,
+    pub parameters: Vec<OverrideDraft>,
 }
 
 #[derive(Debug, Clone)]

@@ -20,7 +20,7 @@ mod yaml;
 
 pub use self::{
     directory::{Directory, SetFacts},
-    document::read,
+    document::{LONGEST_PARAMETER_VALUE, read},
     draft::Draft,
     pin::Pinned,
     problem::{Problem, Problems},

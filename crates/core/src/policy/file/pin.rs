@@ -191,9 +191,8 @@ impl<'d> Pinner<'d> {
         if let Some(exclude) = either(&own.exclude, &defaults.exclude) {
             rules.exclude = self.selector(exclude);
         }
-        if let Some(parameters) = either(&own.parameters, &defaults.parameters) {
-            rules.parameters = parameters.iter().map(|rule| self.override_rule(facts, rule)).collect();
-        }
+        let stated = either(&own.parameters, &defaults.parameters).map_or(&[][..], Vec::as_slice);
+        rules.parameters = self.parameters(facts, stated, &own.parameters_in_terraform);
         if let Some(names) = either(&own.depends_on, &defaults.depends_on) {
             let mut needs = self.find_sets(names);
             if own.depends_on.is_none() {
@@ -272,11 +271,34 @@ impl<'d> Pinner<'d> {
         }
     }
 
-    fn override_rule(&mut self, facts: &SetFacts, rule: &OverrideDraft) -> OverrideRule {
-        if let Some(outline) = &facts.template {
-            let template = &outline.parsed();
-            rule.values.iter().for_each(|(key, value)| self.check_value(facts, template, key, value));
+    /// Terraform's values are not checked: AWS has taken them, and nobody could correct them in the file.
+    fn parameters(
+        &mut self,
+        facts: &SetFacts,
+        stated: &[OverrideDraft],
+        in_terraform: &[OverrideDraft],
+    ) -> Vec<OverrideRule> {
+        let mut theirs = BTreeMap::<_, BTreeSet<_>>::new();
+        for (key, value) in in_terraform.iter().flat_map(|rule| &rule.values) {
+            theirs.entry(&key.value).or_default().insert(value);
         }
+        for (key, value) in stated.iter().flat_map(|rule| &rule.values) {
+            if let Some(outline) = &facts.template {
+                self.check_value(facts, &outline.parsed(), key, value);
+            }
+            if theirs.get(&key.value).is_some_and(|values| values.iter().any(|other| *other != value)) {
+                self.warnings.insert(key.at.problem(format!(
+                    "Terraform has another value for the parameter {} of {}, and this one wins where both apply. \
+                     Remove it to follow Terraform.",
+                    quote(&key.value),
+                    name_of(facts)
+                )));
+            }
+        }
+        in_terraform.iter().chain(stated).map(|rule| self.override_rule(rule)).collect()
+    }
+
+    fn override_rule(&mut self, rule: &OverrideDraft) -> OverrideRule {
         OverrideRule {
             places: self.selector(&rule.places),
             regions: rule.regions.clone(),

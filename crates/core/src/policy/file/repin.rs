@@ -134,7 +134,7 @@ fn ou_mentions(draft: &Draft) -> Vec<(Role<'_>, &At<String>)> {
             lists.push((Role::Targets(set), places));
         }
         lists.extend(body.exclude.iter().map(|places| (Role::Exclude(set), places)));
-        for rule in body.parameters.iter().flatten() {
+        for rule in body.parameters.iter().flatten().chain(&body.parameters_in_terraform) {
             let values: BTreeSet<_> = rule.values.iter().map(|(key, value)| (&key.value, value)).collect();
             lists.push((Role::Parameters(set, Digest::of(&(values, &rule.regions))), &rule.places));
         }

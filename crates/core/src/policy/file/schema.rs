@@ -24,7 +24,7 @@ pub fn json_schema() -> Value {
         },
         "stacks": about("Stacks that no StackSet owns. The first entry that matches a stack applies.", list(stack_entry())),
         "terraform": {
-            "description": "Targets taken from Terraform, by set. `stackmend policy push --terraform` writes this.",
+            "description": "Targets and overrides taken from Terraform, by set. `stackmend policy push --terraform` writes this.",
             "type": "object",
             "additionalProperties": terraform_entry(),
         },
@@ -135,6 +135,7 @@ fn terraform_entry() -> Value {
         "region_order": about("The regions of `targets` that go first, in their order.", regions()),
         "exclude": selector(),
         "on_removal": about("Applies where neither the set nor `defaults` has this key.", words::<OnRemoval>()),
+        "parameters": set()["properties"]["parameters"],
     }))
 }
 
