@@ -20,7 +20,7 @@ fn every_inferred_exception_is_marked_until_someone_has_reviewed_it() {
     assert_has(
         &workstation.read("stackmend.yaml"),
         &[
-            "- \"444444444444\"  # REVIEW: 444444444444 (playground, /Workloads) has no instance.",
+            "- \"444444444444\"  # REVIEW: 444444444444 (playground, /Workloads) has no instance,",
             "# REVIEW: 333333333333 (search, /Sandbox) has an instance outside these targets",
         ],
     );
@@ -30,7 +30,12 @@ fn every_inferred_exception_is_marked_until_someone_has_reviewed_it() {
         column(&check["warnings"], &["message"]),
         ["this is still marked for review. Decide, then remove the comment."; 2]
     );
-    assert_eq!(column(&workstation.json("plan -f stackmend.yaml")["findings"], &["kind"]), ["orphaned"]);
+    let kinds = || column(&workstation.json("plan -f stackmend.yaml")["findings"], &["kind"]);
+    assert_eq!(kinds(), ["orphaned", "missing"]);
+    let uncommented =
+        workstation.read("stackmend.yaml").replace("# exclude", "exclude").replace("#   ", "  ");
+    workstation.write("stackmend.yaml", &uncommented);
+    assert_eq!(kinds(), ["orphaned"]);
 }
 
 #[test]
@@ -131,5 +136,40 @@ fn any_name_that_aws_allows_is_read_back_from_values_and_comments() {
 
     // The self-managed set, and the account without an instance.
     assert_eq!(workstation.json("init")["to_review"], 2, "{}", workstation.read("stackmend.yaml"));
-    assert_has(&workstation.text("plan -f stackmend.yaml --detailed-exitcode"), &["No findings."]);
+    assert_eq!(column(&workstation.json("plan -f stackmend.yaml")["findings"], &["kind"]), ["missing"]);
+}
+
+#[test]
+fn the_other_regions_that_have_sets_are_named_and_one_that_cannot_be_read_fails_nothing() {
+    let mut sim = healthy().sim;
+    for (name, region) in [("one", IRELAND), ("two", IRELAND), ("opted-in", "eu-south-1")] {
+        sim.add_set(SetSpec::self_managed(name, templates::STATELESS).made_in(region));
+    }
+    sim.deny_region(HUB_ACCOUNT, "sa-east-1");
+    let workstation = Workstation::new(sim);
+    let found = "eu-south-1 (1 StackSet), eu-west-1 (2 StackSets).";
+    assert_has(&workstation.text("init"), &[found, "Not checked for StackSets: sa-east-1. cloudformation:"]);
+    assert!(workstation.calls().iter().all(|call| call.region != "af-south-1"), "it is not enabled");
+
+    let in_an_empty_region = workstation.run("init other.yaml --region us-west-2");
+    assert_has(&in_an_empty_region.stderr, &["us-east-1 (1 StackSet)", "holds no StackSet in us-west-2"]);
+
+    workstation.sim().inject(Fault::deny("ListRegions"));
+    assert_has(
+        &workstation.text("init third.yaml"),
+        &["Not checked for StackSets: other regions. account:ListRegions"],
+    );
+}
+
+#[test]
+fn an_order_is_found_behind_many_later_operations() {
+    let spec = SetSpec::service_managed("baseline", templates::STATELESS);
+    let workstation = in_three_regions(spec, Some(["us-east-1", "ap-south-1", IRELAND]));
+    for _ in 0..101 {
+        let mut sim = workstation.sim();
+        sim.call_on_set("baseline", "DetectStackSetDrift", json!({})).unwrap();
+        sim.settle();
+    }
+    workstation.text("init");
+    assert_has(&workstation.read("stackmend.yaml"), &["[us-east-1, ap-south-1, eu-west-1]"]);
 }

@@ -98,8 +98,8 @@ impl Entry<'_> {
             let (wanted, has) = (wanted(account), present(&account.id));
             let who = self.names.describe(&account.id);
             if has.is_empty() && !wanted.is_empty() {
-                let why = review(format!("{who} has no instance. If that is a fault, remove this line."));
-                bare.push(format!("    - \"{}\"  {why}", account.id));
+                let why = review(format!("{who} has no instance, which shows as missing."));
+                bare.push(format!("#     - \"{}\"  {why}", account.id));
             } else if !wanted.is_subset(&has) {
                 remarks.push(review(format!(
                     "{who} has no instance in {}, which shows as missing.",
@@ -114,8 +114,9 @@ impl Entry<'_> {
             }
         }
         if !bare.is_empty() {
-            lines.extend(["exclude:".into(), "  accounts:".into()]);
-            lines.push("  # Remove `exclude` too if no account is left under it.".into());
+            let offer =
+                "# If an account is meant to have no instance, uncomment these two lines and its own.";
+            lines.extend([offer, "# exclude:", "#   accounts:"].map(String::from));
         }
         [lines, bare, remarks].concat()
     }
