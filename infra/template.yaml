@@ -700,6 +700,7 @@ Resources:
         Statement:
           - Effect: Allow
             Action:
+              - account:ListRegions
               - cloudformation:DescribeOrganizationsAccess
               - cloudformation:ListStackSets
               - cloudtrail:DescribeTrails

@@ -15,6 +15,7 @@ use stackmend_engine::{
 
 use crate::{
     filters::{POINT_ELSEWHERE, as_option},
+    other_regions::OtherRegions,
     view::{names::Names, output::note, terminal::Progress},
 };
 
@@ -57,6 +58,10 @@ pub async fn survey(
     let progress = Progress::new(engine, "Reading the organization");
     let mut survey = progress.during(Box::pin(Survey::begin(engine, context, scope, purpose))).await?;
     if survey.sets.is_empty() && survey.scope.sets.is_none() && !context.lists_stacks() {
+        let elsewhere = progress.during(OtherRegions::read(engine, &context.management_account)).await;
+        if let Some(sentences) = elsewhere.sentences() {
+            progress.while_hidden(|| note(format!("note: {sentences}")));
+        }
         bail!("{}. {POINT_ELSEWHERE}", no_sets(&engine.settings.account, &engine.settings.region));
     }
     let sets = survey.sets.len();

@@ -7,6 +7,7 @@ mod execution;
 mod filters;
 mod folders;
 mod hub;
+mod other_regions;
 mod policy;
 mod subject;
 mod terraform;

@@ -1,7 +1,7 @@
 //! The checks of `doctor` that need only the organization. The local cloud's tests have the others.
 
 use serde_json::{Value, json};
-use stackmend_sim::{Fault, ROOT, SetSpec, SetUpdate, Sim};
+use stackmend_sim::{Fault, HUB_ACCOUNT, ROOT, SetSpec, SetUpdate, Sim, templates};
 
 use crate::{stand_in::refusal, workstation::*};
 
@@ -71,6 +71,19 @@ fn an_account_that_is_no_delegate_is_told_so_and_the_other_checks_go_on() {
     let [delegation, .., sweep] = checks(&workstation, names);
     assert_has(&delegation, &["failed", "organizations:DescribeOrganization"]);
     assert_has(&sweep, &["No sweep has finished yet"]);
+}
+
+#[test]
+fn a_delegate_is_told_of_the_organizations_sets_in_other_regions() {
+    let mut sim = empty_sim();
+    sim.delegate_hub();
+    let workstation = at_a_hub(sim);
+    let check = || checks(&workstation, ["other-regions"])[0].clone();
+    assert_eq!(check(), "ok No other enabled region has a StackSet.");
+    workstation.sim().add_set(SetSpec::service_managed("far", templates::STATELESS).made_in(IRELAND));
+    assert_has(&check(), &["ok Other regions have sets", "eu-west-1 (1 StackSet)"]);
+    workstation.sim().deny_region(HUB_ACCOUNT, IRELAND);
+    assert_has(&check(), &["skipped Not checked for StackSets: eu-west-1."]);
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use serde_json::json;
-use stackmend_sim::{ROOT, SetSpec, templates};
+use stackmend_sim::{Fault, HUB_ACCOUNT, ROOT, SetSpec, templates};
 
 use crate::workstation::*;
 

@@ -199,6 +199,9 @@ pub struct Operation {
     #[serde(default)]
     pub action: OperationAction,
     pub state: OperationState,
+    /// The `RegionOrder` of a listed deployment by someone else, if it names several regions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region_order: Option<Vec<Region>>,
     pub created: Timestamp,
     pub reason: Option<String>,
 }

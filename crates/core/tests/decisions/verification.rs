@@ -9,6 +9,7 @@ pub fn verdict(fault: Spoil, after: Spoil, state: OperationState) -> Outcome {
         id: OperationId::ours(1),
         action: OperationAction::Other,
         state,
+        region_order: None,
         created: now(),
         reason: None,
     };

@@ -20,7 +20,7 @@ use crate::{
     Error, UnreadableItem,
     base::Host,
     store::{Record, Store},
-    table::Key,
+    table::{Key, MemoryTable},
 };
 
 /// Requests arrive closer together than they were sent when the earlier one is slower on its way.
@@ -109,6 +109,12 @@ impl Budget {
             reservations: Arc::default(),
             gives_way: false,
         }
+    }
+
+    /// Each region has its own quotas, and the hub's functions use only those of their own.
+    pub fn for_another_region(&self) -> Self {
+        let store = Store::new(Arc::new(MemoryTable::default()), self.host.clone());
+        Self::new(store, self.share_percent, self.host.clone())
     }
 
     /// Returns when the call may be made.

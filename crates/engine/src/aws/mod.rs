@@ -33,6 +33,7 @@ pub(crate) use budget::Budget;
 
 use jiff::{SignedDuration, Timestamp};
 pub use organizations::AccountListing;
+pub use regions::SetsElsewhere;
 use stackmend_core::model::AccountRegion;
 
 pub use crate::base::CallError;

@@ -8,9 +8,11 @@ use stackmend_core::model::{
     OperationState, Region, SetRef, StackSet, Values,
 };
 
-use super::{Aws, CallError, all_pages, required, timestamp};
+use super::{Aws, CallError, all_pages, region_order::order_of, required, timestamp};
 
 const PAGE: i32 = 100;
+/// To tell in which order AWS lists them. With fewer, a listing is read to its end.
+pub(super) const ENOUGH_OPERATIONS: usize = 10;
 
 pub(super) fn call_as(set: &SetRef) -> CallAs {
     if set.delegated { CallAs::DelegatedAdmin } else { CallAs::SelfValue }
@@ -173,13 +175,14 @@ impl Aws {
                     id: required(ACTION, "operation id", summary.operation_id())?,
                     action: operation_action(summary.action()),
                     state: operation_state(summary.status()),
+                    region_order: order_of(&summary),
                     created: timestamp(summary.creation_timestamp),
                     reason: None,
                 });
             }
             token = page.next_token.filter(|token| !token.is_empty());
-            let newest_first =
-                operations.len() >= 10 && operations[0].created > operations[operations.len() - 1].created;
+            let newest_first = operations.len() >= ENOUGH_OPERATIONS
+                && operations[0].created > operations[operations.len() - 1].created;
             if token.is_none() || newest_first && operations.is_sorted_by(|a, b| a.created >= b.created) {
                 operations.sort_by_key(|operation| std::cmp::Reverse(operation.created));
                 operations.truncate(PAGE as usize);
@@ -205,6 +208,7 @@ impl Aws {
                     id,
                     action: OperationAction::Other,
                     state,
+                    region_order: None,
                     created,
                     reason: None,
                 }));
@@ -217,6 +221,7 @@ impl Aws {
             id: id.clone(),
             action: operation_action(found.action()),
             state: operation_state(found.status()),
+            region_order: None,
             created: timestamp(found.creation_timestamp),
             reason: found.status_reason,
         }))

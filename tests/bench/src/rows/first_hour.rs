@@ -65,9 +65,16 @@ impl<B: Bed> Newcomer<'_, B> {
 
     pub async fn init(&self) {
         let engine = self.command(DEFAULT_SHARE).without_table();
-        for set in self.look_without_a_hub(&engine, Purpose::Inventory).await.sets {
-            engine.aws.last_region_order(&set).await.expect("the operations can be read");
+        let survey = self.look_without_a_hub(&engine, Purpose::Inventory).await;
+        for read in survey.observed.iter().map(|observed| &observed.read) {
+            let order = engine.aws.last_region_order(&read.set.set, &read.operations).await;
+            order.expect("the operations can be read");
         }
+        engine
+            .aws
+            .sets_elsewhere(&self.bed.hub().management_account.parse().expect("an id"))
+            .await
+            .expect("the regions can be listed");
     }
 
     pub async fn push(&self) {

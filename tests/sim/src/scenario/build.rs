@@ -69,7 +69,7 @@ impl Sim {
             "ManagedExecution": {"Active": spec.managed_execution},
             "AdministrationRoleARN": administration, "ExecutionRoleName": execution,
         });
-        let region = self.settings.hub_region.clone();
+        let region = spec.region.unwrap_or_else(|| self.settings.hub_region.clone());
         let created = accepted(self.call_as_outsider(HUB_ACCOUNT, &region, "CreateStackSet", params));
         created["StackSetId"].as_str().unwrap_or_default().into()
     }

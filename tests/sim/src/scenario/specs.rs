@@ -8,6 +8,7 @@ use crate::{AutoDeployment, Pairs};
 pub struct SetSpec {
     pub(super) name: String,
     pub(super) template: String,
+    pub(super) region: Option<String>,
     pub(super) service_managed: bool,
     pub(super) parameters: Pairs,
     pub(super) tags: Pairs,
@@ -23,6 +24,7 @@ impl SetSpec {
         Self {
             name: name.into(),
             template: template.into(),
+            region: None,
             service_managed: true,
             parameters: Pairs::new(),
             tags: Pairs::new(),
@@ -35,6 +37,11 @@ impl SetSpec {
 
     pub fn self_managed(name: &str, template: &str) -> Self {
         Self { service_managed: false, ..Self::service_managed(name, template) }
+    }
+
+    /// The set's own region, in place of the hub's.
+    pub fn made_in(self, region: &str) -> Self {
+        Self { region: Some(region.into()), ..self }
     }
 
     pub fn parameter(mut self, key: &str, value: &str) -> Self {

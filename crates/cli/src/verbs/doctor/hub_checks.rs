@@ -10,7 +10,7 @@ use stackmend_core::{
 use stackmend_engine::{Error, UnreadableItem, aws::CallError, store::LastSweep};
 
 use super::{Status, Verdict, verdict};
-use crate::{hub::Hub, verbs::redrive::Queue};
+use crate::{hub::Hub, other_regions::OtherRegions, verbs::redrive::Queue};
 
 const STACK_SETS: &str = "member.org.stacksets.cloudformation.amazonaws.com";
 /// Three of the hourly sweeps.
@@ -60,6 +60,13 @@ pub async fn stack_sets(hub: &Hub, management: &AccountId) -> Result<Verdict> {
             no_sets(&settings.account, &settings.region)
         ),
     ))
+}
+
+/// It never fails: the sets there may have a hub of their own.
+pub async fn other_regions(hub: &Hub, management: &AccountId) -> Verdict {
+    let found = OtherRegions::read(&hub.engine, management).await;
+    let status = if found.is_complete() { Status::Ok } else { Status::Skipped };
+    (status, found.sentences().unwrap_or("No other enabled region has a StackSet.".into()))
 }
 
 pub async fn bus(hub: &Hub) -> Result<Verdict> {

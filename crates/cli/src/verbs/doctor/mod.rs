@@ -62,6 +62,10 @@ pub async fn run(hub: &HubArgs, Args { role }: Args) -> Result<Diagnosis> {
     let _progress = Progress::new(&hub.engine, "Checking");
     let checked = |result: Result<Verdict>| result.unwrap_or_else(|error| unchecked(&error));
     let management = hub.engine.aws.management_account().await.map_err(anyhow::Error::from);
+    let other_regions = match &management {
+        Ok(management) => hub_checks::other_regions(hub, management).await,
+        Err(error) => (Status::Skipped, unchecked(error).1),
+    };
     let [trusted_access, delegation, stack_sets, management_forwarding, rollout, roles, forwarding, policies] =
         match management {
             Ok(management) => Box::pin(in_the_organization(hub, &management)).await,
@@ -71,6 +75,7 @@ pub async fn run(hub: &HubArgs, Args { role }: Args) -> Result<Diagnosis> {
         ("trusted-access", trusted_access),
         ("delegated-administrator", delegation),
         ("stack-sets", stack_sets),
+        ("other-regions", other_regions),
         ("bus", checked(hub_checks::bus(hub).await)),
         ("trail", checked(hub_checks::trail(hub).await)),
         ("management-forwarding", management_forwarding),

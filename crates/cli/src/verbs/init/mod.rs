@@ -18,9 +18,13 @@ use self::entry::Entry;
 use crate::{
     examination,
     hub::HubArgs,
+    other_regions::OtherRegions,
     policy::file::{DEFAULT_PATH, REVIEW},
     terraform::State,
-    view::output::{Output, Page, note},
+    view::{
+        output::{Output, Page, note},
+        terminal::Progress,
+    },
 };
 
 const PREAMBLE: &str = "\
@@ -51,6 +55,7 @@ pub struct Init {
     file: String,
     stack_sets: usize,
     to_review: usize,
+    other_regions: OtherRegions,
 }
 
 pub async fn run(hub: &HubArgs, Args { path, terraform }: Args) -> Result<Init> {
@@ -83,7 +88,7 @@ pub async fn run(hub: &HubArgs, Args { path, terraform }: Args) -> Result<Init> 
             in_terraform: declared.filter(|declared| declared.pick(&named) == Some(&set.set)),
         };
         if entry.regions().len() > 1 {
-            let order = engine.aws.last_region_order(&set.set).await;
+            let order = engine.aws.last_region_order(&set.set, &observed.read.operations).await;
             entry.last_region_order = order.context("no policy is written from a partial read")?;
         }
         lines.push(format!(
@@ -119,22 +124,27 @@ pub async fn run(hub: &HubArgs, Args { path, terraform }: Args) -> Result<Init> 
     if let Err(problems) = policy::read(&text) {
         note(format!("warning: {file} has to be corrected before it can be used: {problems}"));
     }
+    let progress = Progress::new(engine, "Looking for StackSets in other regions");
     Ok(Init {
         file,
         stack_sets: ours.len(),
         to_review: text.lines().filter(|line| line.contains(REVIEW)).count(),
+        other_regions: progress.during(OtherRegions::read(engine, &context.management_account)).await,
     })
 }
 
 impl Output for Init {
     fn write(&self, page: &mut Page) {
-        let Self { file, stack_sets, to_review } = self;
+        let Self { file, stack_sets, to_review, other_regions } = self;
         page.line(format!("Wrote {file}, with {} in report mode.", count(*stack_sets, "StackSet")));
         if *to_review > 0 {
             page.warning(format!(
                 "Look for REVIEW, on {}: what was inferred may be an old fault.",
                 count(*to_review, "line")
             ));
+        }
+        if let Some(sentences) = other_regions.sentences() {
+            page.warning(sentences);
         }
         page.line(format!("Next: stackmend plan -f {file}"));
     }

@@ -40,6 +40,7 @@ const EXPLAINED: &[(&str, &str)] = &[
 
 /// What people's policies have beyond the calls of a push. The command line's tests run with those policies.
 const VERBS_NEED: &[(&str, &str)] = &[
+    ("account:ListRegions", "init, doctor"),
     ("cloudformation:DescribeOrganizationsAccess", "doctor"),
     ("cloudformation:DescribeStackInstance", "plan, explain"),
     ("cloudtrail:DescribeTrails", "doctor"),
