@@ -9,8 +9,13 @@ use aws_sdk_dynamodb::{
     operation::transact_write_items::TransactWriteItemsError,
     types::{AttributeValue, Delete, Put, TransactWriteItem},
 };
+use aws_smithy_runtime_api::client::{
+    interceptors::context::InterceptorContext,
+    retries::classifiers::{ClassifyRetry, RetryAction},
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use stackmend_core::model::ErrorKind;
 
 use super::{Item, Key, ODD_REVISION, Page, Table, TableError, Write};
 use crate::base::CallError;
@@ -80,9 +85,46 @@ fn key_of(key: &Key) -> Option<Attributes> {
     )
 }
 
+fn is_cancelled_for(error: &TransactWriteItemsError, codes: [&str; 2]) -> bool {
+    let TransactWriteItemsError::TransactionCanceledException(cancelled) = error else { return false };
+    cancelled
+        .cancellation_reasons()
+        .iter()
+        .filter_map(|reason| reason.code())
+        .any(|code| codes.contains(&code))
+}
+
+fn is_conflict(error: &TransactWriteItemsError) -> bool {
+    is_cancelled_for(error, ["ConditionalCheckFailed", "TransactionConflict"])
+}
+
+fn is_throttled(error: &TransactWriteItemsError) -> bool {
+    is_cancelled_for(error, ["ThrottlingError", "ProvisionedThroughputExceeded"]) && !is_conflict(error)
+}
+
+/// The SDK tries a throttled call again, but does not look at why a transaction was cancelled.
+#[derive(Debug)]
+struct ThrottledTransactions;
+
+impl ClassifyRetry for ThrottledTransactions {
+    fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
+        let error =
+            context.output_or_error().and_then(|result| result.err()?.as_operation_error()?.downcast_ref());
+        match error.is_some_and(is_throttled) {
+            true => RetryAction::throttling_error(),
+            false => RetryAction::NoActionIndicated,
+        }
+    }
+
+    fn name(&self) -> &'static str {
+        "throttled transactions"
+    }
+}
+
 impl DynamoTable {
     pub fn new(sdk: &SdkConfig, name: impl Into<String>) -> Self {
-        Self { client: Client::new(sdk), name: name.into() }
+        let config = aws_sdk_dynamodb::config::Builder::from(sdk).retry_classifier(ThrottledTransactions);
+        Self { client: Client::from_conf(config.build()), name: name.into() }
     }
 
     async fn attributes(&self, key: &Key) -> Result<Option<Attributes>, TableError> {
@@ -180,14 +222,14 @@ impl Table for DynamoTable {
         else {
             return Ok(());
         };
-        if let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) =
-            error.as_service_error()
-        {
-            let mut codes = cancelled.cancellation_reasons().iter().filter_map(|reason| reason.code());
-            if codes.any(|code| matches!(code, "ConditionalCheckFailed" | "TransactionConflict")) {
-                return Err(TableError::Conflict);
-            }
+        if error.as_service_error().is_some_and(is_conflict) {
+            return Err(TableError::Conflict);
         }
-        Err(CallError::new("dynamodb:TransactWriteItems", error).into())
+        let is_throttled = error.as_service_error().is_some_and(is_throttled);
+        let mut error = CallError::new("dynamodb:TransactWriteItems", error);
+        if is_throttled {
+            error.kind = ErrorKind::Throttled;
+        }
+        Err(error.into())
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use stackmend_beds::{BedKind, on_both_beds};
-use stackmend_engine::table::{Item, Key, MOST_WRITES, Table, TableError, Write};
+use stackmend_core::model::ErrorKind;
+use stackmend_engine::table::{DynamoTable, Item, Key, MOST_WRITES, Table, TableError, Write};
 
 on_both_beds!(the_table_keeps_its_contract);
 
@@ -116,4 +117,32 @@ async fn what_dynamodb_refuses_is_not_a_conflict(table: &dyn Table) {
     }
     assert_eq!(table.query("limits", None).await.unwrap().items, []);
     table.transact(many(MOST_WRITES)).await.unwrap();
+}
+
+/// Against a DynamoDB that cancels the first transactions for these reasons, and takes the next.
+async fn after_cancellations(reasons: Vec<[&'static str; 2]>) -> Result<(), TableError> {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let sdk = stackmend_engine::sdk_config().endpoint_url(format!("http://{}", server.server_addr()));
+    let table = DynamoTable::new(&sdk.region("us-east-1").test_credentials().load().await, "stackmend");
+    std::thread::spawn(move || {
+        let cancellations = reasons.into_iter().map(|codes| {
+            let reasons = codes.map(|code| json!({"Code": code}));
+            (400, json!({"__type": "TransactionCanceledException", "CancellationReasons": reasons}))
+        });
+        for (status, body) in cancellations.chain([(200, json!({}))]) {
+            let response = tiny_http::Response::from_string(body.to_string()).with_status_code(status);
+            server.recv().unwrap().respond(response).unwrap();
+        }
+    });
+    table.transact(vec![put("hot", "a", 0), put("hot", "b", 0)]).await
+}
+
+#[tokio::test]
+async fn a_transaction_that_is_cancelled_for_throttling_is_throttled() {
+    let throttled = ["None", "ThrottlingError"];
+    after_cancellations(vec![throttled]).await.unwrap();
+    let lasting = after_cancellations(vec![throttled; 10]).await;
+    assert!(matches!(lasting, Err(TableError::Call(error)) if error.kind == ErrorKind::Throttled));
+    let lost = after_cancellations(vec![["ConditionalCheckFailed", "ThrottlingError"]]).await;
+    assert!(matches!(lost, Err(TableError::Conflict)));
 }
