@@ -247,8 +247,9 @@ Resources:
     Properties:
       QueueName: !Sub ${Name}-events
       SqsManagedSseEnabled: true
-      VisibilityTimeout: 360
-      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 3}
+      # As Lambda advises: six times intake's timeout plus its batching window, and five receives.
+      VisibilityTimeout: 722
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
 
   DeadLetters:
     Type: AWS::SQS::Queue
@@ -280,7 +281,7 @@ Resources:
     Properties:
       FunctionName: !Sub ${Name}-intake
       CodeUri: ..
-      Timeout: 300
+      Timeout: 120
       Role: !GetAtt IntakeRole.Arn
       LoggingConfig: {LogGroup: !Ref Logs}
 
@@ -603,8 +604,8 @@ Resources:
       Period: 300
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
-      # Longer than a message's three deliveries, after which the other alarm takes over.
-      Threshold: 1200
+      # Past a message's third receive, after which the metric passes over it and the other alarm takes over.
+      Threshold: 1800
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Topic]
 

@@ -10,8 +10,8 @@ use crate::{
     model::{AUDIT_EVENTS_KEPT_FOR, AccountId, AuditEvent, AuditedChange, OuId},
 };
 
-/// CloudTrail can take a quarter of an hour, and the queue then delivers a message three times.
-const LONGEST_DELIVERY: SignedDuration = SignedDuration::from_mins(35);
+/// CloudTrail can take a quarter of an hour, and the queue then delivers a message five times, twelve minutes apart.
+pub const LONGEST_DELIVERY: SignedDuration = SignedDuration::from_mins(70);
 /// Organizations may show a move some time after it was made.
 const READ_LAG: SignedDuration = SignedDuration::from_mins(5);
 

@@ -179,7 +179,7 @@ async fn a_move_without_an_event_is_told_once(kind: BedKind) {
             sweep_and_wait_an_hour(&scene).await;
         }
         scene.sim().silently(|sim| sim.move_account(DEV, &ou(sim, "Sandbox")));
-        for told in [0, 1, 1] {
+        for told in [0, 0, 1, 1] {
             sweep_and_wait_an_hour(&scene).await;
             assert_eq!(messages_with(&scene, NOT_ARRIVING).await.len(), told);
         }
@@ -195,9 +195,9 @@ async fn a_late_or_handled_event_raises_no_alarm(kind: BedKind) {
     scene.after(|sim| sim.move_account(PLAY, &ou(sim, "Prod"))).await;
     scene.move_to(PROD, "Sandbox");
     let late = scene.sim().take_events();
-    for _ in 0..2 {
+    for minutes in [60, 5] {
         scene.run(json!({"trigger": "sweep-instances"})).await;
-        tokio::time::sleep(Duration::from_mins(8)).await;
+        tokio::time::sleep(Duration::from_mins(minutes)).await;
     }
     for event in late {
         scene.deliver(event).await;
