@@ -30,11 +30,16 @@ Parameters:
     Type: String
     Default: ""
     Description: Comma-separated ARNs of stacks imported into StackSets, for the repair role. Wildcards work.
+    MaxLength: 4096
+    ConstraintDescription: must have at most 4,096 characters. Use * to cover several stacks with one ARN.
   PlainStacks:
     Type: String
     Default: ""
     Description: Comma-separated names of the plain stacks that the repair role may reach, with * for any text.
-    AllowedPattern: ([A-Za-z0-9*-]+(,[A-Za-z0-9*-]+)*)?
+    # More would not fit the repair role's policy.
+    MaxLength: 1400
+    AllowedPattern: ([A-Za-z0-9*-]+(,[A-Za-z0-9*-]+){0,69})?
+    ConstraintDescription: must be at most 70 names in 1,400 characters, with only commas between. Use * to cover several.
   ReadPolicy:
     Type: String
     Default: ""
@@ -48,7 +53,7 @@ Conditions:
   HoldsRoles: !Equals [!Ref AWS::Region, !Ref RoleRegion]
   HoldsRepairRole: !And [!Condition HoldsRoles, !Equals [!Ref CreateRepairRole, "true"]]
   HasBoundary: !Not [!Equals [!Ref RepairBoundary, ""]]
-  HasImportedStacks: !Not [!Equals [!Ref ImportedStacks, ""]]
+  RepairsImportedStacks: !And [!Condition HoldsRepairRole, !Not [!Equals [!Ref ImportedStacks, ""]]]
   HasPlainStacks: !Not [!Equals [!Ref PlainStacks, ""]]
   HasReadPolicy: !Not [!Equals [!Ref ReadPolicy, ""]]
   HasOperators: !Not [!Equals [!Ref OperatorPrincipals, ""]]
@@ -190,29 +195,18 @@ Resources:
                   - cloudformation:DeleteChangeSet
                   - cloudformation:DescribeChangeSet
                   - cloudformation:ExecuteChangeSet
-                Resource: !Split
-                  - ","
-                  - !Sub
-                    - arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*${Imported}
-                    - Imported: !If [HasImportedStacks, !Sub ",${ImportedStacks}", ""]
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
                 Condition:
                   StringLike: {cloudformation:ChangeSetName: [stackmend-*, "arn:*:changeSet/stackmend-*"]}
               - Sid: FailedRollbacksOfMemberStacks
                 Effect: Allow
                 Action: cloudformation:ContinueUpdateRollback
-                Resource: !Split
-                  - ","
-                  - !Sub
-                    - arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*${Imported}
-                    - Imported: !If [HasImportedStacks, !Sub ",${ImportedStacks}", ""]
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
               - Effect: Allow
                 Action: [cloudformation:TagResource, cloudformation:UntagResource]
-                Resource: !Split
-                  - ","
-                  - !Sub
-                    - ${Own}:stack/StackSet-*,${Own}:changeSet/stackmend-*${Imported}
-                    - Own: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}
-                      Imported: !If [HasImportedStacks, !Sub ",${ImportedStacks}", ""]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:changeSet/stackmend-*
               # A change set can also create a stack. One that does not exist yet has no id, so /*-* leaves it out.
               - !If
                 - HasPlainStacks
@@ -264,6 +258,38 @@ Resources:
                 Resource: "*"
                 Condition:
                   ForAnyValue:StringEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
+
+  # A role's inline policies share 10,240 characters. A managed policy has 6,144 of its own, which hold the list once.
+
+  ChangeSetsOnImportedStacks:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: RepairsImportedStacks
+    Properties:
+      Roles: [!Ref RepairRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - cloudformation:CreateChangeSet
+              - cloudformation:DeleteChangeSet
+              - cloudformation:DescribeChangeSet
+              - cloudformation:ExecuteChangeSet
+            Resource: !Split [",", !Ref ImportedStacks]
+            Condition:
+              StringLike: {cloudformation:ChangeSetName: [stackmend-*, "arn:*:changeSet/stackmend-*"]}
+
+  RollbacksAndTagsOfImportedStacks:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: RepairsImportedStacks
+    Properties:
+      Roles: [!Ref RepairRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [cloudformation:ContinueUpdateRollback, cloudformation:TagResource, cloudformation:UntagResource]
+            Resource: !Split [",", !Ref ImportedStacks]
 
   ForwardRole:
     Type: AWS::IAM::Role

@@ -58,13 +58,18 @@ Parameters:
     Type: String
     Default: ""
     Description: Comma-separated ARNs of stacks imported into StackSets, for the repair role. Wildcards work.
+    MaxLength: 4096
+    ConstraintDescription: must have at most 4,096 characters. Use * to cover several stacks with one ARN.
   MemberPlainStacks:
     Type: String
     Default: ""
     Description: >-
       Comma-separated names of the plain stacks that the repair role may reach, with * for any text. The policy
       lists them under stacks.
-    AllowedPattern: ([A-Za-z0-9*-]+(,[A-Za-z0-9*-]+)*)?
+    # More would not fit the repair role's policy.
+    MaxLength: 1400
+    AllowedPattern: ([A-Za-z0-9*-]+(,[A-Za-z0-9*-]+){0,69})?
+    ConstraintDescription: must be at most 70 names in 1,400 characters, with only commas between. Use * to cover several.
   MemberReadPolicy:
     Type: String
     Default: ""

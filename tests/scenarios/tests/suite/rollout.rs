@@ -147,6 +147,36 @@ fn the_repair_role_reaches_only_the_plain_stacks_that_are_named_and_that_exist()
     }
 }
 
+const IMPORTED_STACK_POLICIES: [&str; 2] = ["ChangeSetsOnImportedStacks", "RollbacksAndTagsOfImportedStacks"];
+
+#[test]
+fn the_longest_lists_of_stacks_fit_iams_limits() {
+    let longest = |parameter: &str, item: &str, count: usize| {
+        let declared = &Template::member().0["Parameters"][parameter];
+        for key in ["MaxLength", "AllowedPattern"] {
+            assert_eq!(declared[key], Template::hub().0["Parameters"][format!("Member{parameter}")][key]);
+        }
+        let length = declared["MaxLength"].as_u64().unwrap() as usize;
+        format!("{:x<length$}", vec![item; count].join(","))
+    };
+    assert!(Template::text("member.yaml").contains("+){0,69})?"));
+    let plain = longest("PlainStacks", "a", 70);
+    let imported = longest("ImportedStacks", "arn:*:cloudformation:*:*:stack/a", 124);
+    let mut sim = empty_organization();
+    sim.add_account_with_id(ROOT, "payments", PAYMENTS);
+    let parameters =
+        [("MemberRepairRole", "true"), ("MemberPlainStacks", &plain), ("MemberImportedStacks", &imported)];
+    let hub = deploy_hub(&mut sim, "aws", IRELAND, &parameters);
+    let set = roll_out(&mut sim, &hub["Members"]);
+
+    let member = resources(sim.stack((&set, PAYMENTS, VIRGINIA)).unwrap());
+    let size =
+        |policy: &Value| policy["PolicyDocument"].to_string().replace("arn:aws:", "arn:aws-us-gov:").len();
+    let inline: usize = member["RepairRole"]["Policies"].as_array().unwrap().iter().map(size).sum();
+    assert!(inline <= 10_240, "{inline}");
+    assert!(IMPORTED_STACK_POLICIES.iter().all(|id| size(&member[*id]) <= 6_144));
+}
+
 #[test]
 fn the_roles_can_live_in_another_region_and_reach_imported_stacks() {
     let mut sim = empty_organization();
@@ -162,11 +192,10 @@ fn the_roles_can_live_in_another_region_and_reach_imported_stacks() {
     let set = roll_out(&mut sim, &hub["Members"]);
 
     let member = resources(sim.stack((&set, PAYMENTS, IRELAND)).unwrap());
-    let own = format!("arn:aws:cloudformation:*:{PAYMENTS}:stack/StackSet-*");
-    assert_eq!(
-        member["RepairRole"]["Policies"][0]["PolicyDocument"]["Statement"][0]["Resource"],
-        json!([own, imported])
-    );
+    for policy in IMPORTED_STACK_POLICIES.map(|id| &member[id]) {
+        assert_eq!(policy["Roles"], json!([member["RepairRole"]["RoleName"]]));
+        assert_eq!(policy["PolicyDocument"]["Statement"][0]["Resource"], json!([imported]));
+    }
     assert_eq!(member["ReadRole"]["ManagedPolicyArns"][1], format!("arn:aws:iam::{PAYMENTS}:policy/drift"));
 }
 
