@@ -51,8 +51,12 @@ impl DeployedBed {
         let (hub, organization) = (Hub::of(&sim), sim.organization_id().to_owned());
         let sim = Arc::new(Mutex::new(sim));
         let server = Server::start(sim.clone())?;
-        let services =
-            ["AWS_ENDPOINT_URL_CLOUDFORMATION", "AWS_ENDPOINT_URL_ORGANIZATIONS", "AWS_ENDPOINT_URL_STS"];
+        let services = [
+            "AWS_ENDPOINT_URL_ACCOUNT",
+            "AWS_ENDPOINT_URL_CLOUDFORMATION",
+            "AWS_ENDPOINT_URL_ORGANIZATIONS",
+            "AWS_ENDPOINT_URL_STS",
+        ];
         let endpoints = services.map(|name| (name, server.url().to_owned())).into();
         let cloud = LocalCloud::start(hub, &organization, endpoints, options).await?;
         let observers = [("Name", NAME.into()), ("HasChat", options.chat.to_string())];
