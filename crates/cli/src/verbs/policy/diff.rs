@@ -17,7 +17,7 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     file: FileArgs,
-    /// Take sets' targets from this output of `terraform show -json`, of a state or a plan; - is standard input
+    /// Take sets' targets and parameter overrides from this output of `terraform show -json`, of a state or a plan; - is standard input
     #[arg(long, value_name = "JSON")]
     terraform: Option<PathBuf>,
     /// Exit with 2 for changes, 3 if anything may be lost or a guard is taken away, and 1 if that cannot be told

@@ -31,7 +31,7 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     file: FileArgs,
-    /// Take sets' targets from this output of `terraform show -json`; - is standard input
+    /// Take sets' targets and parameter overrides from this output of `terraform show -json`; - is standard input
     #[arg(long, value_name = "STATE")]
     terraform: Option<PathBuf>,
     /// Replace this version and no other; 0 if none has been pushed
