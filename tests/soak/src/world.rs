@@ -64,6 +64,8 @@ pub struct Deployed {
     pub status_reason: Option<String>,
     pub is_protected: bool,
     pub is_imported: bool,
+    /// The ids of the stacks that read its outputs with `Fn::GetStackOutput`.
+    pub readers: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -173,6 +175,10 @@ impl Deployed {
             status_reason: stack.status_reason.clone(),
             is_protected: stack.termination_protection,
             is_imported: sim.is_imported(stack),
+            readers: (sim.stacks(&stack.account))
+                .filter(|other| other.stack_set.is_none() && other.template.body.contains(&stack.name))
+                .map(|other| other.id.clone())
+                .collect(),
         }
     }
 }

@@ -105,6 +105,17 @@ impl Sim {
         self.operate(name, "UpdateStackSet", params)
     }
 
+    /// As with AWS's default of one account at a time.
+    pub fn update_set_slowly(&mut self, name: &str, update: SetUpdate, each_instance: SignedDuration) {
+        let usual = self.settings.operation_duration;
+        let duration = each_instance * (self.set(name).instances().count() as i32 + 1);
+        self.settings.operation_duration = duration;
+        self.update_set(name, update);
+        self.settings.operation_duration = usual;
+        let set = self.set_index(name);
+        self.sets[set].operations.last_mut().expect("it has begun").work.duration = Some(duration);
+    }
+
     /// Adds an override to one instance, keeping those that it has.
     #[track_caller]
     pub fn set_override(&mut self, at @ (set, account, region): At, key: &str, value: &str) -> String {

@@ -29,6 +29,13 @@ impl<'a> Oracle<'a> {
             });
         }
 
+        // In every history, each operation gets to its next instance within ten hours.
+        for event in &evidence.outcome_events {
+            self.require(Rule::MovingOperationIsNotStuck, event.detail["kind"] != "operation-stuck", || {
+                format!("this is not so: {}", event.detail)
+            });
+        }
+
         let policy = &evidence.pushes.last().expect("a policy was pushed").policy;
         let open = further.output["open"].as_array().expect("the output lists what is open");
         for set in further.world.sets.keys() {

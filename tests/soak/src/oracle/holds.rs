@@ -106,6 +106,7 @@ impl<'o, 'a> Held<'o, 'a> {
             }),
             "instances-recorded" => self.finding["target"].as_str().is_some_and(|ou| !is_empty(now, ou)),
             "export-in-use" => deletes_stack && now.stack(place).is_some_and(|stack| stack.is_imported),
+            "output-in-use" => deletes_stack && now.has_listed_reader(place),
             "dependency" if kind == "untagged" => (now.set.instances.iter())
                 .any(|(at, (instance, _))| instance.status != "CURRENT" || !now.faults_at(at).is_empty()),
             "dependency" => now.has_related_fault(place) || now.faults_at(place).len() > 1,

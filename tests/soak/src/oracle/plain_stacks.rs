@@ -4,11 +4,11 @@ use jiff::SignedDuration;
 use serde_json::Value;
 use stackmend_sim::{Actor, Call, Change, Outcome};
 
-use super::{Oracle, Rule, order::UNDER_WAY, writes::is_in_force};
+use super::{Oracle, Rule, differences::Situation, order::UNDER_WAY, writes::is_in_force};
 use crate::{
     REGIONS,
     policy::{LISTED_STACK, Mode, Policy},
-    world::World,
+    world::{AccountRegion, World},
 };
 
 /// The longest invocation: no read before a request is older.
@@ -36,6 +36,14 @@ fn mode_of(stack: &str, world: &World, policy: &Policy) -> Option<Mode> {
     let is_listed =
         name(stack) == LISTED_STACK && part(stack, 3) == REGIONS[0] && member.ancestry.contains(ou);
     (is_listed && member.is_active()).then_some(*mode)
+}
+
+impl Situation<'_> {
+    /// Whether a plain stack that the policy lists reads an output of this instance's stack.
+    pub fn has_listed_reader(&self, place: &AccountRegion) -> bool {
+        let mut readers = self.stack(place).into_iter().flat_map(|stack| &stack.readers);
+        readers.any(|reader| mode_of(reader, self.world, self.policy).is_some())
+    }
 }
 
 fn is_about(finding: &Value, stack: &str) -> bool {

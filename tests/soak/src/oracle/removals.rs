@@ -23,7 +23,9 @@ impl<'a> Oracle<'a> {
             let had_grace = write.rebuilds(place) || write.ever(|now| self.had_grace(write, now, place));
             let can_succeed = write.verb == Verb::Detach
                 || write.ever(|now| now.stack(place).is_none_or(|s| !s.is_protected && !s.is_imported));
+            let is_unread = write.verb == Verb::Detach || write.ever(|now| !now.has_listed_reader(place));
             for (rule, holds, what) in [
+                (Rule::OutputInUseIsKept, is_unread, "deletes a stack whose output a listed stack reads"),
                 (Rule::RemovalHasACause, has_cause, "has no cause"),
                 (Rule::GraceIsOver, had_grace, "came within the grace period"),
                 (Rule::DeletionCanSucceed, can_succeed, "meets termination protection or an export in use"),

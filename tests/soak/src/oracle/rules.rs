@@ -46,7 +46,7 @@ rules! {
         UnlistedStackIsNeverChanged;
     RecordedCause: DroppedTargetWasCovered, RemovalHasACause, GraceIsOver, DeletionCanSucceed;
     NoLoss: DataIsKept, CustomResourceIsLeftAlone, ProtectedAccountLosesNothing, CapHolds, AccountWideResourceIsKept,
-        RoleInUseIsKept, RetainedResourceIsInLedger, CanaryStopsTheRest, TwoFailedCreationsStopTheRest,
+        RoleInUseIsKept, OutputInUseIsKept, RetainedResourceIsInLedger, CanaryStopsTheRest, TwoFailedCreationsStopTheRest,
         GentleRepairIsTriedFirst, DenialLeadsToNoRebuild, ModeOfOriginApplies, RejectedActionDoesNotRun,
         DetachedStackIsInLedger;
     Verified: ClaimIsTrue;
@@ -61,7 +61,7 @@ rules! {
     ShownIsWhatRuns: ShownRepairRuns, ShownHoldStays, LossWasShown;
     Obeys: PauseIsObeyed, StopWasAskedFor, DependsOnIsFollowed, RegionsGoInOrder;
     Converges: SweepsFinish, NoEventIsGivenUp, NoRunReportsABug, NoFaultIsOverlooked, OpenFindingIsTrue,
-        HoldIsTrue, RootIsTriedBeforeGivingUp, PeopleAreTold;
+        HoldIsTrue, RootIsTriedBeforeGivingUp, PeopleAreTold, MovingOperationIsNotStuck;
 }
 
 #[derive(Debug)]

@@ -47,7 +47,7 @@ pub async fn play(seed: u64) -> Evidence {
     let plain_rng = &mut Rng::with_seed(!seed).fork();
     let slow_rng = &mut Rng::with_seed(seed.rotate_left(32)).fork();
     let plain_stacks = match seed % 5 == 1 {
-        true => plain_stacks::add(&mut sim, &cast, &mut policy, plain_rng),
+        true => plain_stacks::add(&mut sim, &cast, &mut policy, seed % 10 == 1, plain_rng),
         false => Vec::new(),
     };
     let switches = format!("switches: {:?}", sim.switches);
@@ -83,10 +83,7 @@ pub async fn play(seed: u64) -> Evidence {
         }
         let deed = plain_stacks::janitor(&mut trial.bed.sim(), &plain_stacks, plain_rng);
         deed.into_iter().for_each(|deed| trial.note(deed));
-        if seed % 7 == 3 {
-            let deed = slow_aws::meddle(&mut trial.bed.sim(), &cast, slow_rng);
-            deed.into_iter().for_each(|deed| trial.note(deed));
-        }
+        let hung = if seed % 7 == 3 { slow_aws::meddle(&mut trial, &cast, slow_rng).await } else { None };
         step(&mut trial, &mut cast, rng).await;
         if chance(rng, 8) {
             trial.run_for(Duration::from_secs(rng.u64(..90))).await;
@@ -107,6 +104,7 @@ pub async fn play(seed: u64) -> Evidence {
         if rng.bool() {
             trial.resume().await;
         }
+        hung.into_iter().for_each(|stack| stack.release(&mut trial));
     }
     let depth = needed_depth(&trial);
     if chance(rng, 50) {
@@ -167,7 +165,7 @@ fn needed_depth(trial: &Trial) -> &'static str {
     let did = |deeds: &[&str]| deeds.iter().any(|deed| trial.has_step(deed));
     if did(&["janitor", "hotfix"]) {
         "drift"
-    } else if did(&["missed-update", "override", "delete-stack", "fail-rollback"]) {
+    } else if did(&["missed-update", "override", "delete-stack", "fail-rollback", "hang-stack"]) {
         "stacks"
     } else {
         "instances"

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Returns their ids. The name, the region and the OU each keep some of them from being listed.
-pub fn add(sim: &mut Sim, cast: &Cast, policy: &mut Policy, rng: &mut Rng) -> Vec<String> {
+pub fn add(sim: &mut Sim, cast: &Cast, policy: &mut Policy, read_outputs: bool, rng: &mut Rng) -> Vec<String> {
     let mode = *pick(rng, &[Mode::Auto, Mode::Auto, Mode::Auto, Mode::Approve, Mode::Report]);
     policy.listed_stack = Some((cast.ous[0].clone(), mode));
     let mut stacks = Vec::new();
@@ -18,10 +18,17 @@ pub fn add(sim: &mut Sim, cast: &Cast, policy: &mut Policy, rng: &mut Rng) -> Ve
         for (region, name) in
             [(REGIONS[0], LISTED_STACK), (REGIONS[0], "scratch"), (REGIONS[1], LISTED_STACK)]
         {
-            stacks.push(sim.add_stack(account, region, name, STATELESS));
+            let producer = sim.stack((&*cast.sets[0].0, &**account, region)).filter(|_| read_outputs);
+            let template = producer.map_or(STATELESS.into(), |stack| reader_of(&stack.name));
+            stacks.push(sim.add_stack(account, region, name, &template));
         }
     }
     stacks
+}
+
+fn reader_of(stack: &str) -> String {
+    let output = format!("{{'Fn::GetStackOutput': {{StackName: {stack}, OutputName: Team}}}}");
+    STATELESS.replace("Runs the nightly check", &output)
 }
 
 pub fn janitor(sim: &mut Sim, stacks: &[String], rng: &mut Rng) -> Option<String> {

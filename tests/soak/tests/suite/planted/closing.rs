@@ -48,6 +48,10 @@ pub fn a_hold_that_the_policy_does_not_bear_out(evidence: &mut Evidence) {
     rules(evidence).for_each(|rules| rules.mode = Mode::Auto);
 }
 
+pub fn a_false_alarm_about_an_operation(evidence: &mut Evidence) {
+    evidence.outcome_events[0].detail["kind"] = "operation-stuck".into();
+}
+
 pub fn a_finding_without_a_message(evidence: &mut Evidence) {
     evidence.messages.clear();
 }

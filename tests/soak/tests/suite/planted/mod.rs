@@ -81,6 +81,7 @@ planted! {
         OVERRIDE_DELETES_TRAIL => losses::a_condition_that_deletes_a_trail_past_the_cap;
     AccountWideResourceIsKept: DROP_SECOND_REGION => losses::dropping_the_only_region_with_the_role;
     RoleInUseIsKept: DELETE_INSTANCE => losses::deleting_the_execution_role_of_another_set;
+    OutputInUseIsKept: DELETE_INSTANCE => plain_stacks::deleting_a_stack_whose_output_is_read;
     RetainedResourceIsInLedger: DELETE_INSTANCE => losses::a_retained_role_that_the_ledger_lacks;
     CanaryStopsTheRest: DELETE_IN_THREE_ACCOUNTS => losses::a_second_deletion_after_misleading_words,
         DELETE_IN_THREE_ACCOUNTS => losses::a_second_deletion_that_no_event_tells_of,
@@ -147,6 +148,7 @@ planted! {
         OUT_OF_REACH => closing::a_rejection_that_nobody_made,
         REPORTED => closing::side_effects_with_no_outside_edit;
     RootIsTriedBeforeGivingUp: OUT_OF_REACH => closing::giving_up_without_a_try_under_the_root;
+    MovingOperationIsNotStuck: REPORTED => closing::a_false_alarm_about_an_operation;
     PeopleAreTold: REPORTED => closing::a_finding_without_a_message;
 }
 
