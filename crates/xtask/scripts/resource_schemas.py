@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
@@ -18,7 +19,11 @@ HEADER = """\
 #   name        the properties that together are unique: what it belongs to, and last its own name
 #   single      an account has one in each region
 #   stable      the attributes, and Ref, that an update in place leaves as they are
-#   tags        the property that holds its tags, where that is not Tags"""
+#   tags        the property that holds its tags, where that is not Tags
+#   write-only  the service need not return these
+#   any-case    the service stores these in a letter case of its own"""
+
+FOLDS_CASE = re.compile(r"\$(lower|upper)case\([\w.]+\)")
 
 
 def paths(pointers: list[str]) -> list[str]:
@@ -35,6 +40,9 @@ class Schema:
         self.replace = set(paths(document.get("createOnlyProperties", []))) - self.read_only
         self.may_replace = set(paths(document.get("conditionalCreateOnlyProperties", [])))
         self.tags = paths([document.get("tagging", {}).get("tagProperty", "Tags")])[0].split("/")[0]
+        self.write_only = paths(document.get("writeOnlyProperties", []))
+        transforms = document.get("propertyTransform", {})
+        self.any_case = paths([path for path, rule in transforms.items() if FOLDS_CASE.match(rule)])
         if "handlers" not in document:
             # A legacy schema records neither conditional nor nested replacement. Tags have neither.
             self.may_replace |= self.settable - {self.tags}
@@ -87,6 +95,8 @@ class Schema:
             "name": self.name(),
             "stable": sorted(self.stable()),
             "tags": [self.tags] if self.tags != "Tags" else [],
+            "write-only": sorted(self.write_only),
+            "any-case": sorted(self.any_case),
         }
         yield from (f" {fact} {' '.join(words)}" for fact, words in facts.items() if words)
         if self.is_single():

@@ -43,7 +43,7 @@ fn each_correction_is_of_a_property_that_the_schema_has() {
             kinds.iter().filter_map(|kind| fact(lines, kind)).flatten().collect()
         };
         let known = words(GENERATED[type_name], &["replace", "may-replace", "update"]);
-        for path in words(lines, &["replace", "may-replace", "update", "name"]) {
+        for path in words(lines, &["replace", "may-replace", "update", "name", "any-case"]) {
             assert!(known.contains(&path.split('/').next().unwrap()), "{type_name} {path}");
         }
         for kind in lines
@@ -52,7 +52,7 @@ fn each_correction_is_of_a_property_that_the_schema_has() {
             .filter_map(|line| line.split_whitespace().next())
         {
             assert!(
-                ["replace", "may-replace", "update", "name", "single", "stable"].contains(&kind),
+                ["replace", "may-replace", "update", "name", "single", "stable", "any-case"].contains(&kind),
                 "{type_name}"
             );
         }
