@@ -2,11 +2,15 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Envelope, Event, MAX_NAME, Malformed, caller, matching::Matching};
 use crate::{model::Resource, template::resource_types::name_in};
+
+/// In days. It is also the default, for keys and for secrets.
+const LONGEST_WINDOW: i64 = 30;
 
 static CALLS: LazyLock<Vec<DeleteCall>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../data/deletions.json")).expect("deletions.json is valid")
@@ -28,6 +32,8 @@ struct DeleteCall {
     /// The call sets attributes, and counts only where the policy is among them.
     #[serde(default)]
     policy_only: bool,
+    /// The request field that says for how many days the resource can be saved.
+    window: Option<String>,
     types: BTreeMap<String, Matching>,
 }
 
@@ -99,8 +105,21 @@ pub(super) fn call(event: Envelope, name: &str) -> Result<Option<Event>, Malform
         region,
         global: row.global,
         deletions,
+        recoverable_until: row.window.as_ref().and_then(|window| recoverable_until(event.detail, window)),
         actor: caller::actor(event),
     }))
+}
+
+/// KMS has written its `deletionDate` in several forms, so the request's days stand in for one that is not ISO 8601.
+fn recoverable_until(detail: &Value, window: &str) -> Option<Timestamp> {
+    let time = |value: &Value| value.as_str()?.parse::<Timestamp>().ok();
+    let (request, at) = (&detail["requestParameters"], time(&detail["eventTime"])?);
+    if request["forceDeleteWithoutRecovery"] == true {
+        return Some(at);
+    }
+    let days = request[window].as_i64().unwrap_or(LONGEST_WINDOW).clamp(0, LONGEST_WINDOW);
+    time(&detail["responseElements"]["deletionDate"])
+        .or_else(|| at.checked_add(SignedDuration::from_hours(24 * days)).ok())
 }
 
 impl DeleteCall {
@@ -133,4 +152,27 @@ fn texts_at<'a>(request: &'a Value, path: &str) -> Vec<&'a str> {
         .filter_map(Value::as_str)
         .filter(|text| is_sane(text))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_deadline_is_the_replys_or_else_follows_from_the_request() {
+        for (request, date, until) in [
+            (json!({"days": 7}), "2027-01-09T03:00:00Z", "2027-01-09T03:00:00Z"),
+            (json!({"days": 7}), "Jan 8, 2027 0:00:00 AM", "2027-01-08T00:00:00Z"),
+            (json!({}), "", "2027-01-31T00:00:00Z"),
+            (json!({"forceDeleteWithoutRecovery": true}), "2027-01-09T03:00:00Z", "2027-01-01T00:00:00Z"),
+        ] {
+            let detail = json!({
+                "eventTime": "2027-01-01T00:00:00Z", "requestParameters": request,
+                "responseElements": {"deletionDate": date},
+            });
+            assert_eq!(recoverable_until(&detail, "days"), until.parse().ok());
+        }
+    }
 }

@@ -55,6 +55,8 @@ pub enum Event {
         /// The service is global, so the stack may be in any region.
         global: bool,
         deletions: Vec<Deletion>,
+        /// When a key or a secret goes for good.
+        recoverable_until: Option<jiff::Timestamp>,
         actor: Option<String>,
     },
     OperationEnded {

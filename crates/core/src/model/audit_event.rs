@@ -26,6 +26,9 @@ pub struct AuditEvent {
     /// Where a move began and ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ous: Vec<OuId>,
+    /// When a deleted key or secret goes for good.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recoverable_until: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +49,7 @@ pub enum AuditedChange {
 
 impl AuditEvent {
     pub fn new(at: Timestamp, actor: Option<String>, call: String, change: AuditedChange) -> Self {
-        Self { at, actor, call, change, ous: Vec::new() }
+        Self { at, actor, call, change, ous: Vec::new(), recoverable_until: None }
     }
 
     pub fn describe(&self) -> String {

@@ -113,6 +113,7 @@ fn a_policy_on_a_role_that_the_template_does_not_show_is_suspected_by_its_name()
         let mut world = World::new();
         let change = AuditedChange::DeletedResource { name: name.into(), stack: Some(id("stack")) };
         world.audit_events.push(AuditEvent {
+            recoverable_until: None,
             ous: Vec::new(),
             at: now(),
             actor: None,

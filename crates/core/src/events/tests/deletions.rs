@@ -47,6 +47,7 @@ events:DeleteRule {"name":"a","eventBusName":"bus"} Events::Rule bus|a other|a
 events:DeleteRule {"name":"a","eventBusName":"bus"} Events::Rule a b
 events:DeleteRule {"name":"a","eventBusName":"@event-bus/bus"} Events::Rule @rule/bus/a @rule/a
 kms:ScheduleKeyDeletion {"keyId":"@key/1234"} KMS::Key 1234 5678
+kms:ScheduleKeyDeletion {"keyId":"mrk-12"} KMS::ReplicaKey mrk-12 mrk-56
 kms:DeleteAlias {"aliasName":"alias/a"} KMS::Alias alias/a alias/b
 ssm:DeleteParameter {"name":"/a/x"} SSM::Parameter /a/x /b/x
 ssm:DeleteParameters {"names":["/a","/b"]} SSM::Parameter /b /c
@@ -127,6 +128,7 @@ fn a_deletion_carries_the_envelopes_origin_and_the_call_without_its_version() {
         region: region(),
         global: false,
         deletions: vec![Deletion { call: "lambda:DeleteFunction".into(), name: "a".into() }],
+        recoverable_until: None,
         actor: Some(JANITOR.into()),
     };
     assert_eq!(delete("lambda:DeleteFunction20150331", json!({"functionName": "a"})), Some(event));

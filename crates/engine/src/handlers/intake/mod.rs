@@ -171,7 +171,7 @@ impl Batch<'_> {
                 self.note(
                     Subject::Account(account),
                     message,
-                    AuditEvent { at, actor, call, change: AuditedChange::ChangedMembership, ous },
+                    AuditEvent { ous, ..AuditEvent::new(at, actor, call, AuditedChange::ChangedMembership) },
                 );
             }
             Event::ExecutionStopped { execution } => executions::after_stop(self.engine, &execution).await?,
@@ -219,7 +219,7 @@ impl Batch<'_> {
                     self.look_at(EventKind::Deletion, message, place);
                 }
             }
-            Event::ResourcesDeleted { account, region, global, deletions, actor } => {
+            Event::ResourcesDeleted { account, region, global, deletions, recoverable_until, actor } => {
                 let record = self.record(&account).await?;
                 let mut owners = vec![BTreeSet::new(); deletions.len()];
                 for place in suspect_places(&account, &region, global, &record) {
@@ -245,6 +245,7 @@ impl Batch<'_> {
                         let change =
                             AuditedChange::DeletedResource { name: clip(&deletion.name, 300), stack };
                         let event = AuditEvent::new(at, actor.clone(), deletion.call.clone(), change);
+                        let event = AuditEvent { recoverable_until, ..event };
                         self.note(Subject::Account(account.clone()), message, event);
                     }
                 }
