@@ -26,6 +26,9 @@ static TABLE: LazyLock<BTreeMap<String, Vec<&'static str>>> = LazyLock::new(|| {
     cells.map(|(name, columns)| (format!("AWS::{name}"), columns.split(' ').collect())).collect()
 });
 
+/// For which the janitor has a key or a secret wait.
+pub(crate) const WAITING_DAYS: i64 = 10;
+
 const UNLISTED: &[&str] = &["-", "{name}", "cloudformation:{region}:{account}:resource/{id}", "none"];
 const WITHOUT_DRIFT_DETECTION: &[&str] =
     &["AWS::IAM::Policy", "AWS::SNS::TopicPolicy", "AWS::SQS::QueuePolicy"];
@@ -101,6 +104,15 @@ impl<'a> ResourceType<'a> {
         Some(properties[property].as_str().and_then(|value| value.parse().ok()).unwrap_or(default))
     }
 
+    /// The field of its delete call that says for how many days it can be saved.
+    pub fn waiting_period_field(self) -> Option<&'static str> {
+        match self.name {
+            "AWS::KMS::Key" => Some("pendingWindowInDays"),
+            "AWS::SecretsManager::Secret" => Some("recoveryWindowInDays"),
+            _ => None,
+        }
+    }
+
     pub fn needs_iam_capability(self) -> bool {
         self.is_global() && self.name != "AWS::IAM::OIDCProvider"
     }
@@ -170,6 +182,9 @@ impl<'a> ResourceType<'a> {
         };
         let mut request: Value = serde_json::from_str(request).expect("the table holds valid JSON");
         self.fill_strings(&mut request, resource.naming());
+        if let Some(field) = self.waiting_period_field() {
+            request[field] = WAITING_DAYS.into();
+        }
         Some((service, name, request))
     }
 

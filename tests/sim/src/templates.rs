@@ -116,3 +116,41 @@ Resources:
       TemplateURL: https://templates.s3.amazonaws.com/nested.yaml
       Parameters: {Release: !Ref Release}
 ";
+
+/// What differs from its template with no edit: a scaled service, a name that is stored in lower case, a write-only
+/// property, and a trust policy that names a role. The key and the secret can be saved after their deletion.
+pub const RESTLESS: &str = "\
+Resources:
+  Role:
+    Type: AWS::IAM::Role
+    Properties: {RoleName: !Sub '${AWS::StackName}-porter'}
+  Trusting:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: 'sts:AssumeRole', Principal: {AWS: !GetAtt Role.Arn}}]
+  Rule:
+    Type: AWS::Events::Rule
+    Properties: {Description: Nightly, ScheduleExpression: rate(1 day), Tags: [{Key: team, Value: core}]}
+  Service:
+    Type: AWS::ECS::Service
+    Properties: {DesiredCount: 2, HealthCheckGracePeriodSeconds: 30}
+  Target:
+    Type: AWS::ApplicationAutoScaling::ScalableTarget
+    Properties:
+      ResourceId: !Sub service/default/${Service.Name}
+      ScalableDimension: ecs:service:DesiredCount
+      MinCapacity: 2
+      MaxCapacity: 20
+  Endpoint:
+    Type: AWS::DMS::Endpoint
+    Properties: {EndpointIdentifier: Orders, Username: Loader}
+  Function:
+    Type: AWS::Lambda::Function
+    Properties: {Code: {ZipFile: pass}}
+  Key:
+    Type: AWS::KMS::Key
+  Secret:
+    Type: AWS::SecretsManager::Secret
+    Properties: {Name: !Sub '${AWS::StackName}-token'}
+";

@@ -109,6 +109,24 @@ impl Sim {
         )
     }
 
+    /// Someone cancels the deletion of a key and enables it, or restores a secret.
+    pub fn cancel_deletion(&mut self, account: &str, physical_id: &str) {
+        let now = self.now;
+        self.estate_mut(account).cancel_deletion(physical_id, now);
+    }
+
+    /// Auto scaling changes a top-level property. That is nobody's edit, so the journal does not have it.
+    #[track_caller]
+    pub fn auto_scale<'a>(
+        &mut self,
+        stack: impl Into<StackRef<'a>>,
+        logical_id: &str,
+        property: &str,
+        value: impl Into<Value>,
+    ) {
+        self.live_mut(stack.into(), logical_id).properties[property] = with_string_scalars(value.into());
+    }
+
     /// Someone changes a top-level property by hand. Drift sees it only if the template sets it.
     #[track_caller]
     pub fn hotfix(&mut self, at: At, logical_id: &str, property: &str, value: impl Into<Value>) {
@@ -179,6 +197,7 @@ impl Sim {
         let (now, by, mut applied) = (self.now, Deployer::direct(&Actor::Janitor), Applied::default());
         let estate = self.estate_mut(&live.account);
         estate.remove_live(live, now);
+        estate.begin_waiting_period(live, now);
         let policies = estate.detach_policies(live, now, &mut applied);
         let subject = live.stack_id.as_ref().map_or_else(Subject::default, |id| estate.stacks[id].subject());
         let change = Change::ResourceDestroyed(live.reference());

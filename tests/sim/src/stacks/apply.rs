@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::principals::is_only_a_lost_grant;
 use super::{Estate, LiveResource, Plan, Resource, ResourceChange, Stack, Step};
 use crate::attached_policies::is_attached_policy;
 use crate::resource_types::ResourceType;
@@ -75,6 +76,9 @@ impl Estate {
                 false => self.live_of(&stack.region, resource),
             };
             let reason = match (step, existing) {
+                (Step::Add | Step::Replace | Step::Restore, None) if self.is_pending_deletion(&stack.region, resource) => {
+                    "You can't create this secret because a secret with this name is already scheduled for deletion.".into()
+                }
                 (Step::Add | Step::Replace | Step::Restore, Some(taken)) => {
                     match taken.stack_id.as_ref().filter(|owner| self.stacks[*owner].deleted.is_none()) {
                         Some(owner) => format!("{physical_id} already exists in stack {owner}"),
@@ -174,10 +178,14 @@ impl Estate {
         let Some(live) = self.live_mut(region, resource) else { return };
         let kind = ResourceType::of(&resource.resource_type);
         let retention = kind.retention(&live.properties);
-        for property in &change.properties {
+        // Setting back a difference that was only reported changes nothing.
+        let differing =
+            Vec::from_iter(change.properties.iter().filter(|it| live.properties[&it.name] != it.after));
+        for property in &differing {
             live.properties[&property.name] = property.after.clone();
         }
-        applied.changes.push(match change.is_drifted() {
+        let reverts = differing.iter().any(|it| it.drifted && !is_only_a_lost_grant(&it.before, &it.after));
+        applied.changes.push(match reverts {
             true => Change::ResourceReverted(resource.reference()),
             false => Change::ResourceModified(resource.reference()),
         });

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Estate, Resource, Stack, changed_properties};
 use crate::Switches;
 use crate::api::time;
-use crate::resource_types::ResourceType;
+use crate::resource_types::{ResourceType, leaf};
 
 /// What goes wrong whenever one resource is checked.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,14 @@ pub enum DriftFault {
     Skipped,
     /// A tag is reported as removed although nobody touched it.
     FalseTags,
+    /// This top-level property is reported as removed, since the service does not return it.
+    WriteOnly(String),
+    /// The service stores this top-level property in lower case.
+    LowerCase(String),
+    /// A drift-aware change set does not see that auto scaling sets the capacity, and sets it back.
+    ScalingNotRecognized,
+    /// This top-level property is reported as the template has it, whatever it is, as key policies have been.
+    NotCompared(String),
 }
 
 #[derive(Debug)]
@@ -40,6 +48,40 @@ pub(crate) struct DriftVerdict {
 }
 
 impl Stack {
+    /// The properties that are expected of a resource and those that are read. Drift detection and drift-aware
+    /// change sets see the same.
+    pub(super) fn expected_and_read(&self, resource: &Resource, live: &Value) -> (Value, Value) {
+        let (mut expected, mut read) = (resource.properties.clone(), live.clone());
+        match self.drift_faults.get(&resource.logical_id) {
+            Some(DriftFault::FalseTags) => {
+                let (key, value) = self.tags.first_key_value().map_or(("owner", "platform"), |(k, v)| (k, v));
+                if expected["Tags"].is_null() {
+                    expected["Tags"] = json!([{"Key": key, "Value": value}]);
+                }
+                read["Tags"] = json!([]);
+            }
+            Some(DriftFault::WriteOnly(property)) => read[property] = Value::Null,
+            Some(DriftFault::LowerCase(property)) => {
+                read[property] = live[property].as_str().map(str::to_lowercase).into();
+            }
+            Some(DriftFault::NotCompared(property)) => read[property] = expected[property].clone(),
+            Some(DriftFault::Fails(_) | DriftFault::Skipped | DriftFault::ScalingNotRecognized) | None => {}
+        }
+        (expected, read)
+    }
+
+    /// Whether a drift-aware change set leaves the property alone, as one that AWS manages.
+    pub(super) fn leaves_to_auto_scaling(&self, resource: &Resource, property: &str) -> bool {
+        let scales_it = |other: &Resource| {
+            let target =
+                ["ResourceId", "AutoScalingGroupName"].iter().find_map(|it| other.properties[it].as_str());
+            target.is_some_and(|target| leaf(target) == leaf(&resource.physical_id))
+        };
+        ["DesiredCount", "DesiredCapacity", "ProvisionedThroughput"].contains(&property)
+            && self.resources.values().any(scales_it)
+            && self.drift_faults.get(&resource.logical_id) != Some(&DriftFault::ScalingNotRecognized)
+    }
+
     pub(crate) fn check_detectable(&self) -> Result<(), String> {
         match self.status {
             "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "UPDATE_ROLLBACK_COMPLETE" | "UPDATE_ROLLBACK_FAILED" => {
@@ -117,22 +159,19 @@ impl Estate {
             return Some(result);
         }
         let mut differences = Vec::new();
-        let changes =
-            actual.map(|actual| changed_properties(&resource.properties, actual)).unwrap_or_default();
+        let (expected, actual) = actual.map(|live| stack.expected_and_read(resource, live)).unzip();
+        let expected = expected.unwrap_or_else(|| resource.properties.clone());
+        let changes = actual.as_ref().map(|actual| changed_properties(&expected, actual)).unwrap_or_default();
         for change in changes.iter().filter(|change| !change.before.is_null()) {
             compare(format!("/{}", change.name), &change.before, &change.after, &mut differences);
-        }
-        if actual.is_some() && fault == Some(&DriftFault::FalseTags) {
-            let (key, value) = stack.tags.first_key_value().map_or(("owner", "platform"), |(k, v)| (k, v));
-            compare("/Tags/0".into(), &json!({"Key": key, "Value": value}), &Value::Null, &mut differences);
         }
         result["StackResourceDriftStatus"] = json!(match actual {
             None => "DELETED",
             Some(_) if differences.is_empty() => "IN_SYNC",
             Some(_) => "MODIFIED",
         });
-        result["ExpectedProperties"] = resource.properties.to_string().into();
-        result["ActualProperties"] = actual.map(Value::to_string).into();
+        result["ExpectedProperties"] = expected.to_string().into();
+        result["ActualProperties"] = actual.as_ref().map(Value::to_string).into();
         result["PropertyDifferences"] = differences.into();
         Some(result)
     }

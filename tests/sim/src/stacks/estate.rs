@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Definition, Detection, HostedTemplates, LiveResource, Plan, Resource, Stack};
 use crate::attached_policies::Holder;
 use crate::error::{ApiError, ApiResult};
-use crate::resource_types::ResourceType;
+use crate::resource_types::{ResourceType, WAITING_DAYS};
 
 /// Type, region (empty where names are account-wide) and physical id.
 type LiveKey = (String, String, String);
@@ -49,6 +49,8 @@ pub(crate) struct Estate {
     /// The roles, users, groups, queues and topics that have been deleted. Any other that a policy
     /// names is taken to have been made outside CloudFormation.
     pub deleted_holders: BTreeSet<LiveKey>,
+    /// The keys and secrets that were deleted outside CloudFormation, each with the end of its waiting period.
+    pub pending_deletion: BTreeMap<LiveKey, (LiveResource, Timestamp)>,
     /// By region and key.
     pub ssm: BTreeMap<(String, String), String>,
     pub change_sets: BTreeMap<String, ChangeSet>,
@@ -100,6 +102,30 @@ impl Estate {
         self.live.get_mut(&live_key(region, &resource.resource_type, &resource.physical_id))
     }
 
+    /// AWS promises no time by which a secret is purged, and here it never is.
+    pub fn is_pending_deletion(&self, region: &str, resource: &Resource) -> bool {
+        self.pending_deletion.contains_key(&live_key(region, &resource.resource_type, &resource.physical_id))
+    }
+
+    /// Does nothing for a type that has none.
+    pub fn begin_waiting_period(&mut self, live: &LiveResource, now: Timestamp) {
+        let waits = ResourceType::of(&live.resource_type).waiting_period_field().is_some();
+        let key = live_key(&live.region, &live.resource_type, &live.physical_id);
+        self.pending_deletion.extend(
+            waits.then(|| (key, (live.clone(), now + SignedDuration::from_hours(24 * WAITING_DAYS)))),
+        );
+    }
+
+    /// Nothing happens once the waiting period is over.
+    pub fn cancel_deletion(&mut self, physical_id: &str, now: Timestamp) {
+        let key = self.pending_deletion.keys().find(|(.., id)| id == physical_id).cloned();
+        if let Some((live, _)) =
+            key.and_then(|key| self.pending_deletion.remove(&key)).filter(|(_, end)| now < *end)
+        {
+            self.add_live(live);
+        }
+    }
+
     pub fn add_live(&mut self, live: LiveResource) {
         let key = live_key(&live.region, &live.resource_type, &live.physical_id);
         self.deleted_holders.remove(&key);
@@ -109,6 +135,7 @@ impl Estate {
     pub fn remove_live(&mut self, live: &LiveResource, now: Timestamp) {
         let key = live_key(&live.region, &live.resource_type, &live.physical_id);
         self.live.remove(&key);
+        self.forget_principal(live);
         if Holder::of(&live.resource_type).is_some() {
             self.deleted_holders.insert(key);
         }

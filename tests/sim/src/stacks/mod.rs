@@ -8,6 +8,7 @@ mod lifecycle;
 mod nested;
 mod plan;
 mod policies;
+mod principals;
 mod rollback;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -88,7 +89,7 @@ pub struct Stack {
     pub(crate) drift_checked: Option<Timestamp>,
     pub(crate) drift_status: &'static str,
     /// By logical id.
-    pub(crate) drift_faults: BTreeMap<String, DriftFault>,
+    pub drift_faults: BTreeMap<String, DriftFault>,
     pub(crate) rollback_blocker: Option<Blocker>,
     #[serde(skip)]
     pub(crate) failed_update: Option<Box<FailedUpdate>>,

@@ -181,8 +181,12 @@ impl Estate {
         let sees_drift = revert_drift && kind.reverts_drift();
         let live = self.live_of(&stack.region, before);
         if let Some(live) = live.filter(|_| sees_drift) {
-            for drift in changed_properties(&live.properties, &before.properties) {
-                if !drift.after.is_null() && !kind.is_immutable(&drift.name) {
+            let (expected, read) = stack.expected_and_read(before, &live.properties);
+            for drift in changed_properties(&read, &expected) {
+                if !drift.after.is_null()
+                    && !kind.is_immutable(&drift.name)
+                    && !stack.leaves_to_auto_scaling(before, &drift.name)
+                {
                     properties.retain(|change| change.name != drift.name);
                     let after = resource.properties[&drift.name].clone();
                     properties.push(PropertyChange { after, drifted: true, ..drift });
