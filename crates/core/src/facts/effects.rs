@@ -3,11 +3,10 @@
 use super::{Facts, InstanceView, SetView, Stop};
 use crate::{
     finding::Action,
-    model::{AccountRegion, Instance, Modification, Overrides, Resource, Stack, Values, is_mask},
+    model::{AccountRegion, Instance, Overrides, Resource, Stack, Values, is_mask},
     template::{
         Deployment, Effect, Reach, ResourceEffect, effects_of_deletion, effects_of_revert,
-        effects_of_rollback, effects_of_update,
-        resource_types::{holds_tags, is_custom},
+        effects_of_rollback, effects_of_update, resource_types::is_custom,
     },
     text::question_marks,
 };
@@ -22,20 +21,6 @@ impl Stack {
                     .any(|it| question_marks::is_same(it.0, key) && question_marks::is_same(it.1, value))
         };
         self.tags.iter().all(|tag| is_in(tags, tag)) && tags.iter().all(|tag| is_in(&self.tags, tag))
-    }
-}
-
-impl Modification {
-    /// The edits other than those of tags, which AWS often reports falsely.
-    pub(crate) fn edited_properties(&self, resource: &Resource) -> Vec<String> {
-        let mut properties: Vec<_> = self.differences.iter().map(|it| it.property().to_owned()).collect();
-        if properties.is_empty() {
-            return vec!["a property that AWS does not name".into()];
-        }
-        properties.retain(|property| !holds_tags(&resource.type_name, property));
-        properties.sort();
-        properties.dedup();
-        properties
     }
 }
 
@@ -130,7 +115,8 @@ impl InstanceView<'_> {
                         if deletes { Effect::Shrink } else { Effect::Create },
                     )
                 };
-                let effects = drift.deleted().map(create).chain(effects_of_revert(drift));
+                let effects =
+                    drift.deleted().map(create).chain(effects_of_revert(&facts.edits(place, stack)?));
                 facts.with_nested_stacks(place, stack, effects.collect())
             }),
             Action::ContinueRollback { .. } => of_stack(&|stack| {

@@ -4,6 +4,7 @@
 //! reads it, and the caller tries again. If the read failed, diagnosis stops with its error. So no
 //! decision can mistake an unread fact for an absent one.
 
+mod edits;
 mod effects;
 mod instance_view;
 mod live_effects;

@@ -108,7 +108,7 @@ impl Hold {
                 format!("the change set also {}. Approve if that is acceptable", list(effects))
             }
             Self::ComesBackEmpty(resources) => {
-                format!("{} would come back empty. Approve, then restore its data", list(resources))
+                format!("{} would come back empty. Approve only if it cannot be recovered", list(resources))
             }
             Self::Leftovers(resources) => format!(
                 "the set's template retains {} under a fixed name. If it outlived the stack, remove it, then approve",

@@ -47,6 +47,8 @@ pub enum ResourceChange {
     Recreates,
     #[strum(to_string = "reverts an outside edit of")]
     RevertsEdit,
+    #[strum(to_string = "undoes the auto scaling of")]
+    UndoesScaling,
 }
 
 impl ResourceChange {

@@ -4,7 +4,7 @@ use super::names;
 use crate::{
     facts::{InstanceView, Stop},
     finding::{Finding, Hold, ResourceChange},
-    model::{Allowance, Kind, Modification, Resource, Stack},
+    model::{Allowance, Kind, Resource, Stack},
     template::resource_types::restores_unasked,
     text::list,
 };
@@ -13,17 +13,13 @@ impl InstanceView<'_> {
     /// Returns the resources to restore.
     pub(super) fn check_restore(&self, finding: &mut Finding, stack: &Stack) -> Result<Vec<Resource>, Stop> {
         let drift = self.facts.drift(self.place, &stack.id)?;
+        let edits = self.facts.edits(self.place, stack)?;
         finding
             .side_effects
-            .extend(drift.modified().map(|(resource, _)| ResourceChange::RevertsEdit.of(resource)));
+            .extend(edits.modified().map(|(resource, _)| ResourceChange::RevertsEdit.of(resource)));
         finding.side_effects.sort();
         finding.side_effects.dedup();
-        // A change set leaves alone the tags that the template does not have.
-        let only_adds_tags = |(resource, modification): (&Resource, &Modification)| {
-            modification.edited_properties(resource).is_empty()
-                && modification.differences.iter().all(|difference| difference.is_addition)
-        };
-        if !(self.may_revert() || drift.modified().all(only_adds_tags)) {
+        if !(self.may_revert() || edits.results.is_empty()) {
             finding.hold(Hold::SideEffects(finding.side_effects.clone()));
         }
         let empty = names(drift.deleted().filter(|resource| !restores_unasked(&resource.type_name)));
@@ -49,6 +45,6 @@ impl InstanceView<'_> {
         if drift.deleted().next().is_some() {
             finding.hold(Hold::Dependency(format!("the deletion of {}", list(drift.deleted()))));
         }
-        Ok(drift.modified().map(|(resource, _)| resource.clone()).collect())
+        Ok(self.facts.edits(self.place, stack)?.modified().map(|(resource, _)| resource.clone()).collect())
     }
 }

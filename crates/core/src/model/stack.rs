@@ -136,6 +136,8 @@ pub struct Change {
     pub may_replace: bool,
     pub was_deleted: bool,
     pub was_modified: bool,
+    /// The top-level properties that it sets, but not those that only follow another resource. None if AWS does not say.
+    pub properties: Option<Vec<String>>,
 }
 
 #[derive(Debug)]

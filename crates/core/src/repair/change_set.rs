@@ -1,9 +1,14 @@
 //! Reads a change set before it is executed.
 
+use std::collections::BTreeMap;
+
 use crate::{
     finding::{Action, Finding, Outcome, ResourceChange, SideEffect},
-    model::{Change, ChangeAction, ChangeSet, Resource},
-    template::{Effect, Template, TypeClass, resource_types::class_of},
+    model::{AccountRegion, Change, ChangeAction, ChangeSet, LiveProperties, Resource, Stack},
+    template::{
+        Cause, DriftedStack, Effect, Template, TypeClass, can_be_scaled,
+        resource_types::{class_of, holds_tags},
+    },
 };
 
 /// What to do about a change set, as it stands.
@@ -40,16 +45,77 @@ impl ChangeSetStep {
     }
 }
 
+/// The resources to read again before [`objections`]: a change set does not say why a resource differs.
+pub fn in_doubt<'a>(finding: &Finding, changes: &'a [Change]) -> Vec<&'a Resource> {
+    let Some(action) = finding.action.as_ref().filter(|it| it.reverts_drift()) else { return Vec::new() };
+    let is_planned = |resource: &Resource| {
+        action.reverts().iter().any(|it| it.is_declared_like(resource))
+            || finding.side_effects.contains(&ResourceChange::RevertsEdit.of(resource))
+    };
+    let modified = changes.iter().filter(|it| it.was_modified && it.action != ChangeAction::Sync);
+    modified.map(|it| &it.resource).filter(|it| !is_planned(it) || can_be_scaled(&it.type_name)).collect()
+}
+
+/// Why each top-level property differs, by logical id. Of the resources [`in_doubt`], as far as AWS showed them.
+pub type Causes = BTreeMap<String, Vec<(String, Cause)>>;
+
+pub fn causes_of(
+    finding: &Finding,
+    (at, stack, template): (&AccountRegion, &Stack, &Template),
+    read: &[(&Resource, LiveProperties)],
+) -> Causes {
+    let deleted = finding.action.iter().flat_map(Action::restores).collect();
+    let drifted = DriftedStack { at, stack, template: Some(template), deleted };
+    let of_one = |(resource, live): &(&Resource, LiveProperties)| {
+        let LiveProperties::Shown(modification) = live else { return None };
+        let causes = drifted.causes(resource, modification).into_iter();
+        Some((resource.logical_id.clone(), causes.map(|(it, cause)| (it.property().into(), cause)).collect()))
+    };
+    read.iter().filter_map(of_one).collect()
+}
+
 /// Everything that the change set does beyond the repair, if some of it is not yet part of the plan.
 /// `template` is the stack's own.
-pub fn objections(finding: &Finding, changes: &[Change], template: &Template) -> Option<Vec<SideEffect>> {
-    let mut effects: Vec<_> =
-        changes.iter().filter_map(|change| side_effect(finding, change, template)).collect();
+pub fn objections(
+    finding: &Finding,
+    changes: &[Change],
+    template: &Template,
+    causes: &Causes,
+) -> Option<Vec<SideEffect>> {
+    let (mut effects, in_doubt) = (Vec::new(), in_doubt(finding, changes));
+    for change in changes {
+        let causes = causes.get(&change.resource.logical_id).map(Vec::as_slice);
+        effects.extend(side_effect(finding, change, template, causes.unwrap_or_default()));
+        if in_doubt.contains(&&change.resource) && may_undo_scaling(change, causes) {
+            effects.push(ResourceChange::UndoesScaling.of(&change.resource));
+        }
+    }
     effects.sort();
     effects.iter().any(|effect| !finding.side_effects.contains(effect)).then_some(effects)
 }
 
-fn side_effect(finding: &Finding, change: &Change, template: &Template) -> Option<SideEffect> {
+/// AWS says that it leaves a scaled capacity alone. Only the change set shows whether it has recognized this one.
+fn may_undo_scaling(change: &Change, causes: Option<&[(String, Cause)]>) -> bool {
+    let is_set = |property| change.properties.as_ref().is_none_or(|set| set.contains(property));
+    causes.map_or(can_be_scaled(&change.resource.type_name), |causes| {
+        causes.iter().any(|(property, cause)| *cause == Cause::AutoScaling && is_set(property))
+    })
+}
+
+/// Whether all that it sets back are differences that nobody made.
+fn reverts_no_edit(change: &Change, causes: &[(String, Cause)]) -> bool {
+    let is_tags = |property: &str| holds_tags(&change.resource.type_name, property);
+    let is_explained = |set: &String| causes.iter().any(|(it, _)| it == set || is_tags(it) && is_tags(set));
+    causes.iter().map(|(_, cause)| *cause).max().is_some_and(|worst| worst != Cause::Edit)
+        && change.properties.iter().flatten().all(is_explained)
+}
+
+fn side_effect(
+    finding: &Finding,
+    change: &Change,
+    template: &Template,
+    causes: &[(String, Cause)],
+) -> Option<SideEffect> {
     let (resource, action) = (&change.resource, finding.action.as_ref()?);
     let among =
         |resources: &[Resource]| resources.iter().any(|known| known.logical_id == resource.logical_id);
@@ -80,7 +146,7 @@ fn side_effect(finding: &Finding, change: &Change, template: &Template) -> Optio
     if change.was_deleted {
         Some(ResourceChange::Recreates.of(resource))
     } else if change.was_modified {
-        Some(ResourceChange::RevertsEdit.of(resource))
+        (!reverts_no_edit(change, causes)).then(|| ResourceChange::RevertsEdit.of(resource))
     } else {
         (!re_points).then(|| ResourceChange::Changes.of(resource))
     }

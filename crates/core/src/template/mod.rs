@@ -1,6 +1,7 @@
 //! CloudFormation templates: what they declare, and what an update would do to a stack's resources.
 
 pub mod constraints;
+mod edits;
 mod evaluate;
 mod functions;
 mod impact;
@@ -10,6 +11,7 @@ mod numbers;
 mod outline;
 mod parse;
 mod policies;
+pub mod principals;
 mod pseudo_parameters;
 pub mod resource_types;
 mod schema;
@@ -26,6 +28,7 @@ use std::{
     sync::Arc,
 };
 
+pub use edits::{Cause, DriftedStack, can_be_scaled};
 pub use impact::{
     Deployment, Effect, Reach, ResourceEffect, StackUpdate, effects_of_creation, effects_of_deletion,
     effects_of_revert, effects_of_rollback, effects_of_update, effects_of_update_with_tags,

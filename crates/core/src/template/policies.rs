@@ -7,6 +7,7 @@ use super::{
     Deployment,
     evaluate::Evaluator,
     functions::{concatenate, may_vanish},
+    principals::shows_deleted_principal,
     value::{CONCATENATE, IF, REF, Value},
 };
 use crate::{
@@ -98,6 +99,10 @@ impl DeclaredPolicy {
     /// `actual` is the document on one holder. None if it has none, or is gone itself.
     pub fn compare(&self, actual: Option<&str>) -> PolicyState {
         let Some(actual) = actual else { return PolicyState::Deleted };
+        // That is no grant, whatever the template's expression stands for.
+        if shows_deleted_principal(&self.document(), actual) {
+            return PolicyState::Modified;
+        }
         let Ok(actual) = serde_json::from_str(actual).map(|json| Value::of_json(&json)) else {
             return PolicyState::PartlyCompared;
         };

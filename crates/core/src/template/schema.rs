@@ -49,6 +49,16 @@ impl Schema {
         self.both("may-replace").into_iter().filter(|path| !overruled.contains(path)).collect()
     }
 
+    /// The service need not return these.
+    pub fn write_only_paths(self) -> Vec<&'static str> {
+        self.both("write-only")
+    }
+
+    /// The service stores these in a letter case of its own.
+    pub fn any_case_paths(self) -> Vec<&'static str> {
+        self.both("any-case")
+    }
+
     /// Every top-level property that a template can set.
     pub fn properties(self) -> Vec<&'static str> {
         let paths = ["replace", "may-replace", "update"].into_iter().flat_map(|kind| self.both(kind));

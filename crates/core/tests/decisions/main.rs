@@ -3,12 +3,14 @@
 mod batches;
 mod checker;
 mod diagnosis;
+mod edits;
 mod failures;
 mod losses;
 mod other_people;
 mod plain_stacks;
 mod planner;
 mod policies;
+mod recovery;
 mod report;
 mod resources;
 mod stack_states;

@@ -20,13 +20,13 @@ fn an_edit_is_reverted_only_where_allowed_and_nothing_is_lost() {
         ("resource-modified revert-resource", |w| retention(w, "7")),
         ("resource-modified revert-resource data-loss", |w| retention(w, "365")),
         ("resource-modified revert-resource data-loss", |w| retention(w, "null")),
-        ("", |w| _ = w.edit("Role", "Tags", "[1]", "[2]")),
+        ("", |w| _ = w.edit("Role", "Tags", r#"{"a": "1"}"#, "null")),
         ("", |w| {
             w.deploy("Resources: {Disk: {Type: 'AWS::EFS::FileSystem'}}").edit(
                 "Disk",
                 "FileSystemTags",
-                "[1]",
-                "[2]",
+                r#"{"a": "1"}"#,
+                "null",
             );
         }),
         ("resource-modified revert-resource needs-approval", |w| {
@@ -58,9 +58,12 @@ fn one_change_set_restores_and_reverts_only_if_both_are_allowed() {
         ("resource-deleted restore-resource", |w| {
             _ = w.deploy(TWO).delete("Role").edit("Topic", "Tags", "null", "[1]")
         }),
-        ("resource-deleted restore-resource side-effects", |w| {
-            w.deploy(TWO).delete("Role").edit("Topic", "Tags", "[1]", "[2]");
-        }),
+        (
+            "resource-deleted restore-resource side-effects; resource-modified revert-resource needs-approval dependency",
+            |w| {
+                w.deploy(TWO).delete("Role").edit("Topic", "Tags", "[1]", "[2]");
+            },
+        ),
     ]);
 }
 

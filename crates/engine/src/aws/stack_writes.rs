@@ -33,7 +33,20 @@ fn change_from(change: &api::ResourceChange) -> Change {
         may_replace: change.replacement().is_some_and(|replacement| *replacement != api::Replacement::False),
         was_deleted: drift == Some("DELETED"),
         was_modified: drift == Some("MODIFIED"),
+        properties: (!change.details().is_empty())
+            .then(|| change.details().iter().filter_map(property_set_by).collect::<Option<_>>())
+            .flatten(),
     }
+}
+
+/// None if it sets nothing, or only follows another resource. Some(None) if it does not say what it sets.
+fn property_set_by(detail: &api::ResourceChangeDetail) -> Option<Option<String>> {
+    let Some(target) = detail.target() else { return Some(None) };
+    let follows = detail.change_source().is_some_and(|source| source.as_str().starts_with("Resource"));
+    let only_syncs = target.attribute_change_type().is_some_and(|it| it.as_str() == "SyncWithActual");
+    let attribute = target.attribute().map(|it| it.as_str()).filter(|it| *it != "Properties");
+    (!only_syncs && (!follows || target.drift().is_some()))
+        .then(|| target.name().or(attribute).map(Into::into))
 }
 
 impl Aws {

@@ -106,7 +106,9 @@ impl Examination<'_> {
             finding.hold(Hold::Blocked(reason.into()));
         }
         let prepared = self.specify(&mut action, &mut finding, read_member).and_then(|()| {
-            instance.map_or(Ok(()), |instance| self.preflight(&mut action, &mut finding, instance, idle))
+            let Some(instance) = instance else { return Ok(()) };
+            self.preflight(&mut action, &mut finding, instance, idle)?;
+            if read_member { self.hold_for_recovery(&action, &mut finding, instance) } else { Ok(()) }
         });
         match prepared {
             Ok(()) => {}

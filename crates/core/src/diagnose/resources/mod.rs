@@ -1,6 +1,9 @@
 //! The findings about a stack's resources.
 
+mod edit_check;
+mod grants;
 mod policy_check;
+mod recovery;
 mod resource_check;
 mod slow_deletions;
 
@@ -80,6 +83,13 @@ impl Examination<'_> {
         if sentences.is_empty() {
             return Ok(());
         }
+        for fault in deleted {
+            let resource = Resource { physical_id: fault.physical_id.clone(), ..fault.resource.clone() };
+            sentences.extend(self.advice_on(&resource, self.deletion_of(&resource)?));
+        }
+        sentences
+            .extend(suspected.iter().filter_map(|(resource, event)| self.advice_on(resource, Some(event))));
+        sentences.extend(self.warning_of_unseen_grants(stack)?);
         // The tags are evidence: once the set has more of them, the janitor may leave the resource alone.
         let mut names = logical_ids(deleted);
         names.extend(suspected.iter().map(|(resource, _)| resource.logical_id.clone()));
@@ -119,8 +129,9 @@ impl Examination<'_> {
             .map(|fault| format!("{} of {}", fault.properties.join(" and "), fault.resource))
             .collect();
         let summary = format!(
-            "Changed outside CloudFormation: {}.{}",
+            "Changed outside CloudFormation: {}.{}{}",
             list(&edits),
+            grants::explanation(&check.lost_grants),
             out_of_reach(modified, "set back")
         );
         let mut finding = self.finding(Kind::ResourceModified, summary, &edits);

@@ -7,7 +7,7 @@ use crate::{
     facts::{Probe, attempted},
     finding::StackPart,
     model::{ReadError, Resource, StackState},
-    template::{DeclaredPolicy, Deployment, PolicyState},
+    template::{DeclaredPolicy, Deployment, PolicyState, principals::shows_deleted_principal},
 };
 
 impl<'a> Examination<'a> {
@@ -61,6 +61,9 @@ impl<'a> Examination<'a> {
             ((PolicyState::Modified, actual), _) => {
                 check.modified.push(at.fault(resource, false, vec!["PolicyDocument".into()]));
                 let values = (policy.document(), actual.unwrap_or_default().to_owned());
+                if shows_deleted_principal(&values.0, &values.1) {
+                    check.lost_grants.push(name.logical_id);
+                }
                 check.values.push(self.changed_value(at, resource, "/PolicyDocument", values)?);
             }
             (_, Some(error)) => check.fail(StackPart::Resource(name), error),

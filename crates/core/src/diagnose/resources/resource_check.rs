@@ -8,8 +8,8 @@ use crate::{
     facts::{Probe, Stop, attempted},
     finding::{FailureClass, StackPart, Unchecked},
     model::{
-        AuditEvent, AuditedChange, Drift, DriftStatus, ErrorKind, Modification, ReadError, Resource, Stack,
-        StackId, StackState, is_mask,
+        AuditEvent, AuditedChange, Drift, DriftStatus, ErrorKind, ReadError, Resource, Stack, StackId,
+        StackState, is_mask,
     },
     template::{DeclaredPolicy, resource_types::is_custom},
 };
@@ -27,6 +27,8 @@ pub struct ChangedValue {
 pub(super) struct Fault {
     /// With the logical id `Nested.Resource` if it is in a nested stack.
     pub resource: Resource,
+    /// Kept apart, since it may be built from a parameter.
+    pub physical_id: Option<String>,
     /// A drift-aware change set on the instance's stack can put it right.
     pub is_in_reach: bool,
     /// The edited ones.
@@ -37,6 +39,8 @@ pub(super) struct Fault {
 pub(super) struct ResourceCheck<'a> {
     pub deleted: Vec<Fault>,
     pub modified: Vec<Fault>,
+    /// Those of the modified whose policy names a deleted role or user.
+    pub lost_grants: Vec<String>,
     /// Deleted policies whose role, queue or topic the stack does not create. That may be gone itself.
     pub on_outside_holders: Vec<String>,
     /// Nested stacks in no healthy status, each with the stacks from the instance's down to itself.
@@ -80,7 +84,12 @@ impl<'a> Nesting<'a> {
     }
 
     pub(super) fn fault(&self, resource: &Resource, is_drift: bool, properties: Vec<String>) -> Fault {
-        Fault { resource: self.name(resource), is_in_reach: is_drift && self.stacks.len() == 1, properties }
+        Fault {
+            resource: self.name(resource),
+            physical_id: resource.physical_id.clone(),
+            is_in_reach: is_drift && self.stacks.len() == 1,
+            properties,
+        }
     }
 }
 
@@ -210,24 +219,6 @@ impl<'a> Examination<'a> {
             Ok(None) => check.deleted.push(at.fault(resource, false, Vec::new())),
             Err(error) => check.fail(StackPart::Resource(name), error),
         }
-        Ok(())
-    }
-
-    fn note_edit(
-        &self,
-        at: &Nesting<'a>,
-        resource: &Resource,
-        modification: &Modification,
-        check: &mut ResourceCheck<'a>,
-    ) -> Result<(), Probe> {
-        let properties = modification.edited_properties(resource);
-        for difference in &modification.differences {
-            if properties.iter().any(|property| property == difference.property()) {
-                let values = (difference.expected.clone(), difference.actual.clone());
-                check.values.push(self.changed_value(at, resource, &difference.path, values)?);
-            }
-        }
-        check.modified.extend((!properties.is_empty()).then(|| at.fault(resource, true, properties)));
         Ok(())
     }
 

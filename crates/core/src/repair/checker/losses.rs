@@ -127,9 +127,9 @@ impl Checker<'_> {
     ) -> Result<Vec<ResourceEffect>, Refusal> {
         let is_loss = |it: &ResourceEffect| it.effect.is_loss();
         if change == Change::Revert {
-            let Some(Ok(drift)) = self.facts.drift.get(id) else { return Err(UNREAD) };
             let Some(Ok(Some(stack))) = self.facts.stacks.get(id) else { return Err(UNREAD) };
-            let effects = self.facts.with_nested_stacks(&instance.place(), stack, effects_of_revert(drift));
+            let edits = self.facts.edits(&instance.place(), stack).map_err(|_| UNREAD)?;
+            let effects = self.facts.with_nested_stacks(&instance.place(), stack, effects_of_revert(&edits));
             return Ok(effects.map_err(|_| UNREAD)?.into_iter().filter(is_loss).collect());
         }
         let (Some(Ok(Some(stack))), Some(Ok(template))) =

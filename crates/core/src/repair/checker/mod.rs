@@ -125,12 +125,11 @@ impl Checker<'_> {
             instance.ok_or(Refusal("the stack is not that of an instance which the rollout has reached"))?;
         // A change set with no parameters of its own deploys the stack as it is, and undoes its drift.
         let Some(parameters) = finding.action.as_ref().and_then(Action::parameters) else {
-            let drift = stack.and_then(|id| self.facts.drift.get(id)?.as_ref().ok());
-            let drift = drift.ok_or(Refusal("the stack's drift was not read"))?;
-            let mut differences = drift.modified().flat_map(|(_, modification)| &modification.differences);
+            let stack = stack.and_then(|id| self.facts.stacks.get(id)?.as_ref().ok()?.as_ref());
+            let edits = stack.and_then(|stack| self.facts.edits(&instance.place(), stack).ok());
+            let edits = edits.ok_or(Refusal("the stack's drift was not read"))?;
             require(
-                self.is_allowed(finding, Allowance::RevertResource)
-                    || differences.all(|it| it.is_addition && it.property().contains("Tag")),
+                self.is_allowed(finding, Allowance::RevertResource) || edits.results.is_empty(),
                 "it would revert someone's edit",
             )?;
             return self.check_losses(finding, instance, Change::Revert);

@@ -12,7 +12,7 @@ use crate::{
     template::value::Value,
 };
 
-/// An edit can be what keeps data: setting a longer retention back shrinks it.
+/// `drift` has only the edits. An edit can be what keeps data: setting a longer retention back shrinks it.
 pub fn effects_of_revert(drift: &Drift) -> Vec<ResourceEffect> {
     sorted(drift.modified().map(|(resource, modification)| {
         let effect = effect(resource, modification).unwrap_or(Effect::Unknown);

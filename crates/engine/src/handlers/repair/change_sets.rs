@@ -3,7 +3,7 @@
 use stackmend_core::{
     finding::{FailureClass, Finding, Outcome, SideEffect},
     model::{ErrorKind, StackId},
-    repair::{ChangeSetStep, objections},
+    repair::{ChangeSetStep, causes_of, in_doubt, objections},
 };
 
 use super::{Progress, Worker, recheck::Recheck, settle::SURELY_SENT, submit::SEND_WITHIN};
@@ -186,7 +186,14 @@ impl Worker<'_> {
                     return Ok(ChangeSetProgress::Decided(Outcome::Failed { reason, class }, true));
                 }
             };
-        if let Some(effects) = objections(finding, &changes, &aws.template(place, stack).await?.parsed()) {
+        let (template, mut read) = (aws.template(place, stack).await?, Vec::new());
+        for resource in in_doubt(finding, &changes) {
+            read.push((resource, aws.live_properties(place, stack, resource).await?));
+        }
+        let described = if read.is_empty() { None } else { aws.stack(place, stack).await? };
+        let causes = described.map(|it| causes_of(finding, (place, &it, &template.parsed()), &read));
+        if let Some(effects) = objections(finding, &changes, &template.parsed(), &causes.unwrap_or_default())
+        {
             return Ok(ChangeSetProgress::Decided(Outcome::Declined(effects), true));
         }
         if ReadSet::any_in_progress(
