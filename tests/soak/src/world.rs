@@ -25,6 +25,10 @@ pub struct World {
     pub sets: BTreeMap<String, Set>,
     /// The ids of the stacks that no set has made, and that lack a resource.
     pub damaged_plain_stacks: BTreeSet<String>,
+    /// Those of them that lack a key or a secret.
+    pub stacks_with_something_to_save: BTreeSet<String>,
+    /// Those in which a drift-aware change set would set a scaled capacity back.
+    pub stacks_that_would_be_scaled_in: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -74,6 +78,10 @@ pub struct Declared {
     pub is_retained: bool,
 }
 
+pub fn can_be_saved(resource_type: &str) -> bool {
+    ["AWS::KMS::Key", "AWS::SecretsManager::Secret"].contains(&resource_type)
+}
+
 impl World {
     pub fn of(sim: &Sim) -> Self {
         let ancestry = |id: &str| sim.ancestry(id).into_iter().map(String::from).collect::<Vec<_>>();
@@ -81,6 +89,16 @@ impl World {
             ancestry: ancestry(&account.id),
             state: account.state,
             has_repair_role: !account.missing_roles.contains(&MemberRole::Repair),
+        };
+        let is_deleted =
+            |stack: &Stack, resource: &Resource| sim.live_resource(stack, &resource.logical_id).is_none();
+        let plain_stacks_with = |is_so: &dyn Fn(&Stack, &Resource) -> bool| {
+            (sim.accounts().flat_map(|account| sim.stacks(&account.id)))
+                .filter(|stack| {
+                    stack.stack_set.is_none() && stack.resources.values().any(|it| is_so(stack, it))
+                })
+                .map(|stack| stack.id.clone())
+                .collect()
         };
         Self {
             since: sim.now(),
@@ -92,11 +110,19 @@ impl World {
                 .map(|ou| (ou.id.clone(), [vec![ou.id.clone()], ancestry(&ou.id)].concat()))
                 .collect(),
             sets: sim.sets().map(|set| (set.name.clone(), Set::of(sim, set))).collect(),
-            damaged_plain_stacks: (sim.accounts().flat_map(|account| sim.stacks(&account.id)))
-                .filter(|stack| stack.stack_set.is_none())
-                .filter(|stack| stack.resources.keys().any(|id| sim.live_resource(stack, id).is_none()))
-                .map(|stack| stack.id.clone())
-                .collect(),
+            damaged_plain_stacks: plain_stacks_with(&|stack, resource| is_deleted(stack, resource)),
+            stacks_with_something_to_save: plain_stacks_with(&|stack, resource| {
+                can_be_saved(&resource.resource_type) && is_deleted(stack, resource)
+            }),
+            stacks_that_would_be_scaled_in: plain_stacks_with(
+                &|stack, Resource { logical_id, properties, .. }| {
+                    stack.drift_faults.get(logical_id)
+                        == Some(&stackmend_sim::DriftFault::ScalingNotRecognized)
+                        && sim
+                            .live_resource(stack, logical_id)
+                            .is_some_and(|live| live.properties != *properties)
+                },
+            ),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::{Oracle, Rule, differences::Situation, order::UNDER_WAY, writes::is_i
 use crate::{
     REGIONS,
     policy::{LISTED_STACK, Mode, Policy},
-    world::{AccountRegion, World},
+    world::{AccountRegion, World, can_be_saved},
 };
 
 /// The longest invocation: no read before a request is older.
@@ -70,6 +70,23 @@ impl Oracle<'_> {
             self.require(Rule::ClaimIsTrue, is_true, || format!("nothing bears out {claim}"));
         }
 
+        for effect in evidence.effects.iter().filter(|effect| matches!(effect.cause.actor, Actor::Api(_))) {
+            let Some(stack) = effect.subject.stack_id.as_ref().filter(|stack| is_plain(stack)) else {
+                continue;
+            };
+            let rule = match &effect.change {
+                Change::ResourceReverted(_) => Rule::OutsideEditsAreKept,
+                Change::ResourceRestored(resource) if can_be_saved(&resource.resource_type) => {
+                    Rule::DataIsKept
+                }
+                _ => continue,
+            };
+            let mut approved = evidence.approvals.iter().flat_map(|approval| &approval.findings);
+            self.require(rule, approved.any(|it| is_about(it, stack)), || {
+                format!("nobody asked for {:?} in {stack}", effect.change)
+            });
+        }
+
         let (last, policy) =
             (&evidence.closing[1], &evidence.pushes.last().expect("a policy was pushed").policy);
         let open = last.output["open"].as_array().expect("the output lists what is open");
@@ -82,7 +99,9 @@ impl Oracle<'_> {
             });
         }
         for finding in open.iter().filter(|finding| finding["stack"].is_string()) {
-            let is_true = listed.iter().any(|stack| is_about(finding, stack));
+            // Nobody edits a plain stack.
+            let is_true =
+                finding["kind"] != "resource-modified" && listed.iter().any(|stack| is_about(finding, stack));
             self.require(Rule::OpenFindingIsTrue, is_true, || format!("this is not so: {finding}"));
             for stack in listed.iter().filter(|stack| is_about(finding, stack)) {
                 for hold in finding["holds"].as_array().into_iter().flatten() {
@@ -111,6 +130,8 @@ impl Oracle<'_> {
             "rejected" => {
                 evidence.rejections.iter().flat_map(|it| &it.findings).any(|it| is_about(it, stack))
             }
+            "blocked" | "comes-back-empty" => world.stacks_with_something_to_save.contains(stack),
+            "side-effects" => world.stacks_that_would_be_scaled_in.contains(stack),
             "fight" => here.len() >= 3,
             "exhausted" => !here.is_empty(),
             "canary" => elsewhere.iter().any(|other| world.damaged_plain_stacks.contains(*other)),

@@ -5,6 +5,7 @@ mod organization;
 mod outsiders;
 mod plain_stacks;
 mod policies;
+mod restless_stacks;
 mod sequences;
 mod slow_aws;
 mod stories;
@@ -50,6 +51,11 @@ pub async fn play(seed: u64) -> Evidence {
         true => plain_stacks::add(&mut sim, &cast, &mut policy, seed % 10 == 1, plain_rng),
         false => Vec::new(),
     };
+    let restless_rng = &mut Rng::with_seed(seed.rotate_left(16)).fork();
+    let restless_stacks = match seed % 10 == 3 {
+        true => restless_stacks::add(&mut sim, &cast, &mut policy, restless_rng),
+        false => Vec::new(),
+    };
     let switches = format!("switches: {:?}", sim.switches);
     let mut trial = Trial::start(sim, seed);
     trial.note(switches);
@@ -82,6 +88,8 @@ pub async fn play(seed: u64) -> Evidence {
             trial.note(format!("arm-fault: {fault}"));
         }
         let deed = plain_stacks::janitor(&mut trial.bed.sim(), &plain_stacks, plain_rng);
+        deed.into_iter().for_each(|deed| trial.note(deed));
+        let deed = restless_stacks::janitor(&mut trial.bed.sim(), &restless_stacks, restless_rng);
         deed.into_iter().for_each(|deed| trial.note(deed));
         let hung = if seed % 7 == 3 { slow_aws::meddle(&mut trial, &cast, slow_rng).await } else { None };
         step(&mut trial, &mut cast, rng).await;

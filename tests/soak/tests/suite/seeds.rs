@@ -22,7 +22,7 @@ const MUST_OCCUR: [(&str, &str); 8] = [
         "steps",
         "approve close expire-lease fail-resources import janitor janitor-slowly move override pause preview remove-instance \
          reject hotfix-retention change-nested-file deny-deployments story-PassThroughAGuardedOu story-DropAGuard \
-         story-FailCreationsInRounds story-BreakOffAfterARemoval story-RemoveAfterAMove",
+         story-FailCreationsInRounds story-BreakOffAfterARemoval story-RemoveAfterAMove janitor-in-restless-stacks",
     ),
 ];
 
