@@ -15,6 +15,9 @@ probes! {
         => ["Add DELETED, then IN_SYNC", "Modify DELETED, then IN_SYNC", "SyncWithActual DELETED, then IN_SYNC"];
     revert_shows_edits: "A REVERT_DRIFT change set shows each outside edit that it would undo."
         => ["Modify MODIFIED"];
+    revert_names_properties: "A REVERT_DRIFT change set names the properties that it sets back." => ["DisplayName"];
+    drift_beside_change_set: "A resource's drift can be read while a REVERT_DRIFT change set waits, which then still works."
+        => ["MODIFIED, then IN_SYNC"];
 }
 
 async fn drift_in_sync(lab: &Lab) -> Result<String> {
@@ -50,6 +53,27 @@ async fn revert_shows_edits(lab: &Lab) -> Result<String> {
     lab.outsider.edit_topic(&stack).await?;
     stack.revert_drift().send().await?;
     Ok(planned_changes(&stack).await?.unwrap_or("no changes".into()))
+}
+
+async fn revert_names_properties(lab: &Lab) -> Result<String> {
+    let stack = lab.stack().await?;
+    lab.outsider.edit_topic(&stack).await?;
+    stack.revert_drift().send().await?;
+    let change_set = stack.computed_change_set().await?;
+    let details = changes_in(&change_set).into_iter().flat_map(|change| change.details());
+    Ok(Vec::from_iter(details.filter_map(|detail| detail.target()?.name())).join(", "))
+}
+
+async fn drift_beside_change_set(lab: &Lab) -> Result<String> {
+    let stack = lab.stack().await?;
+    lab.outsider.edit_topic(&stack).await?;
+    stack.revert_drift().send().await?;
+    stack.computed_change_set().await?;
+    let read = lab.member.detect_stack_resource_drift().stack_name(&stack.id).logical_resource_id("Topic");
+    let read = read.send().await?;
+    let status = word(read.stack_resource_drift().and_then(|it| it.stack_resource_drift_status()));
+    stack.execute().await?;
+    Ok(format!("{status}, then {}", stack.drift().await?))
 }
 
 pub(super) async fn delete_and_restore(lab: &Lab, stack: &Stack<'_>) -> Result<String> {
