@@ -192,8 +192,8 @@ Resources:
       # The command line refuses to push a policy that uses any other.
       Description: >-
         Events for stackmend. Policy features: allow:continue-rollback allow:recreate-removed allow:revert-resource
-        disposable kind:operation-stuck kind:resource-modified kind:stack-broken modes region-order set-patterns
-        stacks target-lists unstated-on-removal
+        disposable hidden-overrides kind:operation-stuck kind:resource-modified kind:stack-broken modes region-order
+        set-patterns stacks target-lists unstated-on-removal
       Policy:
         Version: "2012-10-17"
         Statement:

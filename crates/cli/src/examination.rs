@@ -39,7 +39,7 @@ pub async fn round(
 pub fn notices(survey: &Survey) -> Vec<String> {
     let is_busy = |owner: &Owner| survey.busy.iter().any(|set| set.id == *owner);
     let lacks_role = survey.estimated.iter().any(|key| !is_busy(&key.owner)).then(|| {
-        "Some accounts could not be read through the member read role. There, what a repair would do is taken \
+        "Some accounts could not be read through the member read role, or not in time. There, what a repair would do is taken \
          from the set's template and from the open findings, and the hub may hold it for further reasons."
             .into()
     });

@@ -66,7 +66,8 @@ pub async fn decide(
             settled: run.settled,
         };
         let found = std::mem::take(&mut survey.findings);
-        let round = round::decide(found, policy, &records, run.approval.as_ref(), engine.now());
+        let mut round = round::decide(found, policy, &records, run.approval.as_ref(), engine.now());
+        survey.declined.iter().for_each(|(finding, effects)| round.decline(finding, effects));
         let is_reserved = match removals.filter(|it| is_run && it.value != round.removals) {
             Some(removals) => {
                 let saved = store.save(&mut Stored { value: round.removals.clone(), ..removals }).await;

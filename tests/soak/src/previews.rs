@@ -23,6 +23,8 @@ impl Trial {
     pub async fn preview_and_run(&mut self, policy: Option<Policy>, depth: &str) {
         self.stop_faults().await;
         self.note(format!("preview: {}", if policy.is_some() { "push" } else { depth }));
+        let sent_before =
+            String::from_iter(self.bed.sim().writes().iter().map(|call| call.params.to_string()));
         let engine = &self.bed.engine();
         let (context, depth, input) = match &policy {
             Some(policy) => {
@@ -38,8 +40,10 @@ impl Trial {
         }
         let output = self.run_to_rest(input).await;
         let events = self.bed.outcome_events().await.into_iter().map(|event| event.detail);
-        let tried =
-            events.filter(|it| it["run_id"] == output["run_id"] && it["outcome"].is_string()).collect();
+        // The run also reports on the requests of earlier runs that broke off.
+        let is_new = |it: &Value| !it["operation_id"].as_str().is_some_and(|id| sent_before.contains(id));
+        let tried = events.filter(|it| it["run_id"] == output["run_id"] && it["outcome"].is_string());
+        let tried = tried.filter(is_new).collect();
         let left_open = output["open"].as_array().cloned().unwrap_or_default();
         self.previews.push(Preview { is_complete, shown, tried, left_open });
     }

@@ -126,17 +126,14 @@ fn entry(
             remarks.extend(gaps);
             rules
         }
-        // Dropping them would have stackmend take back the overrides that it has sent.
         (placed, _) => {
-            let rules = earlier["parameters"].as_array().cloned().unwrap_or_default();
-            if !rules.is_empty() || declared.deployments.iter().any(|it| it.overrides.iter().next().is_some())
-            {
-                let why = if placed.is_ok() { "which parameters are NoEcho" } else { "where they apply" };
-                remarks.push(format!(
-                    "its overrides in the policy stay as they were, since it is not known {why}"
-                ));
-            }
-            rules
+            let rule = overrides::all_hidden(declared, &earlier["parameters"]);
+            let why = if placed.is_ok() { "which parameters are NoEcho" } else { "where they apply" };
+            remarks.extend(
+                rule.iter()
+                    .map(|_| format!("its overrides are left to Terraform, since it is not known {why}")),
+            );
+            Vec::from_iter(rule)
         }
     };
     if !rules.is_empty() {

@@ -7,7 +7,13 @@ use serde_json::{Value, json};
 use stackmend_core::{template::Parameter, text::list};
 use stackmend_engine::aws::AccountListing;
 
-use super::targets::{Reach, by_region, reached_by, under};
+use super::{
+    DeclaredSet,
+    targets::{Reach, by_region, reached_by, under},
+};
+
+/// In place of a value that is not taken. The override is then left to Terraform.
+const HIDDEN: &str = "****";
 
 /// In the order in which rules must stand, since later ones win.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +63,15 @@ pub fn rules(
     (rules.collect(), gaps.notices())
 }
 
+/// For a set whose overrides cannot be placed: every key that is or was overridden is left to Terraform.
+pub fn all_hidden(set: &DeclaredSet, earlier: &Value) -> Option<Value> {
+    let stored = earlier.as_array().into_iter().flatten().filter_map(|rule| rule["values"].as_object());
+    let present = set.deployments.iter().flat_map(|it| it.overrides.iter().map(|(key, _)| key));
+    let keys = present.chain(stored.flat_map(|values| values.keys().map(String::as_str)));
+    let values = Values::from_iter(keys.map(|key| (key, HIDDEN)));
+    (!values.is_empty()).then(|| json!({"values": values}))
+}
+
 /// Where one key has which value, in one region.
 fn places<'a>(
     (key, parameter): (&'a str, &Parameter),
@@ -95,8 +110,8 @@ fn places<'a>(
 }
 
 fn undisputed(given: Given<'_>) -> BTreeMap<&str, &str> {
-    let only = given.into_iter().filter(|(_, values)| values.len() == 1);
-    only.filter_map(|(id, values)| Some((id, (*values.first()?)?))).collect()
+    let only = |values: BTreeSet<_>| values.first().copied().flatten().filter(|_| values.len() == 1);
+    given.into_iter().map(|(id, values)| (id, only(values).unwrap_or(HIDDEN))).collect()
 }
 
 impl Gaps<'_> {
@@ -104,12 +119,12 @@ impl Gaps<'_> {
         let gaps = [
             (
                 &self.hidden,
-                "is NoEcho, sensitive or without a value, and is not taken. An instance that stackmend creates gets the \
-                 set's value, unless the policy's `parameters` has one",
+                "is NoEcho, sensitive or without a value, and is left to Terraform. An instance that would lack it is \
+                 created only with approval",
             ),
             (
                 &self.disputed,
-                "has several values for one instance, and is not taken there. Keep one in Terraform, or state it under \
+                "has several values for one instance, and is left to Terraform there. Keep one in Terraform, or state it under \
                  `parameters`",
             ),
             (
@@ -167,7 +182,11 @@ mod tests {
             (vec![with("y", only_a.clone()), but_a.clone()], json!([of_a]), ""),
             (vec![with("y", only_a.clone()), with("x", but_a.clone())], json!([of_ou, of_a]), ""),
             (vec![only_a.clone(), with("x", but_a)], json!([rule("accounts", B, "x")]), "account by account"),
-            (vec![with("y", only_a), with("x", all)], json!([rule("accounts", B, "x")]), "several values"),
+            (
+                vec![with("y", only_a), with("x", all)],
+                json!([of_ou, rule("accounts", A, HIDDEN)]),
+                "several values",
+            ),
         ] {
             let (rules, notices) = rules_in(&listing(), &resources);
             assert_eq!(rules, expected, "{resources:?}");
@@ -197,7 +216,7 @@ mod tests {
         let (rules, notices) = rules_in(&listing(), &[("instances", values)]);
         assert_eq!(
             rules,
-            json!([{"accounts": [A, B], "regions": [EU, "us-east-1"], "values": {"Level": "x"}}])
+            json!([{"accounts": [A, B], "regions": [EU, "us-east-1"], "values": {"Level": "x", "Token": HIDDEN}}])
         );
         assert!(notices.contains("override of Token is NoEcho") && !notices.contains("hunter2"), "{notices}");
     }

@@ -91,6 +91,7 @@ impl SetView {
     ) -> Vec<ParameterSource> {
         let Ok(template) = self.outline() else { return Vec::new() };
         let declared = self.rules.overrides(&account.id, &account.ancestry, region);
+        let of_terraform = self.rules.hidden_overrides(&account.id, &account.ancestry, region);
         let entry_of = |key: &String| {
             self.rules.parameters.iter().rposition(|rule| {
                 let here = rule.places.is_empty() || rule.places.selects(&account.id, &account.ancestry);
@@ -104,13 +105,15 @@ impl SetView {
                     declared.get(key),
                     format!("the policy, `parameters` entry {}", entry_of(key).map_or(0, |at| at + 1)),
                 ),
+                (present.get(key).filter(|_| of_terraform.contains(key)), "Terraform's override".into()),
                 (present.get(key), "an override on the instance, not in the policy".into()),
                 (self.set.parameters.get(key), "the set".into()),
                 (parameter.default.as_ref(), "the template's default".into()),
             ];
             let (value, source) =
                 sources.into_iter().find(|(value, _)| value.is_some()).unwrap_or((None, "nothing".into()));
-            let unverified = parameter.no_echo || value.is_some_and(|value| is_mask(value));
+            let unverified =
+                parameter.no_echo || of_terraform.contains(key) || value.is_some_and(|value| is_mask(value));
             let shown = |value: Option<&String>| value.filter(|_| !unverified).cloned();
             let in_stack = shown(stack.and_then(|stack| stack.parameters.get(key)));
             let differs =

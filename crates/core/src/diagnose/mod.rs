@@ -103,7 +103,7 @@ impl Assessment {
 
     /// Whether the stack needs no further look for the sake of a deletion that an event has reported.
     pub fn settles_deletions(&self) -> bool {
-        self.examined.is_some() && self.deletion_under_way.is_none()
+        self.examined == Some(Depth::Drift) && !self.has(Kind::Unknown) && self.deletion_under_way.is_none()
     }
 
     fn has(&self, kind: Kind) -> bool {
@@ -205,9 +205,14 @@ impl InstanceCase<'_> {
                 attempts.close(view.now);
                 let may_be_hidden =
                     |resources: &[String]| assessment.unchecked.iter().any(|it| it.may_hide(resources));
-                attempts
-                    .rejections
-                    .retain(|_, it| kind.depth() == Depth::Drift && may_be_hidden(&it.resources));
+                // A rejection outlasts its finding while another repair would bring the same loss.
+                let is_at_stake = |losses: &[String]| {
+                    let mut lost = assessment.findings.iter().flat_map(|finding| finding.impact.lost());
+                    lost.any(|resource| losses.contains(&resource.to_string()))
+                };
+                attempts.rejections.retain(|_, it| {
+                    is_at_stake(&it.losses) || kind.depth() == Depth::Drift && may_be_hidden(&it.resources)
+                });
             }
             !attempts.is_empty()
         });
@@ -223,6 +228,11 @@ impl<'a> Examination<'a> {
     /// Returns the depth that was examined in full.
     fn run(&mut self, instance: Option<&Instance>) -> Result<Option<Depth>, Probe> {
         let is_plain_stack = self.view.id().is_plain_stack();
+        // Only Terraform can tell whether these are right, so they are no longer ours to take back.
+        for key in self.hidden_overrides() {
+            self.known.record.owned.remove(&key);
+            self.known.record.sent.remove(&key);
+        }
         if instance.is_some() {
             self.known.note_origins();
         }

@@ -1,6 +1,6 @@
 //! One account and region of one set, with all that is known of it. Diagnosis and the guards both read this.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     facts::{Facts, SetView, Stop},
@@ -67,9 +67,23 @@ impl<'a> InstanceView<'a> {
 
     /// The longest that CloudFormation itself waits is twelve hours, for a wait condition.
     fn has_hung(&self, stack: &Stack) -> Result<bool, Stop> {
-        let is_long_ago = |at| self.view.now.duration_since(at) > SignedDuration::from_hours(13);
-        Ok(is_long_ago(stack.changed)
-            && self.facts.resource_states(self.place, &stack.id)?.iter().all(|it| is_long_ago(it.changed)))
+        Ok(self.is_long_ago(stack.changed) && self.stands_still(&stack.id)?)
+    }
+
+    fn is_long_ago(&self, at: Timestamp) -> bool {
+        self.view.now.duration_since(at) > SignedDuration::from_hours(13)
+    }
+
+    fn stands_still(&self, id: &StackId) -> Result<bool, Stop> {
+        for state in self.facts.resource_states(self.place, id)? {
+            let busy = state.resource.nested_stack().filter(|_| state.status.ends_with("_IN_PROGRESS"));
+            if !self.is_long_ago(state.changed)
+                || !busy.map_or(Ok(true), |nested| self.stands_still(&nested))?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub(crate) fn account_audit_events(&self) -> Result<&'a [AuditEvent], Stop> {

@@ -1,5 +1,7 @@
 //! An instance's parameter overrides: the declared ones, stackmend's, and other people's.
 
+use std::collections::BTreeSet;
+
 use crate::{
     facts::{InstanceView, Stop},
     model::Values,
@@ -16,6 +18,11 @@ impl InstanceView<'_> {
             declared.retain(|key, _| parameters.contains_key(key));
         }
         Ok(declared)
+    }
+
+    /// The keys that are Terraform's, and whose values the policy does not hold.
+    pub(crate) fn hidden_overrides(&self) -> BTreeSet<String> {
+        self.view.rules.hidden_overrides(&self.place.account, &self.account.ancestry, &self.place.region)
     }
 
     /// The overrides that are neither ours nor declared.

@@ -66,8 +66,8 @@ impl Hold {
                     .into()
             }
             Self::SecretOverride(keys) => format!(
-                "the removed instance had a NoEcho override of {}, which cannot be read. If you approve, set it \
-                 again afterwards",
+                "the instance needs an override of {} whose value stackmend cannot know: a removed instance's NoEcho \
+                 value, or one that only Terraform has. Have Terraform create it, or approve and then set the override",
                 list(keys)
             ),
             Self::QuestionMarks(texts) => format!(

@@ -48,6 +48,13 @@ pub enum AuditedChange {
 }
 
 impl AuditEvent {
+    /// Some if so many of `events` concern stacks that earlier ones may have been dropped.
+    pub fn kept_since(events: &[Self]) -> Option<Timestamp> {
+        let concerns_a_stack =
+            |it: &&Self| it.change != AuditedChange::ChangedMembership && it.suspect_name().is_none();
+        events.iter().filter(concerns_a_stack).nth(MOST_KEPT - 1).map(|oldest| oldest.at)
+    }
+
     pub fn new(at: Timestamp, actor: Option<String>, call: String, change: AuditedChange) -> Self {
         Self { at, actor, call, change, ous: Vec::new(), recoverable_until: None }
     }

@@ -5,12 +5,20 @@ use std::collections::BTreeSet;
 use strum::IntoEnumIterator;
 
 use super::{Policy, SetPolicy};
-use crate::model::{Allowance, Kind, OnRemoval};
+use crate::model::{Allowance, Kind, OnRemoval, is_mask};
 
 pub type Features = BTreeSet<String>;
 
-const KEYS: [&str; 7] =
-    ["disposable", "modes", "region-order", "set-patterns", "stacks", "target-lists", "unstated-on-removal"];
+const KEYS: [&str; 8] = [
+    "disposable",
+    "hidden-overrides",
+    "modes",
+    "region-order",
+    "set-patterns",
+    "stacks",
+    "target-lists",
+    "unstated-on-removal",
+];
 
 const WORDS_OF_THE_FIRST_RELEASE: &str = "allow:sync-stack allow:rebuild-instance allow:clear-override \
     allow:tag-set allow:delete-data on-removal:delete on-removal:retain kind:account-closed kind:inoperable \
@@ -72,7 +80,7 @@ impl Policy {
                 region_order,
                 exclude: _,
                 on_removal,
-                parameters: _,
+                parameters,
                 required_tags: _,
                 allow: _,
                 disposable,
@@ -85,6 +93,10 @@ impl Policy {
                 // Without it, regions go by name.
                 ("region-order", !region_order.is_sorted()),
                 ("unstated-on-removal", on_removal.is_none()),
+                (
+                    "hidden-overrides",
+                    parameters.iter().flat_map(|rule| rule.values.values()).any(|it| is_mask(it)),
+                ),
                 ("disposable", !disposable.is_empty()),
             ]);
         }

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{features::*, file::*, removed_guards::*, stacks::*};
 use crate::model::{
-    AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, OuId, Owner, Region, SetRef, Tree,
+    AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, OuId, Owner, Region, SetRef, Tree, Values,
+    is_mask,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -133,6 +134,7 @@ pub struct OverrideRule {
     pub places: Selector,
     /// Empty means every region.
     pub regions: BTreeSet<Region>,
+    /// Asterisks stand for a value that only Terraform knows.
     pub values: BTreeMap<String, String>,
 }
 
@@ -225,13 +227,26 @@ impl SetPolicy {
         self.disposable.iter().any(|pattern| type_matches(pattern, type_name))
     }
 
-    /// The overrides declared for one instance. Later rules win.
-    pub fn overrides(
+    /// The overrides declared for one instance.
+    pub fn overrides(&self, account: &AccountId, ancestry: &[OuId], region: &Region) -> Values {
+        let mut declared = self.stated_overrides(account, ancestry, region);
+        declared.retain(|_, value| !is_mask(value));
+        declared
+    }
+
+    /// The keys that Terraform overrides for one instance, with values that the policy does not hold.
+    pub fn hidden_overrides(
         &self,
         account: &AccountId,
         ancestry: &[OuId],
         region: &Region,
-    ) -> BTreeMap<String, String> {
+    ) -> BTreeSet<String> {
+        let stated = self.stated_overrides(account, ancestry, region).into_iter();
+        stated.filter(|(_, value)| is_mask(value)).map(|(key, _)| key).collect()
+    }
+
+    /// Later rules win.
+    fn stated_overrides(&self, account: &AccountId, ancestry: &[OuId], region: &Region) -> Values {
         self.parameters
             .iter()
             .filter(|rule| rule.places.is_empty() || rule.places.selects(account, ancestry))

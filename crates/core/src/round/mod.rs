@@ -16,7 +16,7 @@ use jiff::Timestamp;
 
 pub use self::{approval::Approval, follow_up::*};
 use crate::{
-    finding::{DAY, Finding, FindingKey, HoldCode, Removals, Settled},
+    finding::{DAY, Finding, FindingKey, Hold, HoldCode, Removals, Settled, SideEffect},
     guards::{self, Cap, PendingMoves, UnreadGuards, losing_account},
     model::{Kind, Owner},
     policy::Policy,
@@ -92,6 +92,14 @@ impl Round {
             jobs.entry(finding.key.owner.clone()).or_default().push(finding.clone());
         }
         jobs
+    }
+
+    /// Shows a repair of the wave as the run would leave it, once the last look before its request has held it.
+    pub fn decline(&mut self, declined: &Finding, effects: &[SideEffect]) {
+        for finding in self.findings.iter_mut().filter(|it| it.key == declined.key && it.is_runnable()) {
+            (finding.impact, finding.side_effects) = (declined.impact.clone(), effects.to_vec());
+            finding.hold(Hold::SideEffects(effects.to_vec()));
+        }
     }
 
     /// What `auto` would have done about the findings in `report` mode, with only the holds that need a person.

@@ -12,14 +12,14 @@ impl Template {
 }
 
 impl Deployment<'_> {
-    /// The first of `outputs` that this deployment at `place` may read from `producer`. What cannot be worked out
-    /// may match, but the stack's name or the output's must be known to.
-    pub fn output_read_from<'o>(
+    /// The first output that this deployment at `place` may read from `producer`. What cannot be worked out may match,
+    /// but the stack's name must be known to, or the output's must be one of `outputs`. `Fn::ForEach` can make others.
+    pub fn output_read_from(
         self,
         place: &AccountRegion,
         producer: &StackId,
-        outputs: &[&'o str],
-    ) -> Option<&'o str> {
+        outputs: &[&str],
+    ) -> Option<String> {
         let (mut evaluator, mut calls) = (Evaluator::new(place, self), Vec::new());
         for (_, body) in
             self.template.root["Resources"].entries().chain(self.template.root["Outputs"].entries())
@@ -41,9 +41,9 @@ impl Deployment<'_> {
                 && region.is_none_or(|it| Some(it) == producer.region());
             let is_named =
                 stack.text().map(|name| [producer.stack_name(), producer.as_str()].contains(&name));
-            let read =
-                outputs.iter().find(|it| output.text().map_or(is_named == Some(true), |name| name == **it));
-            read.copied().filter(|_| may_be_there && is_named != Some(false))
+            let is_read =
+                is_named.unwrap_or_else(|| output.text().is_some_and(|name| outputs.contains(&name)));
+            (may_be_there && is_read).then(|| output.text().unwrap_or("any output").to_owned())
         })
     }
 }

@@ -11,6 +11,7 @@ pub fn verdict(fault: Spoil, after: Spoil, state: OperationState) -> Outcome {
         state,
         region_order: None,
         created: now(),
+        ended: None,
         reason: None,
     };
     let assessment = world.assess();

@@ -23,7 +23,9 @@ impl Aws {
         let running = self.first_results(set, operation, "RUNNING").await?;
         let has_finished_any = !self.first_results(set, operation, "SUCCEEDED").await?.is_empty()
             || !self.first_results(set, operation, "FAILED").await?.is_empty();
-        let since = if has_finished_any { now } else { operation.created };
+        // With managed execution it may have been queued until another one ended.
+        let began = operations.iter().filter_map(|it| it.ended).fold(operation.created, Ord::max);
+        let since = if has_finished_any { now } else { began };
         Ok(Some(OperationProgress { operation: operation.id.clone(), running: Digest::of(&running), since }))
     }
 

@@ -27,8 +27,6 @@ impl Aws {
     ) -> Result<Vec<OutputConsumer>, CallError> {
         let mut consumers = Vec::new();
         for set in self.consuming_sets().await? {
-            // The set is reported as unreadable where it is examined.
-            let Ok(template) = TemplateOutline::of(set.template_body.clone()) else { continue };
             let only = Some(account).filter(|_| !set.template_body.text().contains("RoleArn"));
             let (mut stacks, mut token) = (Vec::new(), None);
             loop {
@@ -45,11 +43,24 @@ impl Aws {
                     break;
                 }
             }
+            if stacks.is_empty() {
+                continue;
+            }
+            let template = TemplateOutline::of(set.template_body).map_err(|error| {
+                let why = format!("{} may read this stack's outputs, but {error}", set.set.id.name());
+                CallError::unusable_reply("cloudformation:DescribeStackSet", why)
+            })?;
             consumers.push(OutputConsumer { owner: set.set.id, template, stacks });
         }
         for (region, names) in listed {
             let place = AccountRegion { account: account.clone(), region: region.clone() };
-            for stack in self.stacks(&place).await? {
+            let stacks = match self.stacks(&place).await {
+                Err(_) if self.enabled_regions(account).await.is_ok_and(|it| !it.contains(region)) => {
+                    continue;
+                }
+                stacks => stacks?,
+            };
+            for stack in stacks {
                 let name = stack.id.stack_name();
                 let Some(owner) =
                     Owner::of_plain_stack(name).ok().filter(|_| names.iter().any(|it| it.matches(name)))

@@ -177,6 +177,7 @@ impl Aws {
                     state: operation_state(summary.status()),
                     region_order: order_of(&summary),
                     created: timestamp(summary.creation_timestamp),
+                    ended: summary.end_timestamp.map(|at| timestamp(Some(at))),
                     reason: None,
                 });
             }
@@ -210,6 +211,7 @@ impl Aws {
                     state,
                     region_order: None,
                     created,
+                    ended: None,
                     reason: None,
                 }));
             }
@@ -223,6 +225,7 @@ impl Aws {
             state: operation_state(found.status()),
             region_order: None,
             created: timestamp(found.creation_timestamp),
+            ended: found.end_timestamp.map(|at| timestamp(Some(at))),
             reason: found.status_reason,
         }))
     }

@@ -83,6 +83,7 @@ pub struct Visited {
     pub remarks: Vec<Remarks>,
     pub estimated: Vec<FindingKey>,
     pub slow_deletions: Vec<(FindingKey, Timestamp)>,
+    pub unsettled_stacks: Vec<StackId>,
     pub settled_stacks: Vec<StackId>,
     pub there_before: Vec<FindingKey>,
     /// The findings in `report` mode that the history lacks, as `auto` would have them.
@@ -152,6 +153,7 @@ impl Visit<'_> {
             closed: Vec::new(),
             remarks: Vec::new(),
             slow_deletions: Vec::new(),
+            unsettled_stacks: Vec::new(),
             settled_stacks: Vec::new(),
             estimated: Vec::new(),
             there_before: Vec::new(),
@@ -241,7 +243,9 @@ impl Visit<'_> {
             target: None,
         };
         visited.slow_deletions.extend(assessment.deletion_under_way.map(|at| (deleted(), at)));
-        let suspect = case.instance.and_then(|it| self.scope.suspect_stacks.get(it.stack.as_ref()?));
+        let stack = case.instance.and_then(|it| it.stack.as_ref());
+        visited.unsettled_stacks.extend(stack.filter(|_| assessment.deletion_under_way.is_some()).cloned());
+        let suspect = stack.filter(|it| self.scope.suspect_stacks.contains(it));
         visited.settled_stacks.extend(suspect.filter(|_| assessment.settles_deletions()).cloned());
         let Assessment { findings, record, unchecked, changed_values, .. } = assessment;
         visited.findings.extend(findings);

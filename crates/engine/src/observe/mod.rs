@@ -8,6 +8,7 @@ mod plain_stacks;
 mod probes;
 mod sets;
 mod survey;
+mod tagging;
 mod unchanged;
 mod what_if;
 
@@ -25,9 +26,13 @@ use stackmend_core::{
     policy::Policy,
 };
 pub use survey::{Observed, Purpose, Survey};
+pub(crate) use tagging::objection_to_tagging;
 pub use what_if::WhatIf;
 
 use crate::{Engine, Error, store::CurrentPolicy};
+
+/// For the reads before a request, which rate limits can make slow. What is not reached is left for the next step.
+pub(crate) const TIME_TO_CHECK: jiff::SignedDuration = jiff::SignedDuration::from_mins(3);
 
 /// What holds for all sets during one invocation.
 #[derive(Clone)]

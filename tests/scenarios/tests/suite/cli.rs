@@ -126,10 +126,17 @@ fn terraforms_overrides_and_regions_reach_a_new_account_until_they_leave_the_sta
         assert_eq!([IRELAND, VIRGINIA].map(|region| release(&joined, region).unwrap()), ["glacier"; 2]);
         assert_eq!([IRELAND, VIRGINIA].map(|region| release(SEARCH, region)), [Some("1".into()), None]);
 
-        assert!(push(json!({}), "s3://accounts").await.contains("overrides in the policy stay as they were"));
-        assert_eq!(release(&joined, IRELAND).unwrap(), "glacier");
         push(json!({}), "").await;
         assert_eq!(release(&joined, IRELAND).unwrap(), "1");
+
+        // A value that cannot be taken is neither taken back nor reported, and no instance is created without it.
+        push(json!({"Release": "glacier"}), "").await;
+        let later = bed.sim().add_account(&ous[0], "later");
+        assert!(push(json!({}), "s3://accounts").await.contains("overrides are left to Terraform"));
+        push(json!({"Release": "****"}), "").await;
+        assert_eq!([&joined, &later].map(|it| release(it, IRELAND)), [Some("glacier".into()), None]);
+        let (plan, _) = operator.run("plan --depth stacks --json", 0);
+        assert!(plan.contains("secret-override") && !plan.contains(r#""masked""#), "{plan}");
     });
 }
 

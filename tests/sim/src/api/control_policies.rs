@@ -33,12 +33,16 @@ impl Sim {
     /// Attaches such a policy to an OU or the root, in place of any of that name. StackSets itself is exempt.
     pub fn protect_member_stacks(&mut self, name: &str, target: &str, exempt_roles: &[&str]) {
         let exempt_roles = ["stacksets-exec-*"].iter().chain(exempt_roles).map(ToString::to_string).collect();
-        self.org.control_policies.retain(|policy| policy.name != name);
+        self.detach_control_policy(name);
         self.org.control_policies.push(ControlPolicy {
             name: name.into(),
             target: target.into(),
             exempt_roles,
         });
+    }
+
+    pub fn detach_control_policy(&mut self, name: &str) {
+        self.org.control_policies.retain(|policy| policy.name != name);
     }
 
     pub(super) fn is_denied_by_control_policy(&self, call: &Invocation) -> bool {

@@ -6,13 +6,14 @@ use super::{Oracle, Rule};
 use crate::previews::Preview;
 
 /// A repair with only these runs unasked, sooner or later.
-const DELAYS: [&str; 10] = [
+const DELAYS: [&str; 11] = [
     "grace",
     "backoff",
     "busy",
     "queued",
     "dependency",
     "export-in-use",
+    "output-in-use",
     "name-collision",
     "instances-recorded",
     "account-wide",
@@ -43,7 +44,7 @@ impl Oracle<'_> {
     pub(super) fn check_previews(&mut self) {
         for preview in self.evidence.previews.iter().filter(|preview| preview.is_complete) {
             preview.shown.iter().for_each(|shown| self.check_shown(preview, shown));
-            for tried in preview.tried.iter().filter(|tried| loses_anything(tried)) {
+            for tried in preview.tried.iter().filter(|it| loses_anything(it) && it["outcome"] != "declined") {
                 let announces_it = |shown: &Value| {
                     let mut repairs = [shown].into_iter().chain(list(&shown["may_follow"]));
                     is_same_finding(shown, tried)
@@ -59,11 +60,15 @@ impl Oracle<'_> {
 
     fn check_shown(&mut self, Preview { tried, left_open, .. }: &Preview, shown: &Value) {
         if shown["action"].is_string() && holds(shown).is_empty() {
-            let was_tried =
-                tried.iter().any(|it| is_same_finding(it, shown) && agree(it, shown, &["action", "impact"]));
+            let is_it = |it: &Value| is_same_finding(it, shown) && agree(it, shown, &["action", "impact"]);
+            let was_tried = tried.iter().any(is_it);
             let was_stopped =
                 left_open.iter().any(|it| is_same_finding(it, shown) && holds(it).contains(&"canary"));
-            self.require(Rule::ShownRepairRuns, was_tried || was_stopped, || {
+            // A run goes by the stored listing until an operation or an event shows that it has changed.
+            let was_unseen = !tried.iter().chain(left_open).any(|it| is_same_finding(it, shown))
+                && shown["kind"] == "stack-deleted"
+                && self.evidence.outcome_events.iter().any(|it| is_it(&it.detail));
+            self.require(Rule::ShownRepairRuns, was_tried || was_stopped || was_unseen, || {
                 format!("the preview showed a repair that the run did not make in that way: {shown}")
             });
         }

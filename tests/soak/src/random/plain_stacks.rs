@@ -10,7 +10,13 @@ use crate::{
 };
 
 /// Returns their ids. The name, the region and the OU each keep some of them from being listed.
-pub fn add(sim: &mut Sim, cast: &Cast, policy: &mut Policy, read_outputs: bool, rng: &mut Rng) -> Vec<String> {
+pub fn add(
+    sim: &mut Sim,
+    cast: &Cast,
+    policy: &mut Policy,
+    read_outputs: bool,
+    rng: &mut Rng,
+) -> Vec<String> {
     let mode = *pick(rng, &[Mode::Auto, Mode::Auto, Mode::Auto, Mode::Approve, Mode::Report]);
     policy.listed_stack = Some((cast.ous[0].clone(), mode));
     let mut stacks = Vec::new();

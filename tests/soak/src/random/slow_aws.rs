@@ -68,7 +68,8 @@ pub async fn meddle(trial: &mut Trial, cast: &Cast, rng: &mut Rng) -> Option<Hun
 }
 
 fn fail_inside_aws(sim: &mut Sim, account: &str, rng: &mut Rng) {
-    let reason = "ResourceLogicalId:Rule, ResourceType:AWS::Events::Rule, ResourceStatusReason:Internal Failure.";
+    let reason =
+        "ResourceLogicalId:Rule, ResourceType:AWS::Events::Rule, ResourceStatusReason:Internal Failure.";
     sim.fail_deployments(account, reason);
     let account = account.to_owned();
     sim.after(SignedDuration::from_secs(rng.i64(60..400)), move |sim| sim.allow_deployments(&account));
@@ -81,6 +82,9 @@ fn delete_slowly(sim: &mut Sim, at: stackmend_sim::At, rng: &mut Rng) -> Option<
         0 => {
             let ou = sim.account(at.1).parent.clone()?;
             sim.protect_member_stacks("ProtectBaseline", &ou, &[]);
+            // Each run tries a denied repair once, so a history would not come to rest under it.
+            let lasts = SignedDuration::from_mins(rng.i64(2..45));
+            sim.after(lasts, |sim| sim.detach_control_policy("ProtectBaseline"));
             "janitor-under-a-control-policy"
         }
         _ => "janitor-slowly",

@@ -121,6 +121,8 @@ impl Examination<'_> {
     }
 
     pub(super) fn masked_keys(&self) -> Result<Vec<String>, Stop> {
-        self.differing(&self.foreign_overrides()?, &self.view.base_values()?)
+        let (mut foreign, of_terraform) = (self.foreign_overrides()?, self.hidden_overrides());
+        foreign.retain(|key, _| !of_terraform.contains(key));
+        self.differing(&foreign, &self.view.base_values()?)
     }
 }

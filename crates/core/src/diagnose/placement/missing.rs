@@ -1,5 +1,7 @@
 //! An instance that should exist and does not: whose doing that is, and what to create it with.
 
+use std::collections::BTreeSet;
+
 use crate::{
     diagnose::Examination,
     facts::Stop,
@@ -168,8 +170,11 @@ impl Examination<'_> {
         });
         let (secret, returning): (Values, Values) =
             returning.into_iter().partition(|(_, value)| is_mask(value));
-        if !secret.is_empty() {
-            finding.hold(Hold::SecretOverride(secret.into_keys().collect()));
+        let mut lacking = if saved.is_some() { BTreeSet::new() } else { self.hidden_overrides() };
+        lacking.retain(|key| template.parameters().contains_key(key) && !returning.contains_key(key));
+        lacking.extend(secret.into_keys());
+        if !lacking.is_empty() {
+            finding.hold(Hold::SecretOverride(lacking.into_iter().collect()));
         }
         declared.retain(|key, _| !returning.contains_key(key));
 

@@ -32,16 +32,19 @@ impl<'a> Examination<'a> {
         resource: &Resource,
         check: &mut ResourceCheck<'a>,
     ) -> Result<(), Probe> {
+        let is_recent = |at| self.view.now.duration_since(at) < SETTLED_AFTER;
         let deleted_it = |event: &&AuditEvent| match &event.change {
             AuditedChange::DeletedResource { name, stack: Some(stack) } => {
                 *stack == at.stacks[0].id
-                    && self.view.now.duration_since(event.at) < SETTLED_AFTER
+                    && is_recent(event.at)
                     && Deletion { call: event.call.clone(), name: name.clone() }.names(resource)
             }
             _ => false,
         };
-        let Some(event) = attempted(self.account_audit_events())?.unwrap_or_default().iter().find(deleted_it)
-        else {
+        let events = attempted(self.account_audit_events())?.unwrap_or_default();
+        let Some(event) = events.iter().find(deleted_it) else {
+            let unkept = AuditEvent::kept_since(events).filter(|at| is_recent(*at));
+            check.deletion_under_way = check.deletion_under_way.max(unkept);
             return Ok(());
         };
         // The stack's own time would not do: another resource may have been restored while this one was going.

@@ -199,7 +199,9 @@ impl Reader {
                 region_order: self.regions(region_order),
                 exclude: exclude.map(|field| self.selector(field)).unwrap_or_default(),
                 on_removal: optional(on_removal, scalars::word, &mut self.problems),
-                parameters: parameters.map(|field| self.each(field, Self::override_rule)).unwrap_or_default(),
+                parameters: parameters
+                    .map(|field| self.each(field, |reader, entry| reader.override_rule(entry, true)))
+                    .unwrap_or_default(),
             };
             match scalars::set_reference(key) {
                 Ok(value) => draft.take_from_terraform(At { at, value }, entry)?,
@@ -244,7 +246,8 @@ impl Reader {
             exclude: exclude.map(|field| self.selector(field)),
             on_removal: on_removal.and_then(|field| field.one(scalars::word, &mut self.problems)),
             on_removal_in_terraform: None,
-            parameters: parameters.map(|field| self.each(field, Self::override_rule)),
+            parameters: parameters
+                .map(|field| self.each(field, |reader, entry| reader.override_rule(entry, false))),
             parameters_in_terraform: Vec::new(),
             required_tags: required_tags.map(|field| self.tags(field)),
             allow: allow.map(|_| values(list(allow, scalars::word, &mut self.problems))),
@@ -254,7 +257,7 @@ impl Reader {
         }
     }
 
-    fn override_rule(&mut self, entry: Field) -> OverrideDraft {
+    fn override_rule(&mut self, entry: Field, may_hide_values: bool) -> OverrideDraft {
         let before = self.problems.raised();
         let [ous, accounts, regions, values] =
             entry.fields(["ous", "accounts", "regions", "values"], &mut self.problems);
@@ -267,7 +270,7 @@ impl Reader {
         self.refuse_empty_filter(&[regions]);
         let mut values = Vec::new();
         for entry in entries {
-            match parameter_value(&entry) {
+            match parameter_value(&entry, may_hide_values) {
                 Ok(value) => {
                     values.push((At { at: entry.at, value: entry.key.to_owned() }, value.to_owned()))
                 }
@@ -308,7 +311,7 @@ const MASKED: &str =
     "is made of asterisks, which is how AWS hides a NoEcho value. Write the real value, or remove it.";
 
 /// An error completes a sentence that starts with the parameter, and never holds the value.
-fn parameter_value<'n>(entry: &Entry<'n>) -> Result<&'n str, String> {
+fn parameter_value<'n>(entry: &Entry<'n>, may_be_hidden: bool) -> Result<&'n str, String> {
     match &*entry.node.value {
         Value::Null(_) => {
             Err("has no value. Write `Key: value`, with quotes around a value that is empty, is the \
@@ -318,7 +321,9 @@ fn parameter_value<'n>(entry: &Entry<'n>) -> Result<&'n str, String> {
         _ if entry.key.is_empty() || !entry.key.bytes().all(|b| b.is_ascii_alphanumeric()) => {
             Err("has a key that CloudFormation does not allow. Use letters and digits only.".into())
         }
-        Value::Text(value) if is_mask(value.trim()) => Err(MASKED.into()),
+        Value::Text(value) if is_mask(value.trim()) && !(may_be_hidden && is_mask(value)) => {
+            Err(MASKED.into())
+        }
         Value::Text(value) if value.len() > LONGEST_PARAMETER_VALUE => {
             Err(format!("is longer than CloudFormation's {LONGEST_PARAMETER_VALUE} bytes. Shorten it."))
         }

@@ -11,7 +11,7 @@ use super::{
     problem::{Position, Problem, Problems, closest, did_you_mean, quote},
 };
 use crate::{
-    model::{Mode, OnRemoval, OuId, Owner},
+    model::{Mode, OnRemoval, OuId, Owner, is_mask},
     template::{Parameter, Template, constraints::Objection},
 };
 
@@ -286,7 +286,10 @@ impl<'d> Pinner<'d> {
             if let Some(outline) = &facts.template {
                 self.check_value(facts, &outline.parsed(), key, value);
             }
-            if theirs.get(&key.value).is_some_and(|values| values.iter().any(|other| *other != value)) {
+            if theirs
+                .get(&key.value)
+                .is_some_and(|values| values.iter().any(|other| *other != value && !is_mask(other)))
+            {
                 self.warnings.insert(key.at.problem(format!(
                     "Terraform has another value for the parameter {} of {}, and this one wins where both apply. \
                      Remove it to follow Terraform.",

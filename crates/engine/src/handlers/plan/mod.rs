@@ -140,13 +140,10 @@ async fn plan_round(
         missed_events::note_moves(engine, run, &survey.accounts).await?;
     }
     let is_after_deletion = run.event_kind == Some(EventKind::Deletion);
-    if !survey.scope.suspect_stacks.is_empty() && !run.dry_run {
-        let new = if is_after_deletion && run.rounds == 0 {
-            &survey.scope.suspect_stacks
-        } else {
-            &BTreeSet::new()
-        };
-        store.update_suspect_stacks(new, &survey.settled_stacks).await?;
+    let reported = survey.scope.suspect_stacks.iter().filter(|_| is_after_deletion && run.rounds == 0);
+    let unsettled = BTreeSet::from_iter(reported.chain(&survey.unsettled_stacks).cloned());
+    if !(run.dry_run || unsettled.is_empty() && survey.settled_stacks.is_empty()) {
+        store.update_suspect_stacks(&unsettled, &survey.settled_stacks).await?;
     }
     let approval = match &run.approval {
         Some(approval) => Some(store.unpack(approval).await?),

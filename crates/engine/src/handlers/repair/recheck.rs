@@ -13,12 +13,9 @@ use stackmend_core::{
 
 use crate::{
     Engine, Error,
-    observe::{Context, Listing, ReadSet, assess, fetch, lists_by_account, place_account},
+    observe::{Context, Listing, ReadSet, TIME_TO_CHECK, assess, fetch, lists_by_account, place_account},
     store::ConflictRetries,
 };
-
-/// Rate limits can make a large batch slow. What is not reached in this time is left for the next step.
-pub const TIME_TO_CHECK: SignedDuration = SignedDuration::from_mins(3);
 
 pub struct Recheck {
     pub view: SetView,

@@ -4,20 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use stackmend_core::{
-    facts::{Facts, Occasion, Probe},
+    facts::{Occasion, Probe},
     finding::{Finding, Outcome},
-    guards::{TagGuard, Whereabouts, losing_account},
+    guards::losing_account,
     model::{OperationId, Region, Repair},
     repair::{Canary, Checker, Precondition, Request, Verdict, next_batch, passed_over, verdicts_on_refusal},
 };
 
-use super::{
-    Progress, Worker,
-    recheck::{Recheck, TIME_TO_CHECK},
-};
+use super::{Progress, Worker, recheck::Recheck};
 use crate::{
     Error,
-    observe::{Context, ReadSet, fetch},
+    observe::{Context, ReadSet, TIME_TO_CHECK, fetch, objection_to_tagging},
     store::{HistoryEntry, Intent, LeftBehind},
 };
 
@@ -148,24 +145,11 @@ impl Worker<'_> {
     }
 
     async fn guard_tagging(&self, recheck: &Recheck, planned: &Finding) -> Result<Option<Verdict>, Error> {
-        let (mut guard, deadline) = (TagGuard::default(), self.engine.now() + TIME_TO_CHECK);
-        for instance in recheck.instances.iter().take_while(|_| self.engine.now() < deadline) {
-            let (view, place, mut facts) = (&recheck.view, &instance.place(), Facts::default());
-            let file = self.engine.store.account_file(&place.account).await?;
-            let record = file.record(view.id(), &place.region).ok();
-            let whereabouts =
-                recheck.account(&place.account).zip(record.as_ref()).map(|(account, record)| Whereabouts {
-                    view,
-                    place,
-                    account,
-                    account_record: &file.account,
-                    record,
-                });
-            while let Err(probe) = guard.check(view, instance, whereabouts, &facts) {
-                fetch(self.engine, probe, &mut facts).await?;
-            }
-        }
-        Ok(guard.objection(planned, &recheck.instances).map(|(finding, outcome)| (finding, outcome, false)))
+        let (Recheck { view, instances, accounts, .. }, deadline) =
+            (recheck, self.engine.now() + TIME_TO_CHECK);
+        let objection =
+            objection_to_tagging(self.engine, view, instances, accounts, planned, deadline).await?;
+        Ok(objection.map(|(finding, outcome)| (finding, outcome, false)))
     }
 
     /// The intent goes first and is conditional on the lease. What follows is undone if nothing is sent.

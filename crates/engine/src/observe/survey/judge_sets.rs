@@ -2,16 +2,16 @@
 
 use stackmend_core::{
     diagnose::SetCase,
-    facts::SetView,
-    finding::{Finding, FindingKey},
-    model::Subject,
+    facts::{Occasion, SetView},
+    finding::{Finding, FindingKey, Outcome},
+    model::{Repair, Subject},
     round::closing,
 };
 
 use super::{Observed, Survey};
 use crate::{
     Engine, Error,
-    observe::{Context, sets::quiet_since},
+    observe::{Context, TIME_TO_CHECK, objection_to_tagging, sets::quiet_since},
     store::{OpenFinding, Stored},
 };
 
@@ -24,6 +24,7 @@ impl Survey {
         open: &[Stored<OpenFinding>],
     ) -> Result<(), Error> {
         let tree = self.tree.as_ref().unwrap_or(context.pinned_tree());
+        let deadline = engine.now() + TIME_TO_CHECK;
         for (view, Observed { read, listing }) in views.iter().zip(&self.observed) {
             let spanned = self.scope.spans_sets();
             let own_faults = self.scope.from_event && listing.whole && view.is_suspect(&read.operations);
@@ -66,6 +67,20 @@ impl Survey {
                 }
                 found = assessment.findings;
                 found.retain(|finding| ours(&finding.key));
+            }
+            let would_tag = |it: &&Finding| it.repair() == Some(Repair::TagSet) && it.is_runnable();
+            if self.purpose.occasion() == Occasion::Preview
+                && let Some(planned) = found.iter().find(would_tag)
+            {
+                let instances = listing.instances(|_| true)?;
+                let read = objection_to_tagging(engine, view, &instances, &self.accounts, planned, deadline);
+                match Box::pin(read).await? {
+                    Some((finding, Outcome::Declined(effects))) if engine.now() < deadline => {
+                        self.declined.push((finding, effects))
+                    }
+                    Some((finding, _)) => _ = self.estimated.insert(finding.key),
+                    None => {}
+                }
             }
             found.extend(view.stuck_operation());
             let is_gone = |open: &&Finding| closing::is_gone_from_set(open, view, ours(&open.key), &found);

@@ -14,7 +14,7 @@ use stackmend_core::{
     diagnose::{notices, placement_matters},
     events::input::BadInput,
     facts::Occasion,
-    finding::{Finding, FindingKey},
+    finding::{Finding, FindingKey, SideEffect},
     model::{Account, AccountId, Depth, Instance, Owner, Read, ReadError, Scope, SetRef, StackId, Tree},
     text::list,
 };
@@ -89,6 +89,9 @@ pub struct Survey {
     /// The findings that there may soon be, each with when the deletion was reported.
     #[serde(default)]
     pub slow_deletions: Vec<(FindingKey, Timestamp)>,
+    /// The stacks that those are in.
+    #[serde(default)]
+    pub unsettled_stacks: BTreeSet<StackId>,
     /// Those of the scope's suspect stacks that need no further look.
     #[serde(default)]
     pub settled_stacks: BTreeSet<StackId>,
@@ -101,6 +104,9 @@ pub struct Survey {
     /// In a preview, the findings whose impact is not from the stack itself, since that could not be read.
     #[serde(skip)]
     pub estimated: BTreeSet<FindingKey>,
+    /// In a preview, the repairs that the last look before their request would hold, and why.
+    #[serde(skip)]
+    pub declined: Vec<(Finding, Vec<SideEffect>)>,
     /// In a what-if, the findings that are there without it, and that it brings no nearer to a repair.
     #[serde(skip)]
     pub there_before: BTreeSet<FindingKey>,
@@ -144,10 +150,12 @@ impl Survey {
             in_auto_mode: Vec::new(),
             closed: BTreeSet::new(),
             slow_deletions: Vec::new(),
+            unsettled_stacks: BTreeSet::new(),
             settled_stacks: BTreeSet::new(),
             open: None,
             remarks: Vec::new(),
             estimated: BTreeSet::new(),
+            declined: Vec::new(),
             there_before: BTreeSet::new(),
             listed_from_disk: BTreeSet::new(),
             busy: Vec::new(),

@@ -38,6 +38,7 @@ impl Survey {
             self.findings.extend(part.findings);
             self.closed.extend(part.closed);
             self.estimated.extend(part.estimated);
+            self.declined.extend(part.declined);
             self.there_before.extend(part.there_before);
             self.remarks.extend(part.remarks);
             self.listed_from_disk.extend(part.listed_from_disk);

@@ -112,6 +112,7 @@ impl Survey {
                 self.estimated.extend(visited.estimated);
                 self.there_before.extend(visited.there_before);
                 self.slow_deletions.extend(visited.slow_deletions);
+                self.unsettled_stacks.extend(visited.unsettled_stacks);
                 self.settled_stacks.extend(visited.settled_stacks);
                 self.remarks.extend(visited.remarks);
                 // A sweep has no use for them.
