@@ -233,3 +233,22 @@ fn a_stuck_operation_holds_repairs_and_hides_no_fault_of_a_current_instance() {
         ("orphaned delete-instance busy", |w| w.move_out().stuck = true),
     ]);
 }
+
+#[test]
+fn a_stack_has_not_hung_while_its_nested_stack_gets_on() {
+    let diagnosis = |hours_since_the_nested_change| {
+        let (mut world, long_ago) = (World::new(), now() - SignedDuration::from_hours(14));
+        let state = |resource, changed| ResourceState {
+            resource,
+            status: "UPDATE_IN_PROGRESS".into(),
+            reason: None,
+            changed,
+        };
+        let changed = now() - SignedDuration::from_hours(hours_since_the_nested_change);
+        world.nest().states = vec![state(resource("Role", "AWS::IAM::Role"), changed)];
+        world.states = vec![state(world.resources.clone().unwrap().pop().unwrap(), long_ago)];
+        (world.stack().status, world.stack().changed) = ("UPDATE_IN_PROGRESS".into(), long_ago);
+        world.diagnosis()
+    };
+    assert_eq!([1, 14].map(diagnosis), ["unknown", "stack-broken"]);
+}

@@ -135,7 +135,7 @@ fn terraforms_overrides_and_regions_reach_a_new_account_until_they_leave_the_sta
         assert!(push(json!({}), "s3://accounts").await.contains("overrides are left to Terraform"));
         push(json!({"Release": "****"}), "").await;
         assert_eq!([&joined, &later].map(|it| release(it, IRELAND)), [Some("glacier".into()), None]);
-        let (plan, _) = operator.run("plan --depth stacks --json", 0);
+        let (plan, _) = operator.run("plan --depth stacks --output json", 0);
         assert!(plan.contains("secret-override") && !plan.contains(r#""masked""#), "{plan}");
     });
 }

@@ -264,7 +264,8 @@ async fn a_tag_is_not_added_where_a_missed_update_would_then_shorten_retention(k
     sim.take_events();
     let rules = format!("{WORKLOADS}, required_tags: {{owner: platform}}, allow: [tag-set]");
     let scene = Scene::start(kind, sim, &policy(&rules)).await;
-    scene.run(json!({})).await;
+    let shown = scene.run(json!({"dry_run": true})).await["open"].clone();
+    assert_eq!(scene.run(json!({})).await["open"], shown);
     assert_eq!(
         (scene.open().await, scene.release(IN_PROD)),
         (vec!["untagged side-effects".into()], "30".into())

@@ -16,6 +16,7 @@ scenarios! {
         a_second_rejection_undoes_the_plans_made_after_the_first,
         a_rejection_ends_with_its_finding,
         a_rejected_loss_does_not_come_with_another_repair,
+        a_rejection_outlasts_its_finding_while_the_same_loss_is_at_stake,
 }
 
 async fn new_plan(scene: &Scene) -> Value {
@@ -130,5 +131,18 @@ async fn a_rejected_loss_does_not_come_with_another_repair(kind: BedKind) {
     scene.push(&policy(&format!("{WORKLOADS}, {overrides}"))).await;
     scene.run(json!({})).await;
     assert!(scene.open().await.contains(&format!("override-drift {DEV} rejected")));
+    assert_eq!(scene.writes(), [""; 0]);
+}
+
+async fn a_rejection_outlasts_its_finding_while_the_same_loss_is_at_stake(kind: BedKind) {
+    let with_spare = format!("{}  Spare: {{Type: 'AWS::SNS::Topic'}}\n", templates::STATELESS);
+    let scene = baseline(kind, &with_spare, "allow: []").await;
+    scene.sim().skip_updates(IN_DEV, Skip::Once);
+    scene.push(&policy(&format!("{WORKLOADS}, mode: approve"))).await;
+    scene.after(|sim| sim.update_set("baseline", SetUpdate::new().template(templates::STATELESS))).await;
+    reject(&scene, &scene.run(json!({"depth": "stacks"})).await["plan"]).await;
+    scene.push(&policy(WORKLOADS)).await;
+    after_moving_out(&scene, DEV).await;
+    assert!(scene.open().await.contains(&format!("orphaned {DEV} rejected")));
     assert_eq!(scene.writes(), [""; 0]);
 }

@@ -8,10 +8,12 @@ scenarios! {
     fast: a_queue_that_takes_a_minute_to_go_is_restored,
         a_deletion_that_outlasts_the_run_is_found_by_the_next_sweep,
         a_slow_deletion_is_not_forgotten_when_another_resource_is_restored,
+        a_failed_detection_does_not_settle_a_slow_deletion,
         a_run_that_waits_for_a_slow_deletion_delays_no_other,
         an_event_whose_resource_stays_leads_to_no_repair_and_is_settled,
         a_deletion_during_a_long_rollout_is_found_when_that_ends,
         a_rollout_is_stuck_only_once_it_stops_making_progress,
+        the_time_in_the_queue_does_not_make_an_operation_stuck,
         a_stack_that_hangs_is_a_finding_and_is_not_deleted,
 }
 
@@ -116,4 +118,32 @@ async fn a_stack_that_hangs_is_a_finding_and_is_not_deleted(kind: BedKind) {
     scene.settle().await;
     assert!(scene.open().await.contains(&format!("orphaned {PROD} dependency")));
     assert_eq!(scene.writes(), [""; 0]);
+}
+
+async fn a_failed_detection_does_not_settle_a_slow_deletion(kind: BedKind) {
+    let scene = baseline(kind, templates::WORKER, "").await;
+    scene.sim().janitor_delete_slowly(IN_PROD, "Queue", minutes(40));
+    scene.pass_time(Duration::from_secs(45)).await;
+    let until = scene.sim().now() + minutes(3);
+    scene.sim().inject(Fault::throttle("DetectStackDrift").until(until));
+    scene.pass_time(Duration::from_mins(20)).await;
+    scene.run(hourly_sweep()).await;
+    scene.run(hourly_sweep()).await;
+    assert!(has(&scene, "Queue"));
+}
+
+async fn the_time_in_the_queue_does_not_make_an_operation_stuck(kind: BedKind) {
+    let mut sim = organization();
+    sim.add_set(SetSpec::service_managed("baseline", templates::STATELESS).managed_execution());
+    sim.deploy("baseline", &[&ou(&sim, "Workloads")], &[EU]);
+    let scene = Scene::start(kind, sim, &policy(WORKLOADS)).await;
+    for (release, hours) in [("2", 8), ("3", 10)] {
+        let update = SetUpdate::new().parameter("Release", release);
+        scene.sim().update_set_slowly("baseline", update, SignedDuration::from_hours(hours));
+    }
+    tokio::time::sleep(Duration::from_hours(25)).await;
+    scene.start(stackmend_beds::Machine::Reconcile, hourly_sweep()).await;
+    tokio::time::sleep(Duration::from_hours(1)).await;
+    assert!(scene.sim().set("baseline").is_busy());
+    assert!(!scene.open().await.iter().any(|finding| finding.starts_with("operation-stuck")));
 }

@@ -5,6 +5,7 @@ use super::scene::*;
 scenarios! {
     fast: a_stack_whose_output_another_set_reads_waits_for_approval,
         a_reader_of_an_output_that_leaves_too_goes_first,
+        a_region_that_is_not_enabled_holds_no_removal,
         a_listed_plain_stack_that_reads_an_output_holds_the_removal,
 }
 
@@ -61,4 +62,14 @@ async fn a_listed_plain_stack_that_reads_an_output_holds_the_removal(kind: BedKi
     scene.move_to(PROD, "Sandbox");
     scene.settle().await;
     assert_eq!(scene.open().await, [format!("orphaned {PROD} output-in-use")]);
+}
+
+async fn a_region_that_is_not_enabled_holds_no_removal(kind: BedKind) {
+    let mut sim = with_baseline(PRODUCER);
+    sim.disable_region(PROD, "eu-south-1");
+    let listing = "stacks: [{names: [app], ous: [/], regions: [eu-south-1]}]";
+    let scene = Scene::start(kind, sim, &policy_of(listing, &[("baseline", WORKLOADS)])).await;
+    scene.move_to(PROD, "Sandbox");
+    scene.settle().await;
+    assert_eq!(scene.accounts_of("baseline"), [DEV]);
 }
