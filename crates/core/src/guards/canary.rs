@@ -2,13 +2,13 @@
 
 use super::by_account;
 use crate::{
-    finding::{Finding, Hold, HoldCode},
+    finding::{Finding, Hold, HoldCode, Outcome, Settled},
     model::{Kind, Repair},
 };
 
 /// A change that stopped at its first account goes on once that account is in order. A deletion does
 /// not: the account also looks in order when its half-deleted stack has been detached.
-pub(crate) fn release_canaries(findings: &mut [Finding], elsewhere: &[&Finding]) {
+pub(crate) fn release_canaries(findings: &mut [Finding], elsewhere: &[&Finding], settled: &[Settled]) {
     let by_account = by_account(findings, elsewhere);
     let recovered = |finding: &Finding| {
         let unwell = |other: &&Finding| {
@@ -17,7 +17,18 @@ pub(crate) fn release_canaries(findings: &mut [Finding], elsewhere: &[&Finding])
                     || [finding.key.kind, Kind::Missing, Kind::Failed, Kind::Inoperable, Kind::Unknown]
                         .contains(&other.key.kind))
         };
-        let is_well = |account| !by_account.get(account).is_some_and(|open| open.iter().any(unwell));
+        // A rebuild puts the account in order too, and does not show the run that the change works.
+        let failed_in_this_run = |account| {
+            let is_the_change = |it: &&Settled| {
+                (&it.finding.key.owner, it.finding.key.account(), it.finding.repair())
+                    == (&finding.key.owner, Some(account), finding.repair())
+            };
+            settled.iter().rfind(is_the_change).is_some_and(|it| matches!(it.outcome, Outcome::Failed { .. }))
+        };
+        let is_well = |account| {
+            !failed_in_this_run(account)
+                && !by_account.get(account).is_some_and(|open| open.iter().any(unwell))
+        };
         finding.repair() != Some(Repair::DeleteInstance)
             && finding.holds.iter().any(|hold| matches!(hold, Hold::Canary(account) if is_well(account)))
     };

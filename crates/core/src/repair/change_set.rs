@@ -119,7 +119,10 @@ fn side_effect(
     let (resource, action) = (&change.resource, finding.action.as_ref()?);
     let among =
         |resources: &[Resource]| resources.iter().any(|known| known.logical_id == resource.logical_id);
-    if among(action.restores()) && change.was_deleted || change.action == ChangeAction::Sync {
+    // AWS may show a re-creation as `SyncWithActual`.
+    let is_harmless =
+        if change.was_deleted { among(action.restores()) } else { change.action == ChangeAction::Sync };
+    if is_harmless {
         return None;
     }
     let destroys = change.may_replace || change.action == ChangeAction::Remove;

@@ -63,7 +63,7 @@ pub fn decide(
 
     denials::retry_denied(&mut findings, settled);
     unread.hold(&mut findings);
-    guards::release_canaries(&mut findings, elsewhere);
+    guards::release_canaries(&mut findings, elsewhere, settled);
     let mut left_to_other_runs = Vec::new();
     match approval {
         Some(approval) => approval.apply_to_round(&mut findings),

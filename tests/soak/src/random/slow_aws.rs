@@ -46,7 +46,12 @@ pub async fn meddle(trial: &mut Trial, cast: &Cast, rng: &mut Rng) -> Option<Hun
             return hung;
         }
         2 | 3 if is_idle => {
-            trial.bed.sim().update_set_slowly(name, update, SignedDuration::from_hours(10));
+            // The simulator would spend as long on each instance that a failure had cancelled.
+            trial.bed.sim().update_set_slowly(
+                name,
+                update.failure_tolerance(100),
+                SignedDuration::from_hours(10),
+            );
             trial.note(format!("long-rollout: {name}"));
             // Events wait meanwhile, as they do when EventBridge is late.
             while trial.bed.sim().set(name).is_busy() {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use stackmend_core::{
     diagnose::{InstanceCase, SetCase},
     facts::{Facts, Occasion, Probe, SetView, Stop},

@@ -9,6 +9,7 @@ scenarios! {
         without_an_event_the_advice_has_the_range,
         a_key_that_drift_detection_passes_over_gets_the_same_advice,
         no_rebuild_makes_a_new_key_unasked,
+        what_is_deleted_just_before_the_change_set_is_not_made_anew,
 }
 
 const ANYTHING: &str = "allow: [rebuild-instance, delete-data]";
@@ -67,4 +68,16 @@ async fn no_rebuild_makes_a_new_key_unasked(kind: BedKind) {
         (vec![format!("stack-deleted {PROD} comes-back-empty")], vec![])
     );
     assert_says(&scene.only_message().await, &["cancel-key-deletion"]);
+}
+
+async fn what_is_deleted_just_before_the_change_set_is_not_made_anew(kind: BedKind) {
+    use stackmend_sim::RecreationAction::{Add, Modify, SyncWithActual};
+    for action in [Add, Modify, SyncWithActual] {
+        let scene = baseline(kind, templates::RESTLESS, "").await;
+        scene.sim().switches.recreation_action = action;
+        let delete_key = |sim: &mut Sim| _ = sim.silently(|sim| sim.janitor_delete(IN_PROD, "Key"));
+        scene.sim().after_calls("ListChangeSets", 2, delete_key);
+        scene.after(|sim| sim.janitor_delete(IN_PROD, "Rule")).await;
+        assert_eq!(scene.writes(), ["CreateChangeSet", "DeleteChangeSet"], "{action:?}");
+    }
 }
