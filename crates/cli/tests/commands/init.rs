@@ -60,7 +60,10 @@ fn awkward_names_and_sets_still_give_a_policy_that_means_the_same() {
     let workstation = Workstation::new(org.sim);
     assert_eq!(workstation.json("init")["stack_sets"], 5);
     assert_has(&workstation.read("stackmend.yaml"), &["targets: live  # REVIEW:"]);
-    assert_has(&workstation.text("plan -f stackmend.yaml --detailed-exitcode"), &["No findings."]);
+    assert_has(
+        &workstation.text("plan -f stackmend.yaml --detailed-exitcode"),
+        &["No findings; 1 item not checked."],
+    );
 }
 
 /// `baseline` in three regions, deployed with `order` as its RegionOrder.

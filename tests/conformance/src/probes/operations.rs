@@ -48,16 +48,20 @@ async fn operation_visible(lab: &Lab) -> Result<String> {
 
 async fn running_results(lab: &Lab) -> Result<String> {
     let set = lab.set(lab.ou_with_account().await?).await?;
-    let id = set.create().send().await?.operation_id;
-    let filter = OperationResultFilter::builder()
-        .name(OperationResultFilterName::OperationResultStatus)
-        .values("RUNNING");
-    let request = lab.hub.list_stack_set_operation_results().stack_set_name(&set.name);
-    let request = request.set_operation_id(id.clone()).filters(filter.build());
-    let running = async || Ok::<_, anyhow::Error>(request.clone().send().await?.summaries().len());
-    lab.pace.until("a result to be RUNNING", async || Ok((running().await? == 1).then_some(()))).await?;
-    set.succeeds(id).await?;
-    Ok(either(running().await? == 0, "one RUNNING, then none", "still RUNNING after the end"))
+    let running = async |id: Option<String>| {
+        let filter = OperationResultFilter::builder().name(OperationResultFilterName::OperationResultStatus);
+        let request = lab.hub.list_stack_set_operation_results().stack_set_name(&set.name);
+        let request = request.set_operation_id(id).filters(filter.values("RUNNING").build());
+        Ok::<_, anyhow::Error>(request.into_paginator().items().send().try_collect().await?.len())
+    };
+    let watch = async {
+        let id = set.create().send().await?.operation_id;
+        let one_runs = async || Ok((running(id.clone()).await? == 1).then_some(()));
+        lab.pace.until("a result to be RUNNING", one_runs).await?;
+        set.succeeds(id.clone()).await?;
+        Ok(either(running(id).await? == 0, "one RUNNING, then none", "still RUNNING after the end"))
+    };
+    lab.outsider.with_lasting_operations(watch).await
 }
 
 async fn busy_set(lab: &Lab) -> Result<String> {

@@ -66,7 +66,7 @@ impl Drop for VariablesFile {
 }
 
 /// As the AWS CLI names each service, and as its endpoint variable does.
-const SERVICES: [(&str, &str); 15] = [
+const SERVICES: [(&str, &str); 17] = [
     ("account", "AWS_ENDPOINT_URL_ACCOUNT"),
     ("cloudformation", "AWS_ENDPOINT_URL_CLOUDFORMATION"),
     ("cloudtrail", "AWS_ENDPOINT_URL_CLOUDTRAIL"),
@@ -74,10 +74,12 @@ const SERVICES: [(&str, &str); 15] = [
     ("dynamodb", "AWS_ENDPOINT_URL_DYNAMODB"),
     ("events", "AWS_ENDPOINT_URL_EVENTBRIDGE"),
     ("iam", "AWS_ENDPOINT_URL_IAM"),
+    ("kms", "AWS_ENDPOINT_URL_KMS"),
     ("lambda", "AWS_ENDPOINT_URL_LAMBDA"),
     ("logs", "AWS_ENDPOINT_URL_CLOUDWATCH_LOGS"),
     ("organizations", "AWS_ENDPOINT_URL_ORGANIZATIONS"),
     ("s3", "AWS_ENDPOINT_URL_S3"),
+    ("secretsmanager", "AWS_ENDPOINT_URL_SECRETS_MANAGER"),
     ("sns", "AWS_ENDPOINT_URL_SNS"),
     ("sqs", "AWS_ENDPOINT_URL_SQS"),
     ("stepfunctions", "AWS_ENDPOINT_URL_SFN"),

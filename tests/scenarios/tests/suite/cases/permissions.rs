@@ -23,6 +23,7 @@ const EXPLAINED: &[(&str, &str)] = &[
     ("Role organizations:ListDelegatedAdministrators", "CloudFormation asks for it with CallAs"),
     ("RepairRole organizations:DescribeOrganization", "plan and repair observe through one policy"),
     ("RepairRole cloudformation:ListStackSets", "plan and repair observe through one policy"),
+    ("RepairRole cloudformation:ListStackSetOperationResults", "plan and repair observe through one policy"),
     ("RepairRole iam:PassRole", "tag-set sends a self-managed set's administration role again"),
     ("RepairRole cloudformation:TagResource", "IAM asks for it when a request carries or keeps tags"),
     ("RepairRole cloudformation:UntagResource", "IAM asks for it when a request carries or keeps tags"),
@@ -33,6 +34,7 @@ const EXPLAINED: &[(&str, &str)] = &[
         "member ReadRole cloudformation:DescribeStackEvents",
         "only after an update was rolled back: see escalation",
     ),
+    ("member ReadRole cloudformation:DescribeEvents", "only after a failed validation: see wrong_advice"),
     ("member ReadRole account:ListRegions", "protect-list; a service role: see relied_on"),
     ("member ReadRole events:ListRules", "stackmend doctor"),
     ("member ReadRole events:ListRuleNamesByTarget", "stackmend doctor"),
@@ -43,6 +45,7 @@ const VERBS_NEED: &[(&str, &str)] = &[
     ("account:ListRegions", "init, doctor"),
     ("cloudformation:DescribeOrganizationsAccess", "doctor"),
     ("cloudformation:DescribeStackInstance", "plan, explain"),
+    ("cloudformation:ListStackSetOperationResults", "plan, explain"),
     ("cloudtrail:DescribeTrails", "doctor"),
     ("cloudtrail:GetTrailStatus", "doctor"),
     ("events:DescribeEventBus", "doctor, policy push, policy rollback"),
@@ -108,6 +111,10 @@ fn every_grant_is_used_or_explained() {
             .await
             .unwrap();
         bed.settle().await;
+
+        bed.sim().occupy("baseline", SignedDuration::from_mins(70));
+        tokio::time::sleep(std::time::Duration::from_mins(65)).await;
+        run(json!({})).await;
 
         let needed = needed(&bed.journal().calls);
         let (mut unused, pushed) = (beyond(&GRANTS, &needed), &needed["Operator"]);
