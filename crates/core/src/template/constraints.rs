@@ -31,8 +31,7 @@ impl Template {
             pattern: body["AllowedPattern"].text().map(|java| (java, compile(java))),
             whole: value,
         };
-        // The value of `AWS::SSM::Parameter::Value<List<String>>` is one key, and no list.
-        let is_list = type_name == "CommaDelimitedList" || type_name.starts_with("List<");
+        let is_list = super::is_list_type(type_name);
         let items = if is_list { value.split(',').map(str::trim).collect() } else { vec![value] };
         // AWS does not document how it checks an empty list, or a dynamic reference.
         let is_undocumented = is_list && value.is_empty() || value.contains("{{resolve:");

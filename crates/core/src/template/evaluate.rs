@@ -149,7 +149,7 @@ impl<'a> Evaluator<'a> {
             return self.attribute(name, REF);
         };
         let type_name = template.root["Parameters"][name]["Type"].text().unwrap_or_default();
-        if type_name != "CommaDelimitedList" && !type_name.starts_with("List<") {
+        if !super::is_list_type(type_name) {
             self.text(text)
         } else if self.spend(text.len() / BYTES_PER_STEP + text.matches(',').count()) {
             Value::List(text.split(',').map(|item| Value::Text(item.trim().to_owned())).collect())

@@ -67,6 +67,12 @@ pub struct Parameter {
     pub no_echo: bool,
     /// The value is a key in Parameter Store, looked up afresh by every update.
     pub from_ssm: bool,
+    pub is_list: bool,
+}
+
+/// The value of `AWS::SSM::Parameter::Value<List<String>>` is one key, and no list.
+fn is_list_type(name: &str) -> bool {
+    name == "CommaDelimitedList" || name.starts_with("List<")
 }
 
 impl Parameter {
@@ -75,7 +81,10 @@ impl Parameter {
         let spellings = self.default.as_deref().zip(self.default_shown_as.as_deref());
         let is_default = |value| spellings.is_some_and(|(one, other)| value == one || value == other);
         // CloudFormation trims the items of a list.
-        let trimmed = |value: &str| value.split(',').map(str::trim).collect::<Vec<_>>().join(",");
+        let trimmed = |value: &str| match self.is_list {
+            true => value.split(',').map(str::trim).collect::<Vec<_>>().join(","),
+            false => value.to_owned(),
+        };
         is_default(left) && is_default(right) || question_marks::is_same(&trimmed(left), &trimmed(right))
     }
 }
@@ -219,6 +228,7 @@ fn parameter(body: &Node, default_shown_as: Option<String>) -> Parameter {
         default,
         default_shown_as,
         no_echo: body["NoEcho"].text().and_then(node::as_flag).unwrap_or(false),
+        is_list: body["Type"].text().is_some_and(is_list_type),
         from_ssm: body["Type"].text().is_some_and(|name| name.starts_with("AWS::SSM::Parameter::Value")),
     }
 }

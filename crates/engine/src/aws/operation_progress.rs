@@ -2,7 +2,7 @@
 
 use aws_sdk_cloudformation::types::{OperationResultFilter, OperationResultFilterName};
 use jiff::SignedDuration;
-use stackmend_core::model::{Digest, Operation, OperationProgress, SetRef};
+use stackmend_core::model::{Digest, Operation, OperationProgress, SetRef, StackSet};
 
 use super::{Aws, CallError, stack_sets::call_as};
 
@@ -14,7 +14,7 @@ impl Aws {
     /// Any later operation is queued behind the oldest, or runs beside it.
     pub async fn progress(
         &self,
-        set: &SetRef,
+        StackSet { set, managed_execution, auto_deployment, .. }: &StackSet,
         operations: &[Operation],
     ) -> Result<Option<OperationProgress>, CallError> {
         let now = self.host.now();
@@ -23,8 +23,9 @@ impl Aws {
         let running = self.first_results(set, operation, "RUNNING").await?;
         let has_finished_any = !self.first_results(set, operation, "SUCCEEDED").await?.is_empty()
             || !self.first_results(set, operation, "FAILED").await?.is_empty();
-        // With managed execution it may have been queued until another one ended.
-        let began = operations.iter().filter_map(|it| it.ended).fold(operation.created, Ord::max);
+        let may_have_queued = *managed_execution || *auto_deployment;
+        let ends = operations.iter().filter(|_| may_have_queued).filter_map(|it| it.ended);
+        let began = ends.fold(operation.created, Ord::max);
         let since = if has_finished_any { now } else { began };
         Ok(Some(OperationProgress { operation: operation.id.clone(), running: Digest::of(&running), since }))
     }

@@ -76,7 +76,7 @@ impl ReadSet {
         if !set.targets.iter().all(is_as_declared) {
             engine.aws.read_target_regions(&mut set).await?;
         }
-        let progress = Box::pin(engine.aws.progress(&set.set, &operations)).await?;
+        let progress = Box::pin(engine.aws.progress(&set, &operations)).await?;
         Ok(Some(Self { set, operations, progress }))
     }
 

@@ -117,7 +117,7 @@ Resources: {}",
     assert_eq!(json.parameters()["Version"], yaml.parameters()["Version"]);
     assert_eq!(
         yaml.parameters()["Token"],
-        Parameter { default: None, no_echo: true, from_ssm: false, default_shown_as: None }
+        Parameter { default: None, no_echo: true, from_ssm: false, is_list: false, default_shown_as: None }
     );
     assert!(yaml.parameters()["Image"].from_ssm);
 }
@@ -217,4 +217,14 @@ fn brackets_and_quoted_strings_may_stand_as_far_left_as_libyaml_allows() {
     ] {
         assert_eq!(with(wrapped).digest(), with(in_one_line).digest(), "{wrapped}");
     }
+}
+
+#[test]
+fn spaces_around_a_comma_count_except_in_a_list() {
+    let types = ["String", "AWS::SSM::Parameter::Value<List<String>>", "CommaDelimitedList", "List<Number>"];
+    let is_same = |name| {
+        let body = format!("Parameters: {{P: {{Type: '{name}'}}}}\nResources: {{A: {{Type: T}}}}");
+        Template::parse(&body).unwrap().parameters()["P"].is_same("1, 2", "1,2")
+    };
+    assert_eq!(types.map(is_same), [false, false, true, true]);
 }
