@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use stackmend_beds::Bed;
+use stackmend_core::model::Scope;
 use stackmend_engine::{
     observe::Context,
     push::{Proposal, TRIGGER},
@@ -33,8 +34,10 @@ impl Trial {
             }
             None => (Context::load(engine).await, depth, json!({"depth": depth})),
         };
+        let depth = depth.parse().expect("a depth");
+        let scope = Scope { reuse_listings: policy.is_some(), ..Scope::everything(depth) };
         let (shown, is_complete) =
-            Box::pin(self.bed.preview(&context.expect("nothing fails now"), depth)).await;
+            Box::pin(self.bed.preview(&context.expect("nothing fails now"), scope)).await;
         if let Some(policy) = policy {
             self.push(policy).await;
         }

@@ -208,7 +208,11 @@ impl Trial {
     }
 
     pub async fn settle(&self) {
-        assert!(self.run_for(PATIENCE).await, "the pipeline does not come to rest");
+        if !self.run_for(PATIENCE).await {
+            let sim = self.bed.sim();
+            let last = sim.calls().iter().rev().take(20).map(|call| format!("{} {}", call.at, call.api));
+            panic!("the pipeline does not come to rest. Its last calls: {:?}", Vec::from_iter(last));
+        }
     }
 
     pub async fn start_sweep(&self, depth: &str) -> String {

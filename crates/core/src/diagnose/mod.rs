@@ -207,8 +207,11 @@ impl InstanceCase<'_> {
                     |resources: &[String]| assessment.unchecked.iter().any(|it| it.may_hide(resources));
                 // A rejection outlasts its finding while another repair would bring the same loss.
                 let is_at_stake = |losses: &[String]| {
-                    let mut lost = assessment.findings.iter().flat_map(|finding| finding.impact.lost());
-                    lost.any(|resource| losses.contains(&resource.to_string()))
+                    let may_bring_it = |finding: &Finding| {
+                        let is_estimate = self.occasion == Occasion::Estimate || finding.unread().is_some();
+                        is_estimate || finding.impact.lost().any(|it| losses.contains(&it.to_string()))
+                    };
+                    !losses.is_empty() && assessment.findings.iter().any(may_bring_it)
                 };
                 attempts.rejections.retain(|_, it| {
                     is_at_stake(&it.losses) || kind.depth() == Depth::Drift && may_be_hidden(&it.resources)

@@ -76,8 +76,8 @@ impl FastBed {
     }
 
     /// The findings that the command line would show, and whether it judged everything.
-    pub async fn preview(&self, context: &Context, depth: &str) -> (Vec<Value>, bool) {
-        let (engine, scope) = (&self.engine(), Scope::everything(depth.parse().expect("a depth")));
+    pub async fn preview(&self, context: &Context, scope: Scope) -> (Vec<Value>, bool) {
+        let engine = &self.engine();
         let mut survey = Survey::complete(engine, context, scope, Purpose::Preview).await.expect("a survey");
         let decided =
             round::decide(engine, context, &mut survey, RunSoFar::default()).await.expect("a round");

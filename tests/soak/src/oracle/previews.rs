@@ -52,7 +52,8 @@ impl Oracle<'_> {
                         && repairs.any(|repair| agree(repair, tried, &["action", "impact"]))
                 };
                 self.require(Rule::LossWasShown, preview.shown.iter().any(announces_it), || {
-                    format!("the run made a repair that its preview did not show to run: {tried}")
+                    let shown = Vec::from_iter(preview.shown.iter().map(|it| (&it["account"], &it["kind"], holds(it))));
+                    format!("the run made a repair that its preview did not show to run: {tried}. It showed {shown:?}")
                 });
             }
         }
@@ -64,11 +65,7 @@ impl Oracle<'_> {
             let was_tried = tried.iter().any(is_it);
             let was_stopped =
                 left_open.iter().any(|it| is_same_finding(it, shown) && holds(it).contains(&"canary"));
-            // A run goes by the stored listing until an operation or an event shows that it has changed.
-            let was_unseen = !tried.iter().chain(left_open).any(|it| is_same_finding(it, shown))
-                && shown["kind"] == "stack-deleted"
-                && self.evidence.outcome_events.iter().any(|it| is_it(&it.detail));
-            self.require(Rule::ShownRepairRuns, was_tried || was_stopped || was_unseen, || {
+            self.require(Rule::ShownRepairRuns, was_tried || was_stopped, || {
                 format!("the preview showed a repair that the run did not make in that way: {shown}")
             });
         }

@@ -38,6 +38,15 @@ fn two_hundred_seeds_break_no_invariant() {
     }
 }
 
+/// The cap and a rejection in a preview, a key deleted before a change set, a rebuilt canary, a rollback that hangs.
+#[test]
+fn rare_histories_break_no_invariant() {
+    for seed in [3345, 7984, 183, 794, 8347] {
+        let soak = Soak::run(seed..seed + 1);
+        assert!(soak.failures.is_empty(), "{}", soak.failure_report());
+    }
+}
+
 #[test]
 fn a_seed_replays_exactly() {
     for seed in [14, 28] {

@@ -93,7 +93,10 @@ impl Examination<'_> {
         self.view.hold_for_mode(&mut finding, self.view.effective_mode(mode));
         self.hold_for_grace(&mut finding);
         // What cannot run whatever the pre-flight says, or not yet, is not worth a member's calls.
-        let is_too_early = finding.is_held_by(HoldCode::Grace) && self.occasion != Occasion::Preview;
+        // Only the stack shows whether an update counts towards the cap.
+        let is_too_early = finding.is_held_by(HoldCode::Grace)
+            && self.occasion != Occasion::Preview
+            && finding.key.kind != Kind::OverrideDrift;
         let idle = is_too_early || finding.standing() >= Standing::WaitingForChange;
         let Some(mut action) = finding.action.take() else { return Ok(finding) };
         finding.under_root =

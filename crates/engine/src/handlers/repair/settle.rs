@@ -24,11 +24,16 @@ impl Worker<'_> {
     pub(super) async fn follow(&mut self, intent: Intent) -> Result<Progress, Error> {
         let engine = self.engine;
         let batch = engine.store.unpack_if_kept(&intent.findings).await?.unwrap_or_default();
+        let has_lasted_too_long = engine.now().duration_since(intent.at) > Operation::STUCK_AFTER;
+        let unless_hung = |progress| match progress {
+            Progress::Working if has_lasted_too_long => Progress::LeftToLaterRun,
+            progress => progress,
+        };
         if batch.iter().any(|finding| finding.repair().is_some_and(Repair::uses_change_set)) {
-            return Box::pin(self.follow_change_sets(intent, batch)).await;
+            return Box::pin(self.follow_change_sets(intent, batch)).await.map(unless_hung);
         }
         if batch.iter().any(|finding| finding.repair() == Some(Repair::ContinueRollback)) {
-            return Box::pin(self.follow_rollbacks(intent, batch)).await;
+            return Box::pin(self.follow_rollbacks(intent, batch)).await.map(unless_hung);
         }
         match engine.aws.operation(&self.job.set, &intent.operation).await? {
             None if engine.now() < intent.at + SURELY_SENT => Ok(Progress::Working),
