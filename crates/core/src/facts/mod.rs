@@ -31,9 +31,9 @@ use crate::{
         Region, Resource, ResourceState, RoleUser, ServiceRoleUser, SetRef, Stack, StackId, Subject,
         UpdateFailure, Values,
     },
+    policy::ListedStacks,
     template::{Template, TemplateOutline},
 };
-use crate::{model::Owner, policy::ListedStacks};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Probe {
@@ -49,7 +49,7 @@ pub enum Probe {
     Importers(AccountRegion, String),
     WaitingChangeSets(AccountRegion, StackId),
     InstancesIn(AccountId),
-    OutputConsumers(AccountId, ListedStacks),
+    OutputConsumers(ConsumerSearch),
     SentOverrides(SetRef, AccountRegion),
     /// With the name of the role.
     RoleUsers(AccountId, String),
@@ -85,8 +85,8 @@ pub struct Facts {
     pub live_properties: BTreeMap<(StackId, String), Read<LiveProperties>>,
     /// The document. None: the holder has no such policy, or is gone itself.
     pub policies: BTreeMap<(AccountId, PolicyHolder), Read<Option<String>>>,
-    /// The names of the stacks that import an export.
     pub output_consumers: BTreeMap<AccountId, Read<Vec<OutputConsumer>>>,
+    /// The names of the stacks that import an export.
     pub importers: BTreeMap<(AccountRegion, String), Read<Vec<String>>>,
     /// The names of other people's change sets that can be executed, or soon can.
     pub waiting_change_sets: BTreeMap<StackId, Read<Vec<String>>>,
@@ -112,10 +112,21 @@ pub(crate) fn attempted<T>(result: Result<T, Stop>) -> Result<Read<T>, Probe> {
     }
 }
 
+/// Where in an account to look for the stacks that read other stacks' outputs.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ConsumerSearch {
+    pub account: AccountId,
+    /// Where it has had instances.
+    pub regions: BTreeSet<Region>,
+    pub imported: BTreeSet<StackId>,
+    pub listed: ListedStacks,
+}
+
 /// A template that uses `Fn::GetStackOutput`, and the stacks that have it, each with its parameters.
 #[derive(Debug, Clone)]
 pub struct OutputConsumer {
-    pub owner: Owner,
+    /// Of the set or the stack.
+    pub label: String,
     pub template: TemplateOutline,
     pub stacks: Vec<(AccountRegion, StackId, Values)>,
 }
@@ -185,12 +196,8 @@ impl Facts {
             .map(Vec::as_slice)
     }
 
-    pub fn output_consumers(
-        &self,
-        account: &AccountId,
-        listed: &ListedStacks,
-    ) -> Result<&[OutputConsumer], Stop> {
-        known(self.output_consumers.get(account), || Probe::OutputConsumers(account.clone(), listed.clone()))
+    pub fn output_consumers(&self, search: ConsumerSearch) -> Result<&[OutputConsumer], Stop> {
+        known(self.output_consumers.get(&search.account), || Probe::OutputConsumers(search))
             .map(Vec::as_slice)
     }
 

@@ -18,10 +18,6 @@ use crate::{
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 
-fn is_member_stack_name(name: &str) -> bool {
-    name.starts_with("StackSet-")
-}
-
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -59,15 +55,15 @@ impl AccountRecord {
     pub fn note_instances(&mut self, instances: &[Instance]) {
         self.regions.extend(instances.iter().map(|instance| instance.region.clone()));
         let stacks = instances.iter().filter_map(|instance| instance.stack.as_ref());
-        self.imported_stacks
-            .extend(stacks.filter(|stack| !is_member_stack_name(stack.stack_name())).cloned());
+        self.imported_stacks.extend(stacks.filter(|stack| !stack.is_named_by_stack_sets()).cloned());
     }
 
     /// Whether the stack of that name or id may belong to a StackSet.
     pub fn is_member_stack(&self, stack: &str) -> bool {
-        let name = stack.split('/').nth(1).unwrap_or(stack);
-        is_member_stack_name(name)
-            || self.imported_stacks.iter().any(|imported| imported.stack_name() == name)
+        stack.parse().is_ok_and(|stack: StackId| {
+            stack.is_named_by_stack_sets()
+                || self.imported_stacks.iter().any(|imported| imported.stack_name() == stack.stack_name())
+        })
     }
 
     /// None for a stack that is nested, or that a StackSet or Control Tower owns.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    facts::{InstanceView, OutputConsumer, Stop},
+    facts::{ConsumerSearch, InstanceView, OutputConsumer, Stop},
     finding::{Finding, Hold},
     model::{AccountRegion, Stack},
     template::Deployment,
@@ -19,16 +19,19 @@ impl InstanceView<'_> {
         }
         let listed =
             self.view.policy.as_ref().map(|policy| policy.listed_stacks(self.account)).unwrap_or_default();
+        let search = ConsumerSearch {
+            account: self.place.account.clone(),
+            regions: self.account_record.regions.iter().chain([&self.place.region]).cloned().collect(),
+            imported: self.account_record.imported_stacks.clone(),
+            listed,
+        };
         let mut readers = BTreeSet::new();
-        for OutputConsumer { owner, template, stacks } in
-            self.facts.output_consumers(&self.place.account, &listed)?
-        {
+        for OutputConsumer { label, template, stacks } in self.facts.output_consumers(search)? {
             let template = &*template.parsed();
             for (place @ AccountRegion { account, region }, id, values) in stacks {
                 let read = Deployment { template, values }.output_read_from(place, &producer.id, &outputs);
                 let read = read.filter(|_| *id != producer.id);
-                readers
-                    .extend(read.map(|output| format!("{} in {account} {region} ({output})", owner.label())));
+                readers.extend(read.map(|output| format!("{label} in {account} {region} ({output})")));
             }
         }
         if !readers.is_empty() {

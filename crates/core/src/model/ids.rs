@@ -140,6 +140,10 @@ impl StackId {
         self.0.split('/').nth(1).unwrap_or(&self.0)
     }
 
+    pub fn is_named_by_stack_sets(&self) -> bool {
+        self.stack_name().starts_with("StackSet-")
+    }
+
     pub fn account(&self) -> Option<AccountId> {
         self.0.split(':').nth(4)?.parse().ok()
     }

@@ -6,8 +6,8 @@ use super::world::*;
 fn judged(resources: &str, path: &str, expected: &str, actual: &str) -> &'static str {
     let mut world = World::new();
     world.deploy(&format!("Conditions: {{Never: !Equals [a, b]}}\nResources: {{{resources}}}"));
-    world.edit("It", path, expected, actual).stack().tags = values(&[("owner", "us")]);
-    world.set.tags = values(&[("owner", "us")]);
+    world.edit("It", path, expected, actual).stack().tags = values(&[("owner", "us"), ("site", "x")]);
+    world.set.tags = values(&[("owner", "us"), ("site", "x")]);
     let assessment = world.assess();
     match (
         assessment.findings.is_empty(),
@@ -53,7 +53,9 @@ fn only_listed_kinds_of_difference_are_passed_over() {
         ("edit", "SSM::Parameter", "Description", "ours", "theirs"),
         ("edit", "Lambda::Function", "Description", "ours", "null"),
         ("", "SNS::Topic", "Tags", tags, r#"{"c": "3", "b": "2", "a": "1"}"#),
-        ("unchecked", "SNS::Topic", "Tags", tags, r#"{"aws:cloudformation:logical-id": "It"}"#),
+        ("unchecked", "SNS::Topic", "Tags", tags, "[]"),
+        ("edit", "SNS::Topic", "Tags", tags, r#"{"aws:cloudformation:logical-id": "It"}"#),
+        ("edit", "SNS::Topic", "Tags", r#"{"owner": "us", "site": "x"}"#, r#"{"site": "x"}"#),
         ("unchecked", "SNS::Topic", "Tags", r#"{"a": "1", "owner": "us"}"#, r#"{"a": "1"}"#),
         ("edit", "SNS::Topic", "Tags", tags, r#"{"a": "1"}"#),
         ("edit", "SNS::Topic", "Tags", tags, r#"{"a": "1", "b": "3"}"#),

@@ -19,6 +19,7 @@ use super::{Aws, CallError, all_pages, required, stack_sets::values_of, timestam
 /// A session lasts an hour, and an invocation up to fifteen minutes.
 const SESSION_REUSE: SignedDuration = SignedDuration::from_mins(40);
 const MOST_SESSIONS: usize = 256;
+const GET_TEMPLATE: &str = "cloudformation:GetTemplate";
 
 /// By role ARN, with the time at which each began.
 pub(super) type Sessions = Mutex<BTreeMap<String, (Credentials, Timestamp)>>;
@@ -45,6 +46,10 @@ fn stack_from(stack: api::Stack) -> Result<Stack, CallError> {
         root: stack.root_id().and_then(|id| id.parse().ok()),
         status_reason: stack.stack_status_reason,
     })
+}
+
+pub(super) fn outline_of(body: &str) -> Result<TemplateOutline, CallError> {
+    TemplateOutline::of(body).map_err(|error| CallError::unusable_reply(GET_TEMPLATE, error.to_string()))
 }
 
 pub(super) fn resource(
@@ -136,16 +141,22 @@ impl Aws {
     }
 
     pub async fn template(&self, place: &AccountRegion, id: &StackId) -> Result<TemplateOutline, CallError> {
-        const ACTION: &str = "cloudformation:GetTemplate";
+        outline_of(&self.template_body(place, id).await?)
+    }
+
+    pub(super) async fn template_body(
+        &self,
+        place: &AccountRegion,
+        id: &StackId,
+    ) -> Result<String, CallError> {
         let request = self
             .reader(place)
             .await?
             .get_template()
             .stack_name(id.as_str())
             .template_stage(TemplateStage::Original);
-        let reply = self.call(ACTION, Some(place), || request.clone().send()).await?;
-        TemplateOutline::of(reply.template_body().unwrap_or_default())
-            .map_err(|error| CallError::unusable_reply(ACTION, error.to_string()))
+        let reply = self.call(GET_TEMPLATE, Some(place), || request.clone().send()).await?;
+        Ok(reply.template_body.unwrap_or_default())
     }
 
     pub async fn resources(&self, place: &AccountRegion, id: &StackId) -> Result<Vec<Resource>, CallError> {

@@ -1,14 +1,15 @@
 //! Finds the stacks whose templates use `Fn::GetStackOutput`.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use stackmend_core::{
-    facts::OutputConsumer,
-    model::{AccountId, AccountRegion, Owner, StackSet},
-    policy::ListedStacks,
+    facts::{ConsumerSearch, OutputConsumer},
+    model::{AccountRegion, Stack, StackSet},
     template::{GET_STACK_OUTPUT, TemplateOutline},
 };
 
-use super::{Aws, CallError, role_users::LIST_REUSED_FOR};
+use super::{Aws, CallError, members::outline_of, role_users::LIST_REUSED_FOR};
 
 #[derive(Default)]
 pub(super) struct ConsumingSets(pub tokio::sync::Mutex<Option<(Timestamp, Vec<StackSet>)>>);
@@ -19,24 +20,24 @@ fn has_the_function(template: &str) -> bool {
 }
 
 impl Aws {
-    /// Those that can refer to a stack in `account`. An instance in another account is taken to have its set's values.
-    pub async fn output_consumers(
-        &self,
-        account: &AccountId,
-        listed: &ListedStacks,
-    ) -> Result<Vec<OutputConsumer>, CallError> {
-        let mut consumers = Vec::new();
+    /// Those that can refer to a stack in the account. A stack there is judged by its own template, which may be behind
+    /// its set's. An instance in another account is taken to have its set's template and values.
+    pub async fn output_consumers(&self, search: &ConsumerSearch) -> Result<Vec<OutputConsumer>, CallError> {
+        let ConsumerSearch { account, regions, imported, listed } = search;
+        let (mut consumers, mut imported) = (Vec::new(), imported.clone());
+        let mut with_readers = BTreeSet::from_iter(listed.keys().cloned());
         for set in self.consuming_sets().await? {
             let only = Some(account).filter(|_| !set.template_body.text().contains("RoleArn"));
             let (mut stacks, mut token) = (Vec::new(), None);
             loop {
                 let (instances, next) = self.instances_page(&set.set, only, token.as_deref()).await?;
                 for (place, id) in instances.into_iter().filter_map(|it| Some((it.place(), it.stack?))) {
-                    let mut values = set.parameters.clone();
                     if place.account == *account {
-                        values.extend(self.overrides(&set.set, &place).await?);
+                        with_readers.insert(place.region);
+                        imported.insert(id);
+                    } else {
+                        stacks.push((place, id, set.parameters.clone()));
                     }
-                    stacks.push((place, id, values));
                 }
                 token = next;
                 if token.is_none() {
@@ -50,29 +51,33 @@ impl Aws {
                 let why = format!("{} may read this stack's outputs, but {error}", set.set.id.name());
                 CallError::unusable_reply("cloudformation:DescribeStackSet", why)
             })?;
-            consumers.push(OutputConsumer { owner: set.set.id, template, stacks });
+            consumers.push(OutputConsumer { label: set.set.id.label(), template, stacks });
         }
-        for (region, names) in listed {
+        for region in regions | &with_readers {
             let place = AccountRegion { account: account.clone(), region: region.clone() };
             let stacks = match self.stacks(&place).await {
-                Err(_) if self.enabled_regions(account).await.is_ok_and(|it| !it.contains(region)) => {
+                // The account may have had its last instance in that region long ago.
+                Err(error) if error.says("service control policy") && !with_readers.contains(&region) => {
+                    continue;
+                }
+                Err(_) if self.enabled_regions(account).await.is_ok_and(|it| !it.contains(&region)) => {
                     continue;
                 }
                 stacks => stacks?,
             };
-            for stack in stacks {
-                let name = stack.id.stack_name();
-                let Some(owner) =
-                    Owner::of_plain_stack(name).ok().filter(|_| names.iter().any(|it| it.matches(name)))
-                else {
+            for Stack { id, parameters, .. } in stacks {
+                let is_listed =
+                    listed.get(&region).into_iter().flatten().any(|it| it.matches(id.stack_name()));
+                if !(is_listed || id.is_named_by_stack_sets() || imported.contains(&id)) {
                     continue;
-                };
-                let template = self.template(&place, &stack.id).await?;
-                if has_the_function(&template.text()) {
+                }
+                let body = self.template_body(&place, &id).await?;
+                if has_the_function(&body) {
+                    let (label, template) = (format!("stack {}", id.stack_name()), outline_of(&body)?);
                     consumers.push(OutputConsumer {
-                        owner,
+                        label,
                         template,
-                        stacks: vec![(place.clone(), stack.id, stack.parameters)],
+                        stacks: vec![(place.clone(), id, parameters)],
                     });
                 }
             }

@@ -60,9 +60,9 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             let read = Box::pin(aws.instances_in(&account)).await.map_err(ReadError::from);
             facts.instances_in.insert(account, read);
         }
-        Probe::OutputConsumers(account, listed) => {
-            let read = Box::pin(aws.output_consumers(&account, &listed)).await.map_err(ReadError::from);
-            facts.output_consumers.insert(account, read);
+        Probe::OutputConsumers(search) => {
+            let read = Box::pin(aws.output_consumers(&search)).await.map_err(ReadError::from);
+            facts.output_consumers.insert(search.account, read);
         }
         Probe::SentOverrides(set, place) => {
             let sent = engine.store.whole_history(&set.id, &place).await?.map(|history| {

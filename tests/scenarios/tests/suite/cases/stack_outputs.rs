@@ -6,6 +6,8 @@ scenarios! {
     fast: a_stack_whose_output_another_set_reads_waits_for_approval,
         a_reader_of_an_output_that_leaves_too_goes_first,
         a_region_that_is_not_enabled_holds_no_removal,
+    a_stack_that_missed_the_removal_of_its_reference_still_reads_the_output,
+    a_reader_that_cannot_be_read_holds_the_removal,
         a_listed_plain_stack_that_reads_an_output_holds_the_removal,
 }
 
@@ -39,7 +41,10 @@ async fn a_stack_whose_output_another_set_reads_waits_for_approval(kind: BedKind
     scene.settle().await;
     assert_eq!(scene.accounts_of("baseline"), [PROD]);
     assert!(scene.open().await.contains(&format!("orphaned {PROD} output-in-use")));
-    assert_says(&scene.last_message().await, &[&format!("reader in {PROD} {EU} (Alerts)")]);
+    assert_says(
+        &scene.last_message().await,
+        &["stack StackSet-reader-", &format!("in {PROD} {EU} (Alerts)")],
+    );
     scene.approve_last().await;
     assert_eq!(scene.accounts_of("baseline"), [""; 0]);
 }
@@ -72,4 +77,29 @@ async fn a_region_that_is_not_enabled_holds_no_removal(kind: BedKind) {
     scene.move_to(PROD, "Sandbox");
     scene.settle().await;
     assert_eq!(scene.accounts_of("baseline"), [DEV]);
+}
+
+async fn a_stack_that_missed_the_removal_of_its_reference_still_reads_the_output(kind: BedKind) {
+    let scene = with_a_reader(kind, "mode: report").await;
+    scene.sim().skip_updates(("reader", PROD, EU), Skip::Always);
+    scene
+        .after(|sim| sim.update_set("reader", SetUpdate::new().template(PRODUCER).without_parameter("From")))
+        .await;
+    scene.move_to(PROD, "Sandbox");
+    scene.settle().await;
+    assert!(scene.open().await.contains(&format!("orphaned {PROD} output-in-use")));
+}
+
+async fn a_reader_that_cannot_be_read_holds_the_removal(kind: BedKind) {
+    let mut sim = with_baseline(PRODUCER);
+    let reader = reader_of(&sim).replace("OutputName:", &format!("Region: {EU}, OutputName:"));
+    sim.add_set(SetSpec::service_managed("elsewhere", &reader));
+    sim.deploy("elsewhere", &[&ou(&sim, "Prod")], &[US]);
+    let scene =
+        Scene::start(kind, sim, &policy_of("", &[("baseline", WORKLOADS), ("elsewhere", "mode: report")]))
+            .await;
+    scene.sim().deny_region(PROD, US);
+    scene.move_to(PROD, "Sandbox");
+    scene.settle().await;
+    assert!(scene.open().await.contains(&format!("orphaned {PROD} unread")), "{:?}", scene.open().await);
 }
