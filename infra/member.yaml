@@ -21,7 +21,12 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: Create the role that restore-resource, revert-resource, continue-rollback and sync-stack need.
+    Description: Create the role that restore-resource, revert-resource, continue-rollback, sync-stack and keep-data need.
+  DeleteStacks:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Let the repair role delete the stacks that auto-deployment leaves behind.
   RepairBoundary:
     Type: String
     Default: ""
@@ -54,6 +59,7 @@ Conditions:
   HoldsRepairRole: !And [!Condition HoldsRoles, !Equals [!Ref CreateRepairRole, "true"]]
   HasBoundary: !Not [!Equals [!Ref RepairBoundary, ""]]
   RepairsImportedStacks: !And [!Condition HoldsRepairRole, !Not [!Equals [!Ref ImportedStacks, ""]]]
+  DeletesStacks: !Equals [!Ref DeleteStacks, "true"]
   HasPlainStacks: !Not [!Equals [!Ref PlainStacks, ""]]
   HasReadPolicy: !Not [!Equals [!Ref ReadPolicy, ""]]
   HasOperators: !Not [!Equals [!Ref OperatorPrincipals, ""]]
@@ -207,6 +213,22 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
                   - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:changeSet/stackmend-*
+              # Each request narrows this to one stack, with a session policy.
+              - !If
+                - DeletesStacks
+                - Sid: DeleteMemberStacks
+                  Effect: Allow
+                  Action: cloudformation:DeleteStack
+                  Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
+                - !Ref AWS::NoValue
+              - Sid: NeverDeleteStackmend
+                Effect: Deny
+                Action: cloudformation:DeleteStack
+                Resource:
+                  - !Ref AWS::StackId
+                  - !Sub arn:*:cloudformation:*:*:stack/StackSet-${Name}-member-*
+                  - arn:*:cloudformation:*:*:stack/StackSet-stackmend-member-*
+                  - !Sub arn:*:cloudformation:*:*:stack/${Name}*
               # A change set can also create a stack. One that does not exist yet has no id, so /*-* leaves it out.
               - !If
                 - HasPlainStacks
@@ -288,7 +310,11 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [cloudformation:ContinueUpdateRollback, cloudformation:TagResource, cloudformation:UntagResource]
+            Action:
+              - cloudformation:ContinueUpdateRollback
+              - !If [DeletesStacks, cloudformation:DeleteStack, !Ref AWS::NoValue]
+              - cloudformation:TagResource
+              - cloudformation:UntagResource
             Resource: !Split [",", !Ref ImportedStacks]
 
   ForwardRole:

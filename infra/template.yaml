@@ -49,7 +49,12 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: Give member accounts the role that restore-resource and sync-stack need.
+    Description: Give member accounts the role that restore-resource, sync-stack and keep-data need.
+  MemberDeleteStacks:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Let that role delete the stacks that auto-deployment leaves behind, for on_removal keep-data.
   MemberRepairBoundary:
     Type: String
     Default: ""
@@ -192,8 +197,8 @@ Resources:
       # The command line refuses to push a policy that uses any other.
       Description: >-
         Events for stackmend. Policy features: allow:continue-rollback allow:recreate-removed allow:revert-resource
-        disposable hidden-overrides kind:operation-stuck kind:resource-modified kind:stack-broken modes region-order
-        set-patterns stacks target-lists unstated-on-removal
+        disposable hidden-overrides kind:auto-deletes-data kind:left-behind kind:operation-stuck kind:resource-modified
+        kind:stack-broken modes on-removal:keep-data region-order set-patterns stacks target-lists unstated-on-removal
       Policy:
         Version: "2012-10-17"
         Statement:
@@ -751,7 +756,7 @@ Resources:
   OperatorPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: stackmend policy push, policy rollback, run, pause, resume and redrive
+      Description: stackmend policy push, policy rollback, run, pause, resume, forget and redrive
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -813,6 +818,7 @@ Resources:
         - ParameterKey: RoleRegion
           ParameterValue: !If [HasRoleRegion, !Ref MemberRoleRegion, !FindInMap [Partitions, !Ref AWS::Partition, IamRegion]]
         - {ParameterKey: CreateRepairRole, ParameterValue: !Ref MemberRepairRole}
+        - {ParameterKey: DeleteStacks, ParameterValue: !Ref MemberDeleteStacks}
         - {ParameterKey: RepairBoundary, ParameterValue: !Ref MemberRepairBoundary}
         - {ParameterKey: ImportedStacks, ParameterValue: !Ref MemberImportedStacks}
         - {ParameterKey: PlainStacks, ParameterValue: !Ref MemberPlainStacks}

@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     hub::HubArgs,
-    verbs::{approve, doctor, explain, history, init, pause, plan, policy, protect, run},
+    verbs::{approve, doctor, explain, forget, history, init, pause, plan, policy, protect, run},
     view::output::Format,
 };
 
@@ -66,6 +66,7 @@ pub enum Verb {
     /// List a plan's held repairs, ask, and let them run
     #[command(after_help = examples(&[
         "stackmend approve run-0123456789abcdef",
+        "stackmend approve run-0123456789abcdef --keep-data",
         "stackmend approve run-0123456789abcdef --dry-run",
         "stackmend approve run-0123456789abcdef --account payments --set baseline --reason 'ticket 42'",
     ]))]
@@ -73,6 +74,12 @@ pub enum Verb {
     /// Make a plan unusable. Its findings stay open
     #[command(after_help = examples(&["stackmend reject run-0123456789abcdef"]))]
     Reject(approve::RejectArgs),
+    /// Take kept resources or detached stacks out of the ledger. Nothing in AWS is changed
+    #[command(after_help = examples(&[
+        "stackmend forget audit-222222222222 --reason 'deleted by hand'",
+        "stackmend forget --account payments --set baseline",
+    ]))]
+    Forget(forget::Args),
     /// Stop all writes, or those to some accounts
     #[command(after_help = examples(&[
         "stackmend pause --stop --reason 'incident 42'",

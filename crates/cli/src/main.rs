@@ -21,7 +21,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::{
     args::{Cli, PolicyVerb, Verb},
-    verbs::{approve, doctor, explain, history, init, pause, plan, protect, redrive, run, status},
+    verbs::{approve, doctor, explain, forget, history, init, pause, plan, protect, redrive, run, status},
     view::output::{self, Format, Output},
 };
 
@@ -76,6 +76,7 @@ async fn dispatch(Cli { verb, hub, output }: Cli) -> Result<ExitCode> {
         Verb::Approve(args) if args.dry_run => output.show(&approve::show(hub, args).await?),
         Verb::Approve(args) => output.show(&approve::approve(hub, args).await?),
         Verb::Reject(args) => output.show(&approve::reject(hub, args).await?),
+        Verb::Forget(args) => output.show(&forget::run(hub, args).await?),
         Verb::Pause(args) => output.show(&pause::pause(hub, args).await?),
         Verb::Resume(args) => output.show(&pause::resume(hub, args).await?),
         Verb::ProtectList(args) => output.show(&protect::run(hub, args, output).await?),

@@ -50,10 +50,12 @@ pub async fn directory(engine: &Engine, draft: &Draft) -> Result<Directory, Erro
     let mut sets = Vec::new();
     for set in engine.aws.sets(&management_account).await? {
         if !draft.concerns(&set.id) {
-            sets.push(SetFacts { set, service_managed: false, template: None });
+            sets.push(SetFacts { set, service_managed: false, template: None, auto_deleting: None });
         } else if let Some(found) = engine.aws.set(&set).await? {
-            let template = TemplateOutline::of(found.template_body).ok();
-            sets.push(SetFacts { set, service_managed: found.service_managed, template });
+            let template = TemplateOutline::of(found.template_body.clone()).ok();
+            let (service_managed, auto_deleting) =
+                (found.service_managed, Some(found).filter(|it| it.deletes_stacks_by_itself()));
+            sets.push(SetFacts { set, service_managed, template, auto_deleting });
         }
     }
     Ok(Directory { management_account, tree: account_listing.tree, accounts: account_listing.accounts, sets })

@@ -15,6 +15,8 @@ pub struct Caller {
     pub role: Option<String>,
     /// The key that signed the request or, for an assumed role, the key that assumed it.
     pub access_key: String,
+    /// The session policy with which the role was assumed.
+    pub session_policy: Option<Value>,
 }
 
 pub(crate) fn principal_arn(account: &str, role: Option<&str>) -> String {
@@ -155,6 +157,8 @@ pub enum Change {
     /// Names the old resource, whose destruction or retention follows as its own effect.
     ResourceReplaced(ResourceRef),
     ResourceDestroyed(ResourceRef),
+    /// The delete handler of a custom resource has deleted all its objects.
+    BucketEmptied(ResourceRef),
     /// The resource left its stack and still exists.
     ResourceRetained(ResourceRef),
 }

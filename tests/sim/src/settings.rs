@@ -30,6 +30,8 @@ pub struct Settings {
     pub trusted_access: bool,
     /// The member template's `PlainStacks`: the names that the repair role reaches beside those of sets.
     pub plain_stacks: Vec<String>,
+    /// The member template's `DeleteStacks`.
+    pub repair_role_deletes_stacks: bool,
 }
 
 impl Default for Settings {
@@ -48,6 +50,7 @@ impl Default for Settings {
             sessions_expire: true,
             trusted_access: true,
             plain_stacks: vec!["*".into()],
+            repair_role_deletes_stacks: true,
         }
     }
 }
@@ -121,6 +124,8 @@ pub struct Switches {
     pub yaml_boolean_defaults: bool,
     /// An instance whose creation failed keeps the id of the stack, which is deleted.
     pub failed_creation_keeps_stack_id: bool,
+    /// An edit of `DeletionPolicy` alone is an update. If not, it gets "No updates are to be performed", as it once did.
+    pub deletion_policy_is_an_update: bool,
 }
 
 /// An update or delete names an OU that the account has left, or that no longer exists.
@@ -189,6 +194,7 @@ impl Default for Switches {
             set_reads_lose_non_ascii: false,
             yaml_boolean_defaults: true,
             failed_creation_keeps_stack_id: true,
+            deletion_policy_is_an_update: true,
         }
     }
 }
@@ -222,6 +228,7 @@ impl Switches {
             set_reads_lose_non_ascii: rng.bool(),
             yaml_boolean_defaults: rng.bool(),
             failed_creation_keeps_stack_id: rng.bool(),
+            deletion_policy_is_an_update: rng.u8(..4) > 0,
         }
     }
 }

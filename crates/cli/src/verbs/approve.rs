@@ -8,8 +8,10 @@ use serde::Serialize;
 use serde_json::json;
 use stackmend_core::{
     events::input::{PlanFilters, approval_reason, finding_kind},
-    finding::Finding,
+    finding::{Finding, Hold},
     model::{Kind, NamePattern, RunId, SetName},
+    round::narrow_to_kept_data,
+    template::Effect,
     text::count,
 };
 use stackmend_engine::{Engine, Error, store::TooLate};
@@ -45,6 +47,9 @@ pub struct ApproveArgs {
     /// Approve only the repairs of this kind of finding, such as orphaned
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',', value_parser = finding_kind)]
     kinds: Vec<Kind>,
+    /// Remove the stacks and keep their data. Repairs that would lose data in another way are left out
+    #[arg(long)]
+    keep_data: bool,
     /// Why, for the history
     #[arg(long, value_parser = approval_reason)]
     reason: Option<String>,
@@ -97,13 +102,35 @@ async fn select(engine: &Engine, args: &ApproveArgs) -> Result<Selected> {
         stacks: filter(args.stacks.clone()),
         kinds: filter(args.kinds.clone()),
     };
-    let (all, rejected) =
+    let (mut all, rejected) =
         engine.store.to_approve(&plan, &filters).await.map_err(|error| refusal(error, id))?;
     if rejected > 0 {
         note(format!("This leaves out {} that someone has rejected since.", count(rejected, "repair")));
     }
+    if args.keep_data {
+        let left_out = narrow_to_kept_data(id, &mut all).map_err(|bad| refusal(bad.into(), id))?;
+        if left_out > 0 {
+            note(format!(
+                "This leaves out {} that would lose data in another way.",
+                count(left_out, "repair")
+            ));
+        }
+        all.iter_mut().filter(|it| it.can_keep_data()).for_each(show_as_kept);
+        note(
+            "What the data needs is kept too, such as its key, network and policies. So less may be deleted than is shown.",
+        );
+    }
     let findings = Findings { all, names: Names::if_readable(engine).await };
     Ok(Selected { plan: id.clone(), lapses: plan.lapses(), findings, filters })
+}
+
+fn show_as_kept(finding: &mut Finding) {
+    let holds = Vec::from_iter(finding.holds.extract_if(.., |hold| matches!(hold, Hold::DataLoss(_))));
+    let is_at_stake =
+        |name: String| holds.iter().any(|it| matches!(it, Hold::DataLoss(names) if names.contains(&name)));
+    for it in finding.impact.resources.iter_mut().filter(|it| is_at_stake(it.resource.to_string())) {
+        it.effect = Effect::Keep;
+    }
 }
 
 pub async fn show(hub: &HubArgs, args: ApproveArgs) -> Result<Selected> {
@@ -120,6 +147,7 @@ pub async fn approve(hub: &HubArgs, args: ApproveArgs) -> Result<Ended> {
     let mut input = json!(selected.filters);
     (input["plan"], input["approver"], input["reason"]) =
         (json!(args.plan), json!(hub.caller), json!(args.reason));
+    input["keep_data"] = json!(args.keep_data.then_some(true));
     Ended::read(&hub, execution::follow(&hub, "approve", "approve", &without_nulls(input)).await?).await
 }
 

@@ -220,7 +220,7 @@ impl Output for History {
             let place = finding.account_label().zip(finding.key.place.as_ref());
             let place = place
                 .map_or("the set itself".into(), |(account, place)| format!("{account} {}", place.region));
-            let repair = finding.repair().map(|repair| repair.to_string()).unwrap_or_default();
+            let repair = finding.repair().map_or("none, and it".into(), |repair| repair.to_string());
             let outcome = result(entry).map_or("is still running".into(), |(_, words)| words);
             let operation =
                 if entry.in_report_mode { String::new() } else { format!(", operation {operation}") };

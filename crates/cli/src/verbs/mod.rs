@@ -3,6 +3,7 @@
 pub mod approve;
 pub mod doctor;
 pub mod explain;
+pub mod forget;
 pub mod history;
 pub mod init;
 pub mod pause;

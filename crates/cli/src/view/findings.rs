@@ -61,7 +61,9 @@ pub fn details(finding: &Finding) -> Vec<(&'static str, String)> {
     let mut details = vec![("Wrong", finding.summary.clone())];
     details.extend(finding.cause.iter().map(|cause| ("Cause", cause.clone())));
     if let Some(action) = &finding.action {
-        details.push(("Repair", action.repair().to_string()));
+        let then =
+            finding.final_repair().filter(|it| *it != action.repair()).map(|it| format!(", then {it}"));
+        details.push(("Repair", format!("{}{}", action.repair(), then.unwrap_or_default())));
         let stack = action.stack().filter(|_| action.deletes_stack());
         details.extend(stack.map(|stack| ("Deletes", format!("the stack {}", stack.stack_name()))));
         let released = action.stack().filter(|_| finding.impact.stack == Some(StackEffect::Release));
@@ -145,7 +147,10 @@ impl Group<'_> {
         lines.extend(first.cause.iter().map(|cause| format!("Cause: {cause}")));
         lines.extend(self.places(names).map(|places| format!("Where: {places}")));
         let needs_words = |hold: &&Hold| !matches!(hold, Hold::ReportMode | Hold::ApproveMode);
-        let losses = first.impact.groups().filter(|(_, effect, _)| effect.is_loss());
+        let losses = first
+            .impact
+            .groups()
+            .filter(|(_, effect, _)| effect.is_loss() || *effect == Effect::Keep && first.keeps_data);
         lines.extend(losses.map(|([word, _], _, resources)| format!("{word}: {}", list(resources))));
         lines.extend(next_repairs(first).map(|line| format!("Then: {line}")));
         lines.extend(

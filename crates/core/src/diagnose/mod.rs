@@ -54,6 +54,8 @@ pub struct Assessment {
     pub changed_values: Vec<ChangedValue>,
     /// When the last deletion was reported of a resource that is still there.
     pub deletion_under_way: Option<Timestamp>,
+    /// For the ledger and the history: the removals that a run is the first to see. `record` takes them to be entered.
+    pub by_auto_deployment: Vec<Finding>,
     /// The depth that was examined in full.
     examined: Option<Depth>,
     /// Its stack is not the set's current definition, and is not expected to be.
@@ -69,6 +71,7 @@ impl Assessment {
             unchecked: Vec::new(),
             changed_values: Vec::new(),
             deletion_under_way: None,
+            by_auto_deployment: Vec::new(),
             examined,
             is_behind: false,
         }
@@ -125,6 +128,7 @@ struct Examination<'a> {
     unchecked: Vec<Unchecked>,
     changed_values: Vec<ChangedValue>,
     deletion_under_way: Option<Timestamp>,
+    by_auto_deployment: Vec<Finding>,
 }
 
 impl<'a> Deref for Examination<'a> {
@@ -156,7 +160,8 @@ impl InstanceCase<'_> {
         let view_of_plain_stack = view.of_plain_stack_in(account, &place.region);
         let view = view_of_plain_stack.as_ref().unwrap_or(view);
         let is_in_flux = view.is_in_flux(self.instance);
-        let depth = if is_in_flux { Depth::Instances } else { self.depth };
+        let least = if self.record.edited.is_some() { Depth::Stacks } else { Depth::Instances };
+        let depth = if is_in_flux { Depth::Instances } else { self.depth.max(least) };
         let mut examination = Examination {
             known: InstanceView {
                 view,
@@ -173,14 +178,20 @@ impl InstanceCase<'_> {
             unchecked: Vec::new(),
             changed_values: Vec::new(),
             deletion_under_way: None,
+            by_auto_deployment: Vec::new(),
         };
-        let examined = examination.run(self.instance)?.filter(|_| !is_in_flux);
+        let mut examined = examination.run(self.instance)?.filter(|_| !is_in_flux);
+        if let Err(stop) = examination.examine_former_stacks() {
+            examination.stopped(stop, Depth::Instances)?;
+            examined = None;
+        }
         let Examination {
             known: InstanceView { mut record, .. },
             mut findings,
             mut unchecked,
             changed_values,
             deletion_under_way,
+            by_auto_deployment,
             ..
         } = examination;
         findings.sort_by_key(|finding| finding.key.kind);
@@ -196,6 +207,7 @@ impl InstanceCase<'_> {
             unchecked,
             changed_values,
             deletion_under_way,
+            by_auto_deployment,
             examined,
             is_behind,
         };

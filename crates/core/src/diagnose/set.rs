@@ -7,8 +7,8 @@ use crate::{
     facts::{SetView, Stop},
     finding::{Action, DAY, Finding, FindingKey, Hold, Outcome, SetRecord, StackPart, Unchecked},
     model::{
-        Account, AccountId, AuditEvent, AuditedChange, Depth, Instance, InstanceState, Kind, Operation,
-        OperationAction, OuId, Read, ReadError, Tree, Values,
+        Account, AccountId, AuditEvent, AuditedChange, Depth, Instance, InstanceState, Kind, OnRemoval,
+        Operation, OperationAction, OuId, Read, ReadError, Tree, Values,
     },
     policy::Targets,
     template::{Deployment, ResourceEffect, effects_of_update_with_tags},
@@ -127,6 +127,7 @@ impl SetCase<'_> {
         record.attempts.retain(|_, attempts| !attempts.is_empty());
 
         findings.extend(self.update_loop());
+        findings.extend(self.auto_deletes_data());
         findings.extend(self.read_error.map(|read_error| {
             Finding::unknown(view.id().clone(), None, Depth::Instances, read_error.clone())
         }));
@@ -227,6 +228,14 @@ impl SetCase<'_> {
             )
         });
         Ok(BTreeSet::from_iter(effects).into_iter().collect())
+    }
+
+    /// A push refuses this, so the set has been changed since.
+    fn auto_deletes_data(&self) -> Option<Finding> {
+        let SetView { set, rules, .. } = self.view;
+        let summary =
+            rules.loss_to_auto_deployment(set).filter(|_| rules.on_removal == Some(OnRemoval::KeepData))?;
+        Some(Finding::new(self.key(Kind::AutoDeletesData, None), summary, &()))
     }
 
     fn update_loop(&self) -> Option<Finding> {

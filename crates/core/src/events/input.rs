@@ -88,6 +88,7 @@ pub struct ApproveInput {
     pub approver: Option<String>,
     pub reason: Option<String>,
     pub reject: bool,
+    pub keep_data: bool,
 }
 
 impl ReconcileInput {
@@ -123,7 +124,17 @@ impl ApproveInput {
     pub fn read(input: &Value) -> Result<Self, BadInput> {
         let fields = Fields::of(
             input,
-            &["plan", "accounts", "stack_sets", "stacks", "kinds", "approver", "reason", "reject"],
+            &[
+                "plan",
+                "accounts",
+                "stack_sets",
+                "stacks",
+                "kinds",
+                "approver",
+                "reason",
+                "reject",
+                "keep_data",
+            ],
         )?;
         let plan = fields.one("plan", RunId::from_str)?;
         let input = Self {
@@ -139,7 +150,11 @@ impl ApproveInput {
             reason: fields.one("reason", approval_reason)?,
             approver: fields.one("approver", |text| String::from_str(&clip(text, 200)))?,
             reject: fields.flag("reject")?,
+            keep_data: fields.flag("keep_data")?,
         };
+        if input.reject && input.keep_data {
+            return Err(BadInput::new("keep_data", "it approves removals, so it cannot go with reject"));
+        }
         let filter =
             ["accounts", "stack_sets", "stacks", "kinds"].into_iter().find(|key| fields.0.contains_key(*key));
         if let Some(key) = filter.filter(|_| input.reject) {

@@ -89,9 +89,16 @@ impl InstanceView<'_> {
             self.settled_stack(instance)?.map_or(Ok(Vec::new()), effects)
         };
         match action {
-            Action::DeleteInstance { .. } | Action::RebuildInstance { .. } => {
-                of_stack(&|stack| facts.effects_of_deleting(place, stack))
-            }
+            Action::DeleteInstance { .. }
+            | Action::RebuildInstance { .. }
+            | Action::RetainResources { .. }
+            | Action::DeleteStack { .. } => of_stack(&|stack| {
+                let mut effects = facts.effects_of_deleting(place, stack)?;
+                if self.keeps_data(action) {
+                    facts.as_deployed(place, stack, |it| self.view.keep_data(place, it, &mut effects))?;
+                }
+                Ok(effects)
+            }),
             Action::UpdateInstance { .. } | Action::ClearOverride { .. } => of_stack(&|stack| {
                 self.view.effects_of_deploying(facts, place, stack, action.parameters().as_ref())
             }),
@@ -165,10 +172,14 @@ impl InstanceView<'_> {
 
     /// With the set's template standing in for the stack: good enough for a report, and never for a write.
     pub(crate) fn estimate_effects(&self, action: &Action) -> Result<Vec<ResourceEffect>, Stop> {
-        if action.deletes_stack() { self.estimate_deletion() } else { self.effects_of_overrides(action) }
+        if action.deletes_stack() {
+            self.estimate_deletion(self.keeps_data(action))
+        } else {
+            self.effects_of_overrides(action)
+        }
     }
 
-    pub(crate) fn estimate_deletion(&self) -> Result<Vec<ResourceEffect>, Stop> {
+    pub(crate) fn estimate_deletion(&self, keeps_data: bool) -> Result<Vec<ResourceEffect>, Stop> {
         let ancestry =
             self.record.coverage.as_ref().map_or(&self.account.ancestry, |coverage| &coverage.ancestry);
         let overrides = self.view.rules.overrides(&self.place.account, ancestry, &self.place.region);
@@ -179,7 +190,11 @@ impl InstanceView<'_> {
             resource.physical_id =
                 names.iter().find(|it| it.logical_id == resource.logical_id).map(|it| it.name.clone());
         }
-        Ok(effects_of_deletion(self.place, Deployment { template, values }, &resources))
+        let mut effects = effects_of_deletion(self.place, Deployment { template, values }, &resources);
+        if keeps_data {
+            self.view.keep_data(self.place, Deployment { template, values }, &mut effects);
+        }
+        Ok(effects)
     }
 
     /// What the action's choice of overrides does by itself, apart from any update that the stack has missed.

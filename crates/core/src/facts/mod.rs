@@ -7,6 +7,7 @@
 mod edits;
 mod effects;
 mod instance_view;
+mod kept_data;
 mod live_effects;
 mod overrides;
 mod quoting;
@@ -25,7 +26,7 @@ pub use self::{
     set_view::SetView,
 };
 use crate::{
-    finding::Ownership,
+    finding::{AccountLedger, Ownership},
     model::{
         AccountId, AccountRegion, AuditEvent, Drift, Instance, LiveProperties, PolicyHolder, Read, ReadError,
         Region, Resource, ResourceState, RoleUser, ServiceRoleUser, SetRef, Stack, StackId, Subject,
@@ -42,6 +43,8 @@ pub enum Probe {
     Template(AccountRegion, StackId),
     Resources(AccountRegion, StackId),
     ResourceStates(AccountRegion, StackId),
+    ResourcesOfDeleted(AccountRegion, StackId),
+    Ledger(AccountId),
     UpdateFailures(AccountRegion, StackId),
     Drift(AccountRegion, StackId),
     LiveProperties(AccountRegion, StackId, Resource),
@@ -79,6 +82,9 @@ pub struct Facts {
     pub templates: BTreeMap<StackId, Read<TemplateOutline>>,
     pub resources: BTreeMap<StackId, Read<Vec<Resource>>>,
     pub resource_states: BTreeMap<StackId, Read<Vec<ResourceState>>>,
+    /// Of a stack that is or was being deleted, with those that have gone.
+    pub resources_of_deleted: BTreeMap<StackId, Read<Vec<ResourceState>>>,
+    pub ledgers: BTreeMap<AccountId, Read<AccountLedger>>,
     pub update_failures: BTreeMap<StackId, Read<Vec<UpdateFailure>>>,
     pub drift: BTreeMap<StackId, Read<Drift>>,
     /// By stack and logical id.
@@ -160,6 +166,19 @@ impl Facts {
     pub fn resource_states(&self, place: &AccountRegion, id: &StackId) -> Result<&[ResourceState], Stop> {
         known(self.resource_states.get(id), || Probe::ResourceStates(place.clone(), id.clone()))
             .map(Vec::as_slice)
+    }
+
+    pub fn resources_of_deleted(
+        &self,
+        place: &AccountRegion,
+        id: &StackId,
+    ) -> Result<&[ResourceState], Stop> {
+        known(self.resources_of_deleted.get(id), || Probe::ResourcesOfDeleted(place.clone(), id.clone()))
+            .map(Vec::as_slice)
+    }
+
+    pub fn ledger(&self, account: &AccountId) -> Result<&AccountLedger, Stop> {
+        known(self.ledgers.get(account), || Probe::Ledger(account.clone()))
     }
 
     pub fn update_failures(&self, place: &AccountRegion, id: &StackId) -> Result<&[UpdateFailure], Stop> {

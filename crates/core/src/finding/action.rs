@@ -56,6 +56,14 @@ pub enum Action {
     ContinueRollback {
         instance: InstanceAddress,
     },
+    /// Sets `DeletionPolicy: Retain` on what the deletion that follows is to keep.
+    RetainResources {
+        instance: InstanceAddress,
+    },
+    /// Of a stack that auto-deployment has left behind. `instance` is the one that had it.
+    DeleteStack {
+        instance: InstanceAddress,
+    },
     DropTarget {
         ou: OuId,
         regions: BTreeSet<Region>,
@@ -131,6 +139,8 @@ impl Action {
             Self::RestoreResource { .. } => Repair::RestoreResource,
             Self::RevertResource { .. } => Repair::RevertResource,
             Self::ContinueRollback { .. } => Repair::ContinueRollback,
+            Self::RetainResources { .. } => Repair::RetainResources,
+            Self::DeleteStack { .. } => Repair::DeleteStack,
             Self::DropTarget { .. } => Repair::DropTarget,
             Self::TagSet { .. } => Repair::TagSet,
         }
@@ -146,6 +156,8 @@ impl Action {
             | Self::SyncStack { instance, .. }
             | Self::RestoreResource { instance, .. }
             | Self::RevertResource { instance, .. }
+            | Self::RetainResources { instance }
+            | Self::DeleteStack { instance }
             | Self::ContinueRollback { instance } => Some(instance),
             Self::CreateInstance(_) | Self::DropTarget { .. } | Self::TagSet { .. } => None,
         }
@@ -159,11 +171,13 @@ impl Action {
         if let Self::CreateInstance(creation) = self { Some(creation) } else { None }
     }
 
+    /// For `retain-resources`, that of the deletion which it prepares.
     pub fn stack_effect(&self) -> Option<StackEffect> {
         match self {
             Self::DeleteInstance { deletes_stack, .. } | Self::RebuildInstance { deletes_stack, .. } => {
                 deletes_stack.then_some(StackEffect::Delete)
             }
+            Self::RetainResources { .. } | Self::DeleteStack { .. } => Some(StackEffect::Delete),
             Self::DetachInstance { instance } => instance.stack.as_ref().map(|_| StackEffect::Release),
             Self::CreateInstance(_)
             | Self::UpdateInstance { .. }
@@ -200,6 +214,8 @@ impl Action {
             Self::RebuildInstance { overrides, .. } => Some(all_set(overrides)),
             Self::SyncStack { parameters, .. } => Some(parameters.clone()),
             Self::DeleteInstance { .. }
+            | Self::RetainResources { .. }
+            | Self::DeleteStack { .. }
             | Self::DetachInstance { .. }
             | Self::RestoreResource { .. }
             | Self::RevertResource { .. }
@@ -220,6 +236,8 @@ impl Action {
             Self::CreateInstance(creation) => Some(&creation.owned),
             Self::UpdateInstance { overrides, .. } => overrides.as_ref().map(|change| &change.owned),
             Self::ClearOverride { .. }
+            | Self::RetainResources { .. }
+            | Self::DeleteStack { .. }
             | Self::DeleteInstance { .. }
             | Self::DetachInstance { .. }
             | Self::RebuildInstance { .. }

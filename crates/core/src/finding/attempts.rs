@@ -73,8 +73,9 @@ impl Attempt {
         )
     }
 
+    /// The approval of a removal lasts beyond the edit that prepares it.
     pub fn uses_up_approval(&self) -> bool {
-        self.was_made() || self.approved && self.was_denied()
+        self.was_made() && self.outcome != Some(Outcome::Prepared) || self.approved && self.was_denied()
     }
 
     pub fn was_denied(&self) -> bool {
@@ -95,6 +96,9 @@ impl Attempts {
     ) {
         let Some(repair) = finding.repair() else { return };
         let past = outcome.is_some_and(Outcome::succeeded);
+        if outcome == Some(&Outcome::Prepared) {
+            self.list.iter_mut().filter(|it| it.repair == repair).for_each(|it| it.past = true);
+        }
         // A denial can repeat every hour, and must not push out the attempts that were made.
         if outcome.is_some_and(|outcome| outcome.denied_permission().is_some()) {
             self.list.retain(|it| it.operation == *operation || it.approved || !it.was_denied());
@@ -132,7 +136,7 @@ impl Attempts {
     /// Some if the action has been rejected since it was `planned`.
     pub fn rejection_of(&self, planned: &Finding) -> Option<&Rejection> {
         self.rejections
-            .get(&planned.repair()?)
+            .get(&planned.final_repair()?)
             .filter(|rejection| planned.follows.as_ref() != Some(&rejection.id))
     }
 
@@ -144,7 +148,7 @@ impl Attempts {
         id: &OperationId,
         by: &str,
     ) -> Option<&Attempt> {
-        let repair = planned.repair()?;
+        let repair = planned.final_repair()?;
         let losses = planned.impact.lost().map(ToString::to_string).collect();
         self.rejections.insert(
             repair,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::template::resource_types::has_foreign_handler;
+use crate::{model::StackId, template::resource_types::has_foreign_handler};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -19,6 +19,8 @@ pub enum FailureClass {
     NotPermitted,
     /// Something that a new stack would meet too, such as a quota, a name that is taken or a hook.
     OutsideTheStack,
+    /// Another stack of a StackSet has the name, as one that auto-deployment has left behind may.
+    NameTaken,
     /// CloudFormation gives no cause. A resource behind a custom type is often gone.
     Internal,
     /// A change set was executed and rolled back, or a rollback failed again.
@@ -100,6 +102,9 @@ impl FailureClass {
             .iter()
             .filter(|(_, leads, signs)| !from_a_resource && starts(leads) && says(signs));
         let from_anyone = FROM_ANYONE.iter().filter(|(_, signs)| says(signs));
+        if stack_with_the_name(original).is_some() {
+            return Self::NameTaken;
+        }
         let class =
             about_the_account.map(|(class, ..)| *class).chain(from_anyone.map(|(class, _)| *class)).next();
         let type_name = original.split_once("ResourceType:").and_then(|(_, rest)| rest.split(',').next());
@@ -120,6 +125,7 @@ impl FailureClass {
             | Self::NotSubscribed
             | Self::AccountUnreachable
             | Self::LeftRecordedOu
+            | Self::NameTaken
             | Self::OutOfReach => true,
             Self::Transient
             | Self::NotPermitted
@@ -186,4 +192,11 @@ pub fn says_stack_is_gone(reason: &str) -> bool {
     let reason = reason.to_lowercase();
     let is_about_the_stack = reason.contains("stack") && !reason.contains("resource");
     is_about_the_stack && (reason.contains("does not exist") || reason.contains("delete_complete"))
+}
+
+/// The stack of a StackSet that CloudFormation says has a resource's name already.
+pub fn stack_with_the_name(reason: &str) -> Option<StackId> {
+    let (_, rest) = reason.split_once(" already exists in stack ")?;
+    let id: StackId = rest.split_whitespace().next()?.trim_end_matches(['.', ',', '"', ')']).parse().ok()?;
+    (id.is_named_by_stack_sets() && id.region().is_some()).then_some(id)
 }

@@ -27,6 +27,11 @@ pub enum Hold {
     Rejected(String),
     Protected,
     DataLoss(Vec<String>),
+    KeepsAccess(Vec<String>),
+    KeptDataImports(Vec<String>),
+    BackInScope { import_command: String },
+    RetainedByOther,
+    NameInLedger { resource: String, set: String },
     AccountWide(Vec<String>),
     RoleInUse { role: String, users: Vec<String> },
     OutputInUse(Vec<String>),
@@ -109,9 +114,8 @@ impl Hold {
             Protected | DataLoss | Uncovered | TargetRemoved | Cap | Fight | Exhausted | Canary
             | SideEffects | ComesBackEmpty | Leftovers | Rollout | CauseRemains | Unasked | NeedsApproval
             | ApproveMode | AccountWide | RoleInUse | RemovedByOther | SecretOverride | QuestionMarks
-            | NotTried | Rejected | WaitingChangeSet | EarlierMode | OutputInUse => {
-                Standing::WaitingForApproval
-            }
+            | NotTried | Rejected | WaitingChangeSet | EarlierMode | OutputInUse | KeepsAccess
+            | KeptDataImports | BackInScope | RetainedByOther | NameInLedger => Standing::WaitingForApproval,
             ControlTower | NoTargets | ReportMode | Blocked | Inert => Standing::WaitingForChange,
             Ignored => Standing::Ignored,
         }

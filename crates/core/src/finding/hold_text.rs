@@ -45,6 +45,30 @@ impl Hold {
             Self::DataLoss(resources) => {
                 format!("it could destroy data in {}. Save what is needed, then approve", list(resources))
             }
+            Self::KeepsAccess(resources) => format!(
+                "keeping the data would also leave {} in the account, outside any stack, and that gives access to it. \
+                 Approve, then delete or narrow what is no longer needed",
+                list(resources)
+            ),
+            Self::KeptDataImports(resources) => format!(
+                "{}, which an earlier removal kept, uses something of this stack that would be deleted. Once it no \
+                 longer does, run `stackmend forget` for it, or approve",
+                list(resources)
+            ),
+            Self::BackInScope { import_command } => format!(
+                "the account is in the set's scope again, so the old stack may be wanted. To take it back, remove any new \
+                 stack instance there and run `{import_command}`. Approve to remove it"
+            ),
+            Self::RetainedByOther => {
+                "someone other than auto-deployment may have removed the stack instance, and kept its stack on purpose. \
+                 Ask them before you approve"
+                    .into()
+            }
+            Self::NameInLedger { resource, set } => format!(
+                "the name of {resource} is taken by a resource that a stack of {set} left in the account, and that \
+                 `stackmend status` lists. Either delete that resource and run `stackmend forget` for it, or give the \
+                 new one another name, or import it into a stack and that stack into the set. Approve if it is gone"
+            ),
             Self::AccountWide(resources) => format!(
                 "only this region's stack has {}, which other regions or accounts may rely on. Approve only if \
                  they do not",

@@ -63,6 +63,12 @@ impl Impact {
         self.resources.iter().filter(|it| it.effect.is_loss()).map(|it| &it.resource)
     }
 
+    /// What is to be kept, and the stack's template does not retain yet.
+    pub fn to_retain(&self) -> Vec<&Resource> {
+        let needs_edit = |it: &&ResourceEffect| it.kept.as_ref().is_some_and(|kept| kept.needs_edit);
+        self.resources.iter().filter(needs_edit).map(|it| &it.resource).collect()
+    }
+
     /// What may cease to exist.
     pub fn destroyed(&self) -> impl Iterator<Item = &Resource> {
         self.resources.iter().filter(|it| it.may_destroy()).map(|it| &it.resource)

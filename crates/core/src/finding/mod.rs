@@ -6,6 +6,7 @@ mod failure;
 mod hold;
 mod hold_text;
 mod impact;
+mod left_behind;
 mod origins;
 mod outcome;
 mod records;
@@ -20,8 +21,8 @@ use serde::{Deserialize, Serialize};
 
 use self::stored::{StoredAction, StoredFinding};
 pub use self::{
-    action::*, attempts::*, failure::*, hold::*, impact::*, origins::*, outcome::*, records::*,
-    side_effect::*, unchecked::*,
+    action::*, attempts::*, failure::*, hold::*, impact::*, left_behind::*, origins::*, outcome::*,
+    records::*, side_effect::*, unchecked::*,
 };
 use crate::{
     model::{
@@ -96,6 +97,8 @@ pub struct Finding {
     /// The last attempt on this finding, or its rejection, so that an approval serves for one attempt only.
     pub follows: Option<OperationId>,
     pub impact: Impact,
+    /// Its removal deletes the stack only once that retains its data.
+    pub keeps_data: bool,
     /// The root, where the request names it in place of the instance's recorded OU.
     pub under_root: Option<OuId>,
     /// The account is or was protected, or had a stricter mode.
@@ -133,6 +136,7 @@ impl Finding {
             definition: None,
             follows: None,
             impact: Impact::default(),
+            keeps_data: false,
             under_root: None,
             asks_before_any_loss: false,
             depends_on: BTreeSet::new(),
@@ -179,6 +183,25 @@ impl Finding {
 
     pub fn repair(&self) -> Option<Repair> {
         self.action.as_ref().map(Action::repair)
+    }
+
+    /// The repair that ends the finding: for `retain-resources`, the deletion that follows.
+    pub fn final_repair(&self) -> Option<Repair> {
+        Some(match (self.repair()?, self.key.kind) {
+            (Repair::RetainResources, Kind::LeftBehind) => Repair::DeleteStack,
+            (Repair::RetainResources, _) => Repair::DeleteInstance,
+            (repair, _) => repair,
+        })
+    }
+
+    /// Whether it takes a stack out of an account for good.
+    pub fn is_deletion(&self) -> bool {
+        matches!(self.final_repair(), Some(Repair::DeleteInstance | Repair::DeleteStack))
+    }
+
+    /// Whether an approver can have its data kept.
+    pub fn can_keep_data(&self) -> bool {
+        self.is_deletion() && self.deletes_stack()
     }
 
     /// The existing stack that its action concerns.
@@ -275,13 +298,24 @@ impl Finding {
     }
 
     /// Equal for two findings only if carrying one out is carrying out the other.
+    /// The edit that retains data and the deletion after it have the same one, so one approval serves for both.
     pub fn fingerprint(&self) -> Digest {
+        if self.keeps_data {
+            let fates = Vec::from_iter(self.impact.resources.iter().map(|it| (&it.resource, it.effect)));
+            return Digest::of(&(self.removal_of_stack(), fates));
+        }
         Digest::of(&(&self.key, &self.evidence, StoredAction::of(self)))
+    }
+
+    /// Equal for one attempt to remove one stack, whatever that keeps.
+    pub fn removal_of_stack(&self) -> Digest {
+        Digest::of(&(&self.key, &self.evidence, self.stack(), &self.follows))
     }
 
     /// Whether this finding, freshly diagnosed, still permits the `planned` action.
     pub fn permits(&self, planned: &Finding) -> bool {
         self.fingerprint() == planned.fingerprint()
+            && self.repair() == planned.repair()
             && self.under_root == planned.under_root
             && self.impact.with(Effect::Keep).eq(planned.impact.with(Effect::Keep))
             && self.impact.deletes_or_releases() == planned.impact.deletes_or_releases()

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{FailureClass, SideEffect};
 use crate::{
     finding::Finding,
-    model::{AccountId, OperationId},
+    model::{AccountId, OperationId, Resource},
     text::list,
 };
 
@@ -19,6 +19,14 @@ pub enum Outcome {
     Repaired(String),
     /// The first half of a rebuild is verified.
     Cleared,
+    /// The stack's template is seen to retain what its deletion is to keep.
+    Prepared,
+    /// The stack's deletion has not skipped these, which were to be kept.
+    #[strum(serialize = "failed")]
+    Lost(Vec<Resource>),
+    /// Only the history has this and the next.
+    ByAutoDeployment,
+    Forgotten,
     Failed {
         reason: String,
         class: FailureClass,
@@ -79,7 +87,14 @@ impl Outcome {
 
     /// Whether a repair was made and cannot be shown to have worked.
     pub fn failed(&self) -> bool {
-        matches!(self, Self::Failed { .. } | Self::Denied { .. } | Self::Ineffective | Self::Unverified(_))
+        matches!(
+            self,
+            Self::Failed { .. }
+                | Self::Denied { .. }
+                | Self::Ineffective
+                | Self::Unverified(_)
+                | Self::Lost(_)
+        )
     }
 
     /// Whether the same change must not yet go to further accounts. Half a rebuild proves nothing, so
@@ -97,6 +112,16 @@ impl fmt::Display for Outcome {
         match self {
             Self::Repaired(proof) => write!(f, "was verified: {proof}"),
             Self::Cleared => write!(f, "removed the old instance, so that it can be created again"),
+            Self::Prepared => write!(f, "set DeletionPolicy: Retain on what is kept"),
+            Self::Lost(resources) => write!(
+                f,
+                "LOST what was to be kept: CloudFormation does not show {} as DELETE_SKIPPED. Recover it now if you can",
+                list(resources)
+            ),
+            Self::ByAutoDeployment => {
+                write!(f, "was done by auto-deployment, which no guard of stackmend's can stop")
+            }
+            Self::Forgotten => write!(f, "was taken out of the ledger"),
             Self::Failed { reason, .. } | Self::Denied { reason, .. } => write!(f, "failed: {reason}"),
             Self::Ineffective => write!(f, "ended without an error, but a fresh read still shows the fault"),
             Self::Inert => write!(f, "was not needed: CloudFormation says that it changes no resource"),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Attempts, FailedCreations, Origins, Ownership};
+use super::{Attempts, AutoDeployedStack, FailedCreations, FormerStack, KeepDataChoice, Origins, Ownership};
 use crate::model::OperationProgress;
 use crate::{
     model::{
@@ -138,6 +138,16 @@ pub struct InstanceRecord {
     pub rebuild: Option<Rebuild>,
     #[serde(skip_serializing_if = "is_default")]
     pub detached: Option<StackId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub auto_deployed: Option<AutoDeployedStack>,
+    /// Oldest first. Each stays until it is gone, or people have been told and nothing is to be done.
+    #[serde(skip_serializing_if = "is_default")]
+    pub former_stacks: Vec<FormerStack>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep_data: Option<KeepDataChoice>,
+    /// stackmend may have set `DeletionPolicy` in this stack, for a removal.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edited: Option<StackId>,
     /// Its import failed, so the stack was never the set's to delete.
     #[serde(skip_serializing_if = "is_default")]
     pub failed_import: bool,

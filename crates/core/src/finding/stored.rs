@@ -74,6 +74,8 @@ pub(super) struct StoredAction {
     reverts: Vec<Resource>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     keeps_template: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    keeps_data: bool,
 }
 
 impl StoredAction {
@@ -97,6 +99,7 @@ impl StoredAction {
             follows: finding.follows.clone(),
             reverts: action.reverts().to_vec(),
             keeps_template: false,
+            keeps_data: finding.keeps_data,
         };
         match action {
             Action::CreateInstance(Creation { ou, completes_rebuild, restores_target, .. }) => {
@@ -115,6 +118,8 @@ impl StoredAction {
             | Action::RebuildInstance { .. }
             | Action::RestoreResource { .. }
             | Action::RevertResource { .. }
+            | Action::RetainResources { .. }
+            | Action::DeleteStack { .. }
             | Action::ContinueRollback { .. } => {}
         }
         Some(stored)
@@ -155,13 +160,15 @@ impl StoredAction {
             Repair::RestoreResource => Action::RestoreResource { instance, resources: self.restores },
             Repair::RevertResource => Action::RevertResource { instance, resources: self.reverts },
             Repair::ContinueRollback => Action::ContinueRollback { instance },
+            Repair::RetainResources => Action::RetainResources { instance },
+            Repair::DeleteStack => Action::DeleteStack { instance },
             Repair::DropTarget => {
                 Action::DropTarget { ou: ou.ok_or("a drop-target names no OU")?, regions: self.regions }
             }
             Repair::TagSet => Action::TagSet { tags: self.tags },
         });
         (finding.definition, finding.follows) = (self.definition, self.follows);
-        finding.side_effects = self.side_effects;
+        (finding.side_effects, finding.keeps_data) = (self.side_effects, self.keeps_data);
         if finding.impact.is_empty() {
             let effect = if deletes_stack { Effect::Delete } else { Effect::Unknown };
             finding.impact = Impact {

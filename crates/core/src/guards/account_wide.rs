@@ -4,7 +4,7 @@ use super::{by_account, names};
 use crate::{
     facts::{InstanceView, Stop},
     finding::{Action, Finding, Hold, HoldCode},
-    model::{AccountRegion, Instance, Kind, Resource, Stack},
+    model::{AccountRegion, Instance, Resource, Stack},
     template::{Deployment, Reach, resource_types::is_account_wide},
 };
 
@@ -74,7 +74,7 @@ pub(crate) fn hold_for_other_regions(findings: &mut [Finding], elsewhere: &[&Fin
             other.holds.iter().any(|hold| !hold.is_quiet() && !finding.is_held_by(hold.code()))
         };
         let is_removal =
-            |other: &&&Finding| other.key.owner == finding.key.owner && other.key.kind == Kind::Orphaned;
+            |other: &&&Finding| other.key.owner == finding.key.owner && other.key.kind.is_out_of_place();
         let staying: Vec<_> = neighbours.filter(is_removal).filter(is_held_alone).collect();
         let lacks = |other: &Finding, resource| {
             !other.impact.resources.iter().any(|it| it.resource.is_declared_like(resource))
@@ -89,7 +89,7 @@ pub(crate) fn hold_for_other_regions(findings: &mut [Finding], elsewhere: &[&Fin
             .collect()
     };
     let applies = |finding: &Finding| {
-        finding.key.kind == Kind::Orphaned && !finding.lifted.contains(&HoldCode::AccountWide)
+        finding.key.kind.is_out_of_place() && !finding.lifted.contains(&HoldCode::AccountWide)
     };
     let needed: Vec<_> = findings
         .iter()

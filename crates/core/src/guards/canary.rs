@@ -3,7 +3,7 @@
 use super::by_account;
 use crate::{
     finding::{Finding, Hold, HoldCode, Outcome, Settled},
-    model::{Kind, Repair},
+    model::Kind,
 };
 
 /// A change that stopped at its first account goes on once that account is in order. A deletion does
@@ -29,7 +29,7 @@ pub(crate) fn release_canaries(findings: &mut [Finding], elsewhere: &[&Finding],
             !failed_in_this_run(account)
                 && !by_account.get(account).is_some_and(|open| open.iter().any(unwell))
         };
-        finding.repair() != Some(Repair::DeleteInstance)
+        !finding.is_deletion()
             && finding.holds.iter().any(|hold| matches!(hold, Hold::Canary(account) if is_well(account)))
     };
     let released: Vec<_> = findings.iter().map(recovered).collect();

@@ -9,6 +9,8 @@ mod cap;
 mod data_loss;
 mod grace;
 mod ignored;
+mod keep_data;
+mod ledger;
 mod mode;
 mod order;
 mod others_overrides;
@@ -97,6 +99,11 @@ impl InstanceView<'_> {
                 Some(stack) => self.check_deletion(finding, stack)?,
                 None => *deletes_stack = false,
             },
+            Action::DeleteStack { .. } => {
+                if let Some(stack) = self.settled_stack(instance)? {
+                    self.check_deletion(finding, stack)?;
+                }
+            }
             Action::RebuildInstance { deletes_stack, .. } => match self.settled_stack(instance)? {
                 Some(stack) => self.check_rebuild(finding, instance, stack)?,
                 None => {
@@ -118,6 +125,7 @@ impl InstanceView<'_> {
                 self.updatable_stack(instance, finding)?;
             }
             Action::ContinueRollback { .. }
+            | Action::RetainResources { .. }
             | Action::CreateInstance(_)
             | Action::DetachInstance { .. }
             | Action::DropTarget { .. }

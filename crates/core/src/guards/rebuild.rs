@@ -92,7 +92,7 @@ impl InstanceView<'_> {
 
     /// Where the stack is gone already.
     pub(super) fn check_leftovers(&self, finding: &mut Finding) -> Result<(), Stop> {
-        let leftovers = leftovers(&*self.view.template()?, &self.estimate_deletion()?);
+        let leftovers = leftovers(&*self.view.template()?, &self.estimate_deletion(false)?);
         if !leftovers.is_empty() {
             finding.hold(Hold::Leftovers(leftovers));
         }

@@ -36,6 +36,10 @@ impl InstanceView<'_> {
             finding.hold(Hold::Dependency(format!("the stack's status {}", stack.status)));
         }
         self.guard_outputs(finding, stack)?;
+        self.guard_imports_of_kept_data(finding, stack)?;
+        if finding.keeps_data {
+            self.guard_kept_data(finding, stack)?;
+        }
         for export in &stack.exports {
             let importers = self.facts.importers(self.place, export)?;
             if !importers.is_empty() {

@@ -3,7 +3,7 @@
 use crate::{
     facts::{InstanceView, Stop},
     finding::{Action, Finding, Hold},
-    model::{Kind, Resource, RoleUser, Stack},
+    model::{Resource, RoleUser, Stack},
 };
 
 impl InstanceView<'_> {
@@ -15,7 +15,7 @@ impl InstanceView<'_> {
     ) -> Result<(), Stop> {
         let wanted =
             self.view.wanted_regions(&self.place.account, &self.account.ancestry).unwrap_or_default();
-        let leaves_account = finding.key.kind == Kind::Orphaned && wanted.is_empty();
+        let leaves_account = finding.key.kind.is_out_of_place() && wanted.is_empty();
         let mut first = None;
         for role in finding.impact.destroyed() {
             let users = self.users_of(role, leaves_account, stack, action)?;

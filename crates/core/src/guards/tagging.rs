@@ -118,7 +118,7 @@ impl TagGuard {
         let mut declined = planned.clone();
         declined.impact.add(unasked.into_iter().map(|(_, loss)| ResourceEffect {
             resource: Resource { physical_id: None, ..loss.resource.clone() },
-            ..*loss
+            ..loss.clone()
         }));
         Some((declined, Outcome::Declined(vec![risk])))
     }

@@ -12,6 +12,9 @@ pub struct Stack {
     pub id: StackId,
     pub status: String,
     pub parameters: Values,
+    /// What its Parameter Store parameters stood for at its last deployment.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub resolved_values: Values,
     #[serde(default)]
     pub tags: Values,
     pub capabilities: Vec<String>,
@@ -83,6 +86,11 @@ pub struct ResourceState {
 }
 
 impl ResourceState {
+    /// Its stack's deletion has left it in the account.
+    pub fn was_skipped(&self) -> bool {
+        self.status == "DELETE_SKIPPED"
+    }
+
     pub fn has_failed(&self) -> bool {
         self.status.ends_with("_FAILED")
     }
@@ -102,6 +110,11 @@ impl Resource {
 
     pub fn nested_stack(&self) -> Option<StackId> {
         self.physical_id.as_deref().filter(|_| self.type_name == "AWS::CloudFormation::Stack")?.parse().ok()
+    }
+
+    /// It is named `Nested.Resource`.
+    pub fn is_nested(&self) -> bool {
+        self.logical_id.contains('.')
     }
 
     /// Whether both are the same declaration of a template, in whichever stacks.
@@ -138,6 +151,8 @@ pub struct Change {
     pub was_modified: bool,
     /// The top-level properties that it sets, but not those that only follow another resource. None if AWS does not say.
     pub properties: Option<Vec<String>>,
+    /// The attributes that change, such as `Properties` or `DeletionPolicy`.
+    pub scope: Vec<String>,
 }
 
 #[derive(Debug)]

@@ -90,9 +90,12 @@ impl StackSet {
         }
     }
 
-    /// CloudFormation takes a larger template only from S3.
     pub fn template_fits_a_request(&self) -> bool {
-        self.template_body.bytes() <= 51_200
+        self.template_body.bytes() <= TemplateBody::LONGEST_IN_A_REQUEST
+    }
+
+    pub fn deletes_stacks_by_itself(&self) -> bool {
+        self.auto_deployment && !self.retains_stacks
     }
 
     /// The regions in which the set's own targets reach an account so placed. A region can come twice.
@@ -199,6 +202,9 @@ pub struct Operation {
     #[serde(default)]
     pub action: OperationAction,
     pub state: OperationState,
+    /// It waits for another operation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_queued: bool,
     /// The `RegionOrder` of a listed deployment by someone else, if it names several regions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region_order: Option<Vec<Region>>,

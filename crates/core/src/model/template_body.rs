@@ -25,6 +25,9 @@ enum Held {
 }
 
 impl TemplateBody {
+    /// CloudFormation takes a larger template only from S3.
+    pub const LONGEST_IN_A_REQUEST: usize = 51_200;
+
     pub fn text(&self) -> Cow<'_, str> {
         match &self.0 {
             Held::Plain(text) => Cow::Borrowed(text),

@@ -22,16 +22,17 @@ words! {
 words! {
     /// Where an instance has several findings, the earliest in this order is repaired first.
     Kind {
-        AccountClosed, Inoperable, Orphaned, Missing, StackDeleted, StackBroken, ResourceDeleted, Failed,
+        AccountClosed, Inoperable, Orphaned, LeftBehind, Missing, StackDeleted, StackBroken, ResourceDeleted, Failed,
         Outdated, OverrideDrift, Masked, Stale, ResourceModified, StaleTarget, Untagged, UpdateLoop,
-        OperationStuck, Unknown,
+        OperationStuck, AutoDeletesData, Unknown,
     }
 }
 
 words! {
     Repair {
         CreateInstance, UpdateInstance, DeleteInstance, DetachInstance, RebuildInstance, ClearOverride,
-        SyncStack, RestoreResource, RevertResource, ContinueRollback, DropTarget, TagSet,
+        SyncStack, RestoreResource, RevertResource, ContinueRollback, DropTarget, TagSet, RetainResources,
+        DeleteStack,
     }
 }
 
@@ -48,7 +49,7 @@ words! {
 }
 
 words! {
-    OnRemoval { Delete, Retain }
+    OnRemoval { Delete, Retain, KeepData }
 }
 
 impl Kind {
@@ -59,18 +60,24 @@ impl Kind {
             ResourceDeleted | ResourceModified => Depth::Drift,
             StackDeleted | StackBroken | Masked | Stale => Depth::Stacks,
             AccountClosed | Inoperable | Orphaned | Missing | Failed | Outdated | OverrideDrift
-            | StaleTarget | Untagged | UpdateLoop | OperationStuck | Unknown => Depth::Instances,
+            | StaleTarget | Untagged | UpdateLoop | OperationStuck | Unknown | LeftBehind
+            | AutoDeletesData => Depth::Instances,
         }
+    }
+
+    /// A stack that should not be there, with or without its instance.
+    pub fn is_out_of_place(self) -> bool {
+        matches!(self, Self::Orphaned | Self::LeftBehind)
     }
 
     /// Whether moving an account can bring it about, and moving it back make it go.
     pub fn follows_placement(self) -> bool {
         use Kind::*;
         match self {
-            Missing | Orphaned | OverrideDrift | AccountClosed => true,
+            Missing | Orphaned | LeftBehind | OverrideDrift | AccountClosed => true,
             Inoperable | StackDeleted | ResourceDeleted | Failed | Outdated | Masked | Stale
             | StaleTarget | Untagged | UpdateLoop | Unknown | StackBroken | ResourceModified
-            | OperationStuck => false,
+            | OperationStuck | AutoDeletesData => false,
         }
     }
 }
@@ -87,7 +94,7 @@ impl Repair {
             RevertResource => Some(Allowance::RevertResource),
             ContinueRollback => Some(Allowance::ContinueRollback),
             CreateInstance | UpdateInstance | DeleteInstance | DetachInstance | RestoreResource
-            | DropTarget => None,
+            | DropTarget | RetainResources | DeleteStack => None,
         }
     }
 
@@ -96,22 +103,24 @@ impl Repair {
         match self {
             DeleteInstance | DetachInstance | RebuildInstance => true,
             CreateInstance | UpdateInstance | ClearOverride | SyncStack | RestoreResource
-            | RevertResource | ContinueRollback | DropTarget | TagSet => false,
+            | RevertResource | ContinueRollback | DropTarget | TagSet | RetainResources | DeleteStack => {
+                false
+            }
         }
     }
 
     pub fn uses_change_set(self) -> bool {
         use Repair::*;
         match self {
-            SyncStack | RestoreResource | RevertResource => true,
+            SyncStack | RestoreResource | RevertResource | RetainResources => true,
             CreateInstance | UpdateInstance | ClearOverride | DeleteInstance | DetachInstance
-            | RebuildInstance | ContinueRollback | DropTarget | TagSet => false,
+            | RebuildInstance | ContinueRollback | DropTarget | TagSet | DeleteStack => false,
         }
     }
 
     /// Whether it is made on the member stack itself, past StackSets.
     pub fn acts_on_stack(self) -> bool {
-        self.uses_change_set() || self == Self::ContinueRollback
+        self.uses_change_set() || [Self::ContinueRollback, Self::DeleteStack].contains(&self)
     }
 
     /// Whether it deploys the set's definition, now or in its second half.
@@ -120,7 +129,7 @@ impl Repair {
         match self {
             CreateInstance | UpdateInstance | ClearOverride | RebuildInstance | SyncStack | TagSet => true,
             DeleteInstance | DetachInstance | RestoreResource | RevertResource | ContinueRollback
-            | DropTarget => false,
+            | DropTarget | RetainResources | DeleteStack => false,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The policy as it is stored: every OU path and set name already pinned to an id.
 
+mod auto_deployment;
 mod features;
 mod file;
 mod removed_guards;

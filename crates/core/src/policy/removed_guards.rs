@@ -197,13 +197,12 @@ impl PolicyChange<'_> {
         );
 
         let leaves_it_to_delete = self.sets_that_delete_stacks.contains(id);
-        let retained = old.on_removal.map_or(!leaves_it_to_delete, |it| it == OnRemoval::Retain);
-        let deletes = new.on_removal.map_or(leaves_it_to_delete, |it| it == OnRemoval::Delete);
-        note(
-            "on_removal",
-            "becomes",
-            Vec::from_iter((retained && deletes).then(|| OnRemoval::Delete.to_string())),
-        );
+        let unstated = if leaves_it_to_delete { OnRemoval::Delete } else { OnRemoval::Retain };
+        let kept_by = |it| {
+            [OnRemoval::Delete, OnRemoval::KeepData, OnRemoval::Retain].iter().position(|known| *known == it)
+        };
+        let [was, is] = [old, new].map(|rules| rules.on_removal.unwrap_or(unstated));
+        note("on_removal", "becomes", Vec::from_iter((kept_by(is) < kept_by(was)).then(|| is.to_string())));
         let has_auto = new.least_strict_mode() == Mode::Auto;
         if earlier.is_some()
             && has_auto

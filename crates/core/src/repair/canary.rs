@@ -44,7 +44,10 @@ impl Canary {
         match failed.and_then(|(finding, ..)| finding.key.account()) {
             Some(_) if is_first_failed_creation(verdicts, failed_creations) => Self::Undecided,
             Some(account) => Self::Failed { repair: action.repair(), account: account.clone() },
-            None if verdicts.iter().any(|(_, outcome, _)| outcome.succeeded()) => {
+            None if verdicts
+                .iter()
+                .any(|(_, outcome, _)| outcome.succeeded() || *outcome == Outcome::Prepared) =>
+            {
                 Self::Passed(action.proves())
             }
             None => Self::Undecided,
@@ -64,7 +67,8 @@ impl Canary {
     /// The outcome of a pending action that is not to be tried now.
     pub fn stops(&self, pending: &Finding) -> Option<Outcome> {
         match self {
-            Self::Failed { repair, account } => (pending.repair() == Some(*repair)
+            Self::Failed { repair, account } => ([pending.repair(), pending.final_repair()]
+                .contains(&Some(*repair))
                 && pending.key.account() != Some(account))
             .then(|| Outcome::Stopped(account.clone())),
             Self::Denied { repair, regions, outcome } => (pending.repair() == Some(*repair)
@@ -111,7 +115,9 @@ impl SetRecord {
 /// The account in which a run's deletion of this set's stack has failed. Its later rounds delete in no
 /// other, even where the orphan could not be read until then.
 pub fn account_of_failed_deletion(settled: &[Settled], set: &Owner) -> Option<AccountId> {
-    let is_deletion =
-        |it: &&Settled| it.finding.key.owner == *set && it.finding.repair() == Some(Repair::DeleteInstance);
+    let is_deletion = |it: &&Settled| {
+        it.finding.key.owner == *set
+            && matches!(it.finding.repair(), Some(Repair::DeleteInstance | Repair::DeleteStack))
+    };
     settled.iter().filter(is_deletion).find(|it| it.outcome.stops_the_rest())?.finding.key.account().cloned()
 }

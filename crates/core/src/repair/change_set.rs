@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    finding::{Action, Finding, Outcome, ResourceChange, SideEffect},
-    model::{AccountRegion, Change, ChangeAction, ChangeSet, LiveProperties, Resource, Stack},
+    finding::{Action, FailureClass, Finding, Outcome, ResourceChange, SideEffect},
+    model::{AccountRegion, Change, ChangeAction, ChangeSet, LiveProperties, Repair, Resource, Stack},
     template::{
         Cause, DriftedStack, Effect, Template, TypeClass, can_be_scaled,
         resource_types::{class_of, holds_tags},
     },
+    text::list,
 };
 
 /// What to do about a change set, as it stands.
@@ -37,12 +38,35 @@ impl ChangeSetStep {
             ChangeSet::Absent if was_executed => Self::Verify,
             ChangeSet::Absent if may_yet_appear => Self::Wait,
             ChangeSet::Absent => decided(Outcome::Dropped, false),
+            ChangeSet::Empty if action.repair() == Repair::RetainResources => {
+                let reason =
+                    "CloudFormation takes the edit of DeletionPolicy for no change, so nothing is deleted";
+                decided(Outcome::Failed { reason: reason.into(), class: FailureClass::Permanent }, true)
+            }
             ChangeSet::Empty if !action.reverts_drift() => decided(Outcome::Inert, true),
             // Drift is a real difference: a change set that misses it is no way to undo it.
             ChangeSet::Empty => decided(Outcome::Ineffective, true),
             ChangeSet::Unusable(reason) => Self::Unusable(reason),
         }
     }
+}
+
+/// Some if the edit that retains data would do anything else. No approval lets that run.
+pub fn objection_to_retaining(finding: &Finding, changes: &[Change]) -> Option<Outcome> {
+    let to_retain = finding.impact.to_retain();
+    let only_retains = |change: &&Change| {
+        change.action == ChangeAction::Modify
+            && !change.may_replace
+            && change.scope == ["DeletionPolicy"]
+            && change.properties.iter().flatten().all(|it| it == "DeletionPolicy")
+            && to_retain.iter().any(|it| it.is_declared_like(&change.resource))
+    };
+    let others = Vec::from_iter(changes.iter().filter(|it| !only_retains(it)).map(|it| &it.resource));
+    let reason = format!(
+        "the change set would change more than DeletionPolicy in {}, so it was not executed and nothing is deleted",
+        list(&others)
+    );
+    (!others.is_empty()).then_some(Outcome::Failed { reason, class: FailureClass::Permanent })
 }
 
 /// The resources to read again before [`objections`]: a change set does not say why a resource differs.

@@ -3,14 +3,15 @@
 mod canary;
 mod change_set;
 mod checker;
+mod kept_data;
 mod precondition;
 mod recorded_ou;
 mod recording;
 mod request;
-mod rollback;
+mod stack_call;
 mod verdict;
 
 pub use self::{
-    canary::*, change_set::*, checker::*, precondition::*, recorded_ou::passed_over, request::*,
-    rollback::RollbackStep, verdict::*,
+    canary::*, change_set::*, checker::*, kept_data::follows_another_operation, precondition::*,
+    recorded_ou::passed_over, request::*, stack_call::StackCallStep, verdict::*,
 };

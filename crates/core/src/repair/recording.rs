@@ -11,6 +11,7 @@ impl InstanceRecord {
     /// Before the request is sent. `overrides` are those that the instance has.
     pub fn note_intent(&mut self, planned: &Finding, overrides: Option<&Values>, now: Timestamp) {
         let Some(action) = &planned.action else { return };
+        self.note_edit(action);
         self.sent.extend(action.owned().cloned().unwrap_or_default());
         if let Action::RebuildInstance { instance, overrides, .. } = action {
             self.rebuild = Some(Rebuild {
@@ -24,6 +25,12 @@ impl InstanceRecord {
             let mut overrides = overrides.cloned().unwrap_or_default();
             overrides.retain(|key, value| !self.owns(key, value));
             self.removal = Some(Removal { at: now, stack: action.stack().cloned(), overrides });
+        }
+    }
+
+    fn note_edit(&mut self, action: &Action) {
+        if let Action::RetainResources { instance } = action {
+            self.edited.clone_from(&instance.stack);
         }
     }
 
@@ -43,6 +50,7 @@ impl InstanceRecord {
         instance: Option<&Instance>,
     ) {
         let Some(action) = &planned.action else { return };
+        self.note_edit(action);
         // An operation can pass an instance over, and a NoEcho override would not show that.
         let reached = |instance: &Instance| {
             let by_another =

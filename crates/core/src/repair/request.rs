@@ -33,6 +33,7 @@ pub enum Request {
     ChangeSets,
     /// One call to each stack.
     ContinueRollbacks,
+    DeleteStacks,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,7 +61,9 @@ pub fn next_batch<'a>(
         }
     }
     for queue in queues.values_mut() {
-        queue.sort_by_key(|(region, _)| turn(region, region_order, repair.removes_instance()));
+        queue.sort_by_key(|(region, _)| {
+            turn(region, region_order, repair.removes_instance() || first.is_deletion())
+        });
     }
     let (_, first) = queues[first_account][0];
     let Some(lead) = &first.action else { return Vec::new() };
@@ -121,10 +124,14 @@ impl Request {
             | Action::RebuildInstance { instance, .. } => {
                 (Verb::Delete { retain_stacks: !action.deletes_stack() }, &instance.ou)
             }
-            Action::SyncStack { .. } | Action::RestoreResource { .. } | Action::RevertResource { .. } => {
+            Action::SyncStack { .. }
+            | Action::RestoreResource { .. }
+            | Action::RevertResource { .. }
+            | Action::RetainResources { .. } => {
                 return Some(Self::ChangeSets);
             }
             Action::ContinueRollback { .. } => return Some(Self::ContinueRollbacks),
+            Action::DeleteStack { .. } => return Some(Self::DeleteStacks),
             Action::DropTarget { ou, regions } => {
                 return Some(Self::DropTarget { ou: ou.clone(), regions: regions.clone() });
             }

@@ -1,6 +1,6 @@
 //! Judges a repair by what a fresh read shows, whatever AWS said about the operation.
 
-use super::passed_over;
+use super::{kept_data, passed_over};
 use crate::{
     facts::{Facts, Probe, Stop},
     finding::{Action, FailureClass, Finding, Outcome, Unchecked},
@@ -8,6 +8,7 @@ use crate::{
         Account, AccountState, ErrorKind, Instance, InstanceState, Kind, Operation, OperationState, Repair,
         Resource, Stack, UpdateFailure,
     },
+    template::Effect,
     text::list,
 };
 
@@ -60,6 +61,11 @@ impl<'a> ReadBack<'a> {
             Action::SyncStack { .. } => {
                 self.of_rollback(facts, &redact)?.unwrap_or_else(|| self.by_diagnosis())
             }
+            Action::RetainResources { .. } => match self.of_rollback(facts, &redact)? {
+                Some(outcome) => return Ok(outcome),
+                None => return kept_data::of_edit(self.planned, facts),
+            },
+            Action::DeleteStack { .. } => Outcome::Repaired("the stack is deleted".into()),
             Action::ContinueRollback { .. } => match self.still_found() {
                 Some(broken) => Outcome::Failed {
                     reason: broken.summary.clone(),
@@ -75,6 +81,17 @@ impl<'a> ReadBack<'a> {
         }
         if outcome.succeeded() && action.deletes_stack() {
             outcome = self.doubt_about_the_stack(facts)?.unwrap_or(outcome);
+        }
+        if self.planned.keeps_data {
+            match (kept_data::doubt_about_kept(self.planned, outcome.succeeded(), facts)?, &mut outcome) {
+                (Some(doubt), _) => return Ok(doubt),
+                (None, Outcome::Repaired(proof))
+                    if self.planned.impact.with(Effect::Keep).next().is_some() =>
+                {
+                    proof.push_str(", and all that is kept is DELETE_SKIPPED")
+                }
+                (None, _) => {}
+            }
         }
         Ok(self.with_operation_status(outcome, &redact))
     }
@@ -212,6 +229,13 @@ impl<'a> ReadBack<'a> {
         let went_well = self.operation.is_some_and(|operation| operation.state == OperationState::Succeeded);
         Ok(match facts.stack(place, stack) {
             Ok(None) => None,
+            Ok(Some(left)) if self.planned.repair() == Some(Repair::DeleteStack) => {
+                let reason = format!(
+                    "the stack is {}, and its events give the cause. It is never deleted by force",
+                    left.status
+                );
+                Some(Outcome::Failed { reason, class: FailureClass::Permanent })
+            }
             Ok(Some(_)) => {
                 let name = stack.stack_name();
                 let reason =
@@ -267,7 +291,7 @@ fn hides_others(kind: Kind) -> bool {
     match kind {
         Orphaned | AccountClosed | Inoperable | StackDeleted | StackBroken | Outdated => true,
         Missing | ResourceDeleted | Failed | OverrideDrift | Masked | Stale | StaleTarget | Untagged
-        | UpdateLoop | ResourceModified | OperationStuck | Unknown => false,
+        | UpdateLoop | ResourceModified | OperationStuck | Unknown | LeftBehind | AutoDeletesData => false,
     }
 }
 
@@ -283,7 +307,7 @@ fn proof(kind: Kind) -> &'static str {
         StaleTarget => "the set no longer lists the OU",
         Untagged => "the set has the tags",
         AccountClosed | Inoperable | Orphaned | Missing | StackDeleted | Failed | Outdated | UpdateLoop
-        | OperationStuck | Unknown => "the instance is CURRENT",
+        | OperationStuck | Unknown | LeftBehind | AutoDeletesData => "the instance is CURRENT",
     }
 }
 
@@ -321,9 +345,10 @@ pub fn outcome_without_the_set(planned: &Finding) -> Outcome {
         Some(DeleteInstance | DetachInstance | DropTarget) => {
             Outcome::Repaired("the whole set is gone".into())
         }
+        Some(DeleteStack) => Outcome::Unverified("the set has been deleted".into()),
         Some(
             CreateInstance | UpdateInstance | RebuildInstance | ClearOverride | SyncStack | RestoreResource
-            | RevertResource | ContinueRollback | TagSet,
+            | RevertResource | ContinueRollback | TagSet | RetainResources,
         )
         | None => Outcome::Dropped,
     }

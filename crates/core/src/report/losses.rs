@@ -1,7 +1,7 @@
 //! What repairs have destroyed, in the words of a subject line.
 
 use crate::{
-    finding::{Settled, StackEffect},
+    finding::{Outcome, Settled, StackEffect},
     template::Effect,
     text::count,
 };
@@ -11,7 +11,9 @@ pub fn destroyed(losses: &[&Settled]) -> Vec<String> {
     let impacts = || losses.iter().map(|settled| &settled.finding.impact);
     let stacks = impacts().filter(|impact| impact.stack == Some(StackEffect::Delete)).count();
     let resources = |effect| impacts().filter(|it| it.stack.is_none()).flat_map(|it| it.with(effect)).count();
+    let not_kept = losses.iter().map(|it| if let Outcome::Lost(lost) = &it.outcome { lost.len() } else { 0 });
     let counts = [
+        (not_kept.sum(), "kept resource", "LOST"),
         (stacks, "stack", "deleted"),
         (resources(Effect::Delete), "resource", "deleted"),
         (resources(Effect::Replace), "resource", "deleted and replaced"),

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    finding::{Action, Finding, Impact, Outcome, Settled, StackEffect},
-    model::{AccountId, RunId},
-    report::{Selection, Status, losses, read_failures},
+    finding::{Action, Finding, HoldCode, Outcome, Settled, StackEffect},
+    model::{AccountId, Kind, RunId},
+    report::{Selection, Status, kept, losses, read_failures},
     template::Effect,
     text::{clip, count, list, plain},
 };
@@ -169,8 +169,15 @@ impl RunSummary<'_> {
 
     fn how_to_approve(&self) -> String {
         let Self { plan, approve_machine_arn, cli_options, .. } = self;
+        let keeping = self.selection.approvable.iter().any(|it| can_be_approved_with_its_data_kept(it)).then(|| {
+            format!(
+                "\n\nTo remove those stacks and keep their data, with its keys, network and policies:\n  stackmend approve \
+                 {plan} --keep-data {cli_options}\nor add \"keep_data\":true to the input below."
+            )
+        });
+        let keeping = keeping.unwrap_or_default();
         format!(
-            "\n\nTo approve everything under WAITING FOR APPROVAL, within 24 hours (the first command lists it in full \
+            "{keeping}\n\nTo approve everything under WAITING FOR APPROVAL, within 24 hours (the first command lists it in full \
              and asks):\n  stackmend approve {plan} {cli_options}\nor\n  aws stepfunctions start-execution --state-machine-arn \
              {approve_machine_arn} --input '{{\"plan\":\"{plan}\"}}'\nTo approve only a part, add --account, --set or --kind to the first command, or \
              \"accounts\", \"stack_sets\" or \"kinds\" to the input."
@@ -256,18 +263,23 @@ fn details<'a>(
     match outcome {
         Some(Outcome::Repaired(proof)) => {
             details.push(format!("Done:     {repair}{approved}"));
-            details.extend(fate_of_the_stack(action));
-            details.extend(effects(&finding.impact, true));
+            details.extend(fate_of_the_stack(action, finding.key.kind));
+            details.extend(effects(finding, true));
             details.push(format!("Verified: a fresh read shows that {proof}"));
         }
         Some(Outcome::Cleared) => {
             details.push(format!("Tried:    {repair}{approved}, which {}", Outcome::Cleared));
-            details.extend(effects(&finding.impact, true));
+            details.extend(effects(finding, true));
         }
         Some(outcome) => details.push(format!("Tried:    {repair}{approved}, which {outcome}")),
         None => {
             details.push(format!("Repair:   {repair}"));
-            details.extend(effects(&finding.impact, false));
+            details.extend(effects(finding, false));
+            if can_be_approved_with_its_data_kept(finding) {
+                details.push(
+                    "Or:       approve with --keep-data, which removes the stack and keeps its data".into(),
+                );
+            }
             details.extend(
                 finding
                     .holds
@@ -281,7 +293,9 @@ fn details<'a>(
 }
 
 /// A line for each effect by which something is lost or left behind.
-fn effects(impact: &Impact, is_done: bool) -> Vec<String> {
+fn effects(finding: &Finding, is_done: bool) -> Vec<String> {
+    let impact = &finding.impact;
+    let lists_kept = !(finding.keeps_data && is_done);
     let deletes_stack = impact.stack == Some(StackEffect::Delete);
     let line = |word: &str, what: String| format!("{:<10}{what}", format!("{word}:"));
     let mut lines = Vec::new();
@@ -289,30 +303,24 @@ fn effects(impact: &Impact, is_done: bool) -> Vec<String> {
         lines.push(line(if is_done { "Deleted" } else { "Destroys" }, "the stack".into()));
     }
     for (words, effect, resources) in
-        impact.groups().filter(|(_, effect, _)| effect.is_loss() || *effect == Effect::Keep)
+        impact.groups().filter(|(_, effect, _)| effect.is_loss() || *effect == Effect::Keep && lists_kept)
     {
         let with = if deletes_stack && effect == Effect::Delete { "the stack, with " } else { "" };
         lines.push(line(words[usize::from(is_done)], format!("{with}{}", list(resources))));
     }
+    if finding.keeps_data {
+        lines.extend(kept::lines(impact, is_done).into_iter().map(|(word, what)| line(word, what)));
+    }
     lines
 }
 
-fn fate_of_the_stack(action: &Action) -> Option<String> {
-    match action {
-        Action::DetachInstance { instance } => Some(format!(
-            "Kept:     the stack {}, now outside the set",
-            instance.stack.as_ref()?.stack_name()
-        )),
-        Action::CreateInstance(_)
-        | Action::DeleteInstance { .. }
-        | Action::RebuildInstance { .. }
-        | Action::UpdateInstance { .. }
-        | Action::ClearOverride { .. }
-        | Action::SyncStack { .. }
-        | Action::RestoreResource { .. }
-        | Action::RevertResource { .. }
-        | Action::ContinueRollback { .. }
-        | Action::DropTarget { .. }
-        | Action::TagSet { .. } => None,
-    }
+fn can_be_approved_with_its_data_kept(finding: &Finding) -> bool {
+    finding.can_keep_data() && finding.is_held_by(HoldCode::DataLoss) && finding.is_approvable()
+}
+
+fn fate_of_the_stack(action: &Action, kind: Kind) -> Option<String> {
+    let Action::DetachInstance { instance } = action else { return None };
+    let roles =
+        if kind == Kind::AccountClosed { ". Its roles remain, and trust whom they trusted" } else { "" };
+    Some(format!("Kept:     the stack {}, now outside the set{roles}", instance.stack.as_ref()?.stack_name()))
 }

@@ -1,6 +1,7 @@
 //! What a run found and did, gathered over its rounds.
 
 pub mod chat;
+mod kept;
 mod losses;
 mod message;
 mod read_failures;
@@ -13,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    kept::remarks_on_kept,
     message::{Message, RunSummary},
     selection::{Announced, Selection},
     timing::PendingMessage,
@@ -147,6 +149,7 @@ impl Report {
             let is_mended = |kind| mended.contains(&(set, place, target, kind));
             let deploys = settled.finding.repair().is_some_and(leaves_a_failed_instance);
             match &settled.outcome {
+                Outcome::Lost(_) => failures.insert(0, settled),
                 Outcome::Repaired(_) => _ = mended.insert((set, place, target, Some(*kind))),
                 Outcome::Cleared if is_mended(Some(Kind::Missing)) || is_mended(Some(Kind::Failed)) => {
                     mended.insert((set, place, target, None));
@@ -196,6 +199,6 @@ fn leaves_a_failed_instance(repair: Repair) -> bool {
     match repair {
         CreateInstance | UpdateInstance | ClearOverride => true,
         DeleteInstance | DetachInstance | RebuildInstance | SyncStack | RestoreResource | RevertResource
-        | ContinueRollback | DropTarget | TagSet => false,
+        | ContinueRollback | DropTarget | TagSet | RetainResources | DeleteStack => false,
     }
 }

@@ -115,7 +115,10 @@ impl<'a> Selection<'a> {
             failures,
             rebuilding,
             losses: (report.settled.iter())
-                .filter(|it| it.outcome.succeeded() && it.finding.impact.loses_anything())
+                .filter(|it| {
+                    it.outcome.succeeded() && it.finding.impact.loses_anything()
+                        || matches!(it.outcome, Outcome::Lost(_))
+                })
                 .filter(|settled| told.lacks(|| digest_of_loss(settled)))
                 .collect(),
             new_findings: new_findings

@@ -37,8 +37,10 @@ impl PendingMessage {
     }
 
     pub fn of_outcomes(settled: &[Settled], now: Timestamp) -> Option<Self> {
-        let is_loss =
-            |it: &Settled| matches!(it.outcome, Outcome::Repaired(_)) && it.finding.impact.loses_anything();
+        let is_loss = |it: &Settled| {
+            matches!(it.outcome, Outcome::Repaired(_) | Outcome::Lost(_))
+                && it.finding.impact.loses_anything()
+        };
         let pending = Self { since: now, loss_since: settled.iter().any(is_loss).then_some(now) };
         settled.iter().any(Settled::is_reported).then_some(pending)
     }

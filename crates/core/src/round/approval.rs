@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     events::input::{BadInput, PlanFilters},
     finding::{Finding, Hold, HoldCode, Standing},
-    model::{Digest, RunId, passes},
+    model::{Digest, Resource, RunId, passes},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct Approval {
     pub reason: Option<String>,
     /// The holds that the approver was shown, by the fingerprint of the action.
     granted: BTreeMap<Digest, BTreeSet<HoldCode>>,
+    /// The removals that are approved only with their data kept, each with the most that it may delete.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    keeping_data: BTreeMap<Digest, (BTreeSet<HoldCode>, Vec<Resource>)>,
 }
 
 impl PlanFilters {
@@ -59,21 +62,38 @@ impl PlanFilters {
     }
 }
 
+/// Whoever asks to keep the data approves no repair that loses some in another way. Returns how many were left out.
+pub fn narrow_to_kept_data(plan: &RunId, findings: &mut Vec<Finding>) -> Result<usize, BadInput> {
+    if !findings.iter().any(Finding::can_keep_data) {
+        return Err(BadInput::new(
+            "keep_data",
+            format!("plan {plan} has no removal of a stack that passes all the filters"),
+        ));
+    }
+    let loses_data =
+        |it: &mut Finding| !it.can_keep_data() && it.impact.resources.iter().any(|it| it.loses_data());
+    Ok(findings.extract_if(.., loses_data).count())
+}
+
+fn codes(finding: &Finding) -> BTreeSet<HoldCode> {
+    finding.holds.iter().filter(|it| it.standing() == Standing::WaitingForApproval).map(Hold::code).collect()
+}
+
 impl Approval {
     pub fn new<'a>(approver: String, shown: impl IntoIterator<Item = &'a Finding>) -> Self {
-        let codes = |finding: &Finding| {
-            finding
-                .holds
-                .iter()
-                .filter(|h| h.standing() == Standing::WaitingForApproval)
-                .map(|h| h.code())
-                .collect()
+        let granted = shown.into_iter().map(|finding| (finding.fingerprint(), codes(finding))).collect();
+        Self { approver, reason: None, granted, keeping_data: BTreeMap::new() }
+    }
+
+    /// `shown` have been through [`narrow_to_kept_data`].
+    pub fn keeping_data(approver: String, shown: &[Finding]) -> Self {
+        let (converted, others): (Vec<_>, Vec<_>) =
+            shown.iter().partition(|it| it.can_keep_data() && !it.keeps_data);
+        let grant = |it: &Finding| {
+            let codes = &codes(it) - &[HoldCode::DataLoss].into();
+            (it.removal_of_stack(), (codes, it.impact.lost().cloned().collect()))
         };
-        Self {
-            approver,
-            reason: None,
-            granted: shown.into_iter().map(|finding| (finding.fingerprint(), codes(finding))).collect(),
-        }
+        Self { keeping_data: converted.into_iter().map(grant).collect(), ..Self::new(approver, others) }
     }
 
     /// An approved run does nothing else, but for completing a rebuild.
@@ -89,7 +109,13 @@ impl Approval {
 
     /// Lifts the holds that were approved, if the action is unchanged. A hold that is new stays.
     pub fn apply(&self, finding: &mut Finding) -> bool {
-        let Some(codes) = self.granted.get(&finding.fingerprint()) else { return false };
+        let with_data_kept = || {
+            let (codes, most) = self.keeping_data.get(&finding.removal_of_stack())?;
+            (finding.keeps_data && finding.impact.lost().all(|it| most.contains(it))).then_some(codes)
+        };
+        let Some(codes) = self.granted.get(&finding.fingerprint()).or_else(with_data_kept) else {
+            return false;
+        };
         codes.iter().for_each(|code| finding.lift(*code));
         finding.approver = Some(self.approver.clone());
         finding.approval_reason.clone_from(&self.reason);

@@ -132,7 +132,7 @@ impl EndedRound<'_> {
             return false;
         };
         action.creation().is_some_and(|creation| creation.restores_target)
-            || !action.repair().removes_instance()
+            || !(action.repair().removes_instance() || repaired.is_deletion())
                 && self.scope.depth_at(place, action.stack()) > repaired.depth
     }
 }

@@ -14,7 +14,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub use self::{approval::Approval, follow_up::*};
+pub use self::{
+    approval::{Approval, narrow_to_kept_data},
+    follow_up::*,
+};
 use crate::{
     finding::{DAY, Finding, FindingKey, Hold, HoldCode, Removals, Settled, SideEffect},
     guards::{self, Cap, PendingMoves, UnreadGuards, losing_account},

@@ -64,7 +64,7 @@ impl<'a> Evaluator<'a> {
         self.depth += 1;
         let value = match (node, node.call()) {
             (Node::Null, _) => Value::Absent,
-            (Node::Text(text), _) => self.text(text),
+            (Node::Text(text) | Node::Literal(text), _) => self.text(text),
             (Node::List(_), _) => {
                 Value::List(self.each(node).into_iter().filter(|item| !item.is_absent()).collect())
             }

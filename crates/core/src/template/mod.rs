@@ -5,15 +5,18 @@ mod edits;
 mod evaluate;
 mod functions;
 mod impact;
+mod links;
 mod names;
 mod node;
 mod numbers;
 mod outline;
+mod outside_principals;
 mod parse;
 mod policies;
 pub mod principals;
 mod pseudo_parameters;
 pub mod resource_types;
+mod retaining;
 mod schema;
 mod stack_outputs;
 #[cfg(test)]
@@ -30,13 +33,15 @@ use std::{
 
 pub use edits::{Cause, DriftedStack, can_be_scaled};
 pub use impact::{
-    Deployment, Effect, Reach, ResourceEffect, StackUpdate, effects_of_creation, effects_of_deletion,
-    effects_of_revert, effects_of_rollback, effects_of_update, effects_of_update_with_tags,
+    Deployment, Effect, Import, Kept, Reach, ResourceEffect, StackUpdate, effects_of_creation,
+    effects_of_deletion, effects_of_revert, effects_of_rollback, effects_of_update,
+    effects_of_update_with_tags,
 };
 pub use names::FixedName;
 pub use outline::TemplateOutline;
 pub use policies::{DeclaredPolicy, PolicyState};
 pub use resource_types::TypeClass;
+pub use retaining::{CannotRetain, RetainingEdit, StackToEdit};
 pub use stack_outputs::GET_STACK_OUTPUT;
 
 use self::{node::Node, uses::Use};
@@ -199,6 +204,26 @@ impl Template {
             Node::Null => false,
             policy => !matches!(policy.text(), Some("Delete" | "Snapshot")),
         }
+    }
+
+    /// What a stack's deletion may destroy that is not mere configuration, under any Condition.
+    pub fn unretained_data(&self) -> Vec<Resource> {
+        let mut resources = self.resources();
+        resources.retain(|it| {
+            let is_data = resource_types::class_of(&it.type_name) != TypeClass::Configuration
+                || self.may_hold_state(it);
+            is_data && !self.is_retained(&it.logical_id)
+        });
+        resources
+    }
+
+    /// The same template with these Parameter Store parameters as plain ones, to be given their values.
+    pub fn with_resolved(&self, resolved: &Values) -> Template {
+        let mut template = self.clone();
+        for (_, parameter) in template.parameters.iter_mut().filter(|(key, _)| resolved.contains_key(*key)) {
+            parameter.from_ssm = false;
+        }
+        template
     }
 
     fn resource(&self, id: &str) -> &Node {

@@ -144,7 +144,7 @@ impl Template {
     }
 
     /// The property that names the resource, or the function that it is inside.
-    fn name_of(&self, resource: &str) -> Option<&Node> {
+    pub(super) fn name_of(&self, resource: &str) -> Option<&Node> {
         let body = self.resource(resource);
         let (name, _) = reach(&body["Properties"], name_paths(body["Type"].text()?).pop()?);
         (*name != Node::Null).then_some(name)

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, ops::Index};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use crate::text::question_marks::{self, as_returned};
 
@@ -12,8 +13,18 @@ use crate::text::question_marks::{self, as_returned};
 pub(super) enum Node {
     Null,
     Text(String),
+    /// A number or a boolean, as JSON writes it. Only a template that is to be sent again has these.
+    Literal(#[serde(serialize_with = "unquoted")] String),
     List(Vec<Node>),
     Map(BTreeMap<String, Node>),
+}
+
+fn unquoted<S: Serializer>(json: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    match serde_json::from_str::<&RawValue>(json) {
+        Ok(json) => json.serialize(serializer),
+        // JSON has no infinity.
+        Err(_) => serializer.serialize_str(json),
+    }
 }
 
 impl Node {
@@ -36,7 +47,7 @@ impl Node {
 
     pub fn text(&self) -> Option<&str> {
         match self {
-            Node::Text(text) => Some(text),
+            Node::Text(text) | Node::Literal(text) => Some(text),
             _ => None,
         }
     }
@@ -66,6 +77,13 @@ impl Node {
         is_function.then_some((name, argument))
     }
 
+    /// The argument of each call of `function`, at any depth.
+    pub fn calls_of(&self, function: &str) -> Vec<&Node> {
+        let own = self.call().filter(|(name, _)| *name == function).map(|(_, argument)| argument);
+        let children = self.items().iter().chain(self.entries().map(|(_, value)| value));
+        own.into_iter().chain(children.flat_map(|child| child.calls_of(function))).collect()
+    }
+
     /// Equal, apart from the `?` that AWS may have put in either.
     pub fn is_same(&self, other: &Node) -> bool {
         match (self, other) {
@@ -85,6 +103,10 @@ impl Node {
             }
             _ => self == other,
         }
+    }
+
+    pub fn entries_mut(&mut self) -> Option<&mut BTreeMap<String, Node>> {
+        if let Node::Map(entries) = self { Some(entries) } else { None }
     }
 
     pub fn has_key(&self, key: &str) -> bool {

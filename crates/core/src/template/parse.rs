@@ -22,12 +22,24 @@ const QUESTION_MARK: &str = "\u{e000}";
 
 /// The content, and for each parameter whose `Default` is an unquoted boolean or number, its other spelling.
 pub(super) fn tree(body: &str) -> Result<(Node, BTreeMap<String, String>), TemplateError> {
+    read(body, Node::Text)
+}
+
+/// With its numbers and booleans kept apart from text, as a policy or a state machine's definition needs them.
+pub(super) fn typed_tree(body: &str) -> Result<Node, TemplateError> {
+    Ok(read(body, Node::Literal)?.0)
+}
+
+/// Makes the node of a number or a boolean.
+type Literal = fn(String) -> Node;
+
+fn read(body: &str, literal: Literal) -> Result<(Node, BTreeMap<String, String>), TemplateError> {
     // AWS returns a byte order mark as `?`.
     let body = body.strip_prefix('?').filter(|rest| !rest.starts_with(' ')).unwrap_or(body);
     let body = body.trim_start_matches('\u{feff}');
     // Not all JSON is YAML: surrogate pairs and some uses of tabs are not.
     if let Ok(json) = serde_json::from_str(body) {
-        return Ok((from_json(json, 0)?, BTreeMap::new()));
+        return Ok((from_json(json, 0, literal)?, BTreeMap::new()));
     }
     let rules = Rules {
         max_depth: MAX_DEPTH,
@@ -44,7 +56,7 @@ pub(super) fn tree(body: &str) -> Result<(Node, BTreeMap<String, String>), Templ
             Fault::TooLarge => TemplateError::TooLarge,
         })?;
     documents.retain(|document| !document.root.is_null());
-    let mut reader = YamlReader::default();
+    let mut reader = YamlReader { keys: Vec::new(), other_defaults: BTreeMap::new(), literal };
     match &documents[..] {
         [] => Ok((Node::Null, BTreeMap::new())),
         [only] => Ok((reader.node(&only.root)?, reader.other_defaults)),
@@ -72,14 +84,14 @@ fn without_question_marks(yaml: &str) -> String {
 }
 
 /// Takes it raw so that each number stays as typed, where the JSON parser would turn `1.10` into `1.1`.
-fn from_json(json: &RawValue, depth: usize) -> Result<Node, TemplateError> {
+fn from_json(json: &RawValue, depth: usize, literal: Literal) -> Result<Node, TemplateError> {
     fn read<'j, T: Deserialize<'j>>(json: &'j RawValue) -> Result<T, TemplateError> {
         T::deserialize(json).map_err(|_| TemplateError::Shape("has an escape that stands for no character"))
     }
     if depth > MAX_DEPTH {
         return Err(TemplateError::TooDeep);
     }
-    let child = |json| from_json(json, depth + 1);
+    let child = |json| from_json(json, depth + 1, literal);
     Ok(match json.get().as_bytes() {
         b"null" => Node::Null,
         [b'"', ..] => Node::Text(read(json)?),
@@ -89,16 +101,16 @@ fn from_json(json: &RawValue, depth: usize) -> Result<Node, TemplateError> {
                 read::<BTreeMap<_, _>>(json)?.into_iter().map(|(key, json)| Ok((key, child(json)?)));
             Node::map(entries.collect::<Result<_, _>>()?)
         }
-        _ => Node::Text(json.get().into()),
+        _ => literal(json.get().into()),
     })
 }
 
 /// Gives scalars the meaning that they have to CloudFormation.
-#[derive(Default)]
 struct YamlReader {
     /// Those that lead to the node being read.
     keys: Vec<String>,
     other_defaults: BTreeMap<String, String>,
+    literal: Literal,
 }
 
 impl YamlReader {
@@ -148,7 +160,7 @@ impl YamlReader {
             [section, ..] => section == "Parameters" && !is_spelled_out,
             [] => false,
         };
-        Node::Text(if as_typed { text.into() } else { flag.to_string() })
+        if as_typed { Node::Text(text.into()) } else { (self.literal)(flag.to_string()) }
     }
 
     /// A parameter's constraints stay as typed, to be compared with values as people type them.
@@ -160,7 +172,7 @@ impl YamlReader {
             [section, ..] if section == "Parameters" => return Node::Text(text.into()),
             _ => {}
         }
-        Node::Text(number)
+        (self.literal)(number)
     }
 }
 

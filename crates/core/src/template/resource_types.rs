@@ -94,7 +94,7 @@ pub(crate) const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 
 /// The resource's own type, and that of the nested stack that it is in, if it is named `Nested.Resource`.
 pub fn types_of(resource: &Resource) -> impl Iterator<Item = &str> {
-    [resource.type_name.as_str()].into_iter().chain(resource.logical_id.contains('.').then_some(NESTED_STACK))
+    [resource.type_name.as_str()].into_iter().chain(resource.is_nested().then_some(NESTED_STACK))
 }
 
 pub fn is_custom(type_name: &str) -> bool {
@@ -104,6 +104,49 @@ pub fn is_custom(type_name: &str) -> bool {
 /// Someone other than AWS runs its handler, or may do so for a resource inside it.
 pub fn has_foreign_handler(type_name: &str) -> bool {
     !type_name.starts_with("AWS::") || is_custom(type_name) || type_name == "AWS::CloudFormation::Stack"
+}
+
+/// It exists to guard another resource, or to make it reachable. Model-labelled.
+pub(crate) fn is_attachment(type_name: &str) -> bool {
+    const ENDINGS: &str = "AccessGrant AccessPoint Addition Alias Association Attachment CidrBlock DNSSEC Egress Entry \
+        Ingress MountTarget Permission Permissions Policy Propagation RecordSet RecordSetGroup RotationSchedule Route \
+        Rule UserPoolDomain UserPoolIdentityProvider UserPoolResourceServer";
+    // These rules act on other resources, and belong to none.
+    let starts_work = ["AWS::Config::", "AWS::Events::Rule", "AWS::IoT::TopicRule", "AWS::SSM::Association"];
+    type_name.starts_with("AWS::")
+        && ENDINGS.split_whitespace().any(|ending| type_name.ends_with(ending))
+        && !starts_work.iter().any(|start| type_name.starts_with(start))
+}
+
+/// How the types start that it guards without naming any of them. Model-labelled.
+pub(crate) fn guards_whole_service(type_name: &str) -> Option<&'static str> {
+    Some(match type_name.strip_prefix("AWS::")? {
+        "EC2::SnapshotBlockPublicAccess" => "AWS::EC2::Volume",
+        "EC2::VPCBlockPublicAccessOptions" => "AWS::EC2::Subnet",
+        "ECR::RegistryPolicy" => "AWS::ECR::",
+        "Glue::DataCatalogEncryptionSettings" => "AWS::Glue::",
+        "Logs::AccountPolicy" | "Logs::ResourcePolicy" => "AWS::Logs::LogGroup",
+        "OpenSearchServerless::AccessPolicy" | "OpenSearchServerless::SecurityPolicy" => {
+            "AWS::OpenSearchServerless::Collection"
+        }
+        _ => return None,
+    })
+}
+
+/// AWS charges for it by the hour, or for what it stores. Model-labelled.
+pub fn goes_on_costing(type_name: &str) -> bool {
+    const SERVICES: &str = "AmazonMQ CloudHSM DAX DMS DirectoryService DocDB DynamoDB EKS EMR ElastiCache ElasticBeanstalk \
+        Elasticsearch FSx GuardDuty Kendra Kinesis Lightsail MSK MWAA Macie MemoryDB Neptune OpenSearchServerless \
+        OpenSearchService RDS Redshift RedshiftServerless SageMaker SecurityHub SecurityLake Timestream Transfer";
+    const TYPES: &str = "ACMPCA::CertificateAuthority AutoScaling::AutoScalingGroup Backup::BackupVault \
+        CloudTrail::EventDataStore EC2::EIP EC2::Host EC2::Instance EC2::NatGateway EC2::TransitGatewayAttachment \
+        EC2::VPCEndpoint EC2::VPNConnection EC2::Volume ECR::Repository EFS::FileSystem ElasticLoadBalancing::LoadBalancer \
+        ElasticLoadBalancingV2::LoadBalancer Events::Archive KMS::Key KMS::ReplicaKey Logs::LogGroup Route53::HostedZone \
+        S3::Bucket SecretsManager::Secret";
+    service_and_noun(type_name).is_some_and(|(service, _)| {
+        SERVICES.split_whitespace().any(|it| it == service) && class_of(type_name) == TypeClass::Data
+            || TYPES.split_whitespace().any(|it| Some(it) == type_name.strip_prefix("AWS::"))
+    })
 }
 
 /// It belongs to the account and to no region, so other regions' stacks may use it.

@@ -1,6 +1,6 @@
 //! `Fn::GetStackOutput`, a reference to another stack that CloudFormation keeps no record of.
 
-use super::{Deployment, Template, evaluate::Evaluator, node::Node, value::Value};
+use super::{Deployment, Template, evaluate::Evaluator, value::Value};
 use crate::model::{AccountRegion, StackId};
 
 pub const GET_STACK_OUTPUT: &str = "Fn::GetStackOutput";
@@ -25,7 +25,7 @@ impl Deployment<'_> {
             self.template.root["Resources"].entries().chain(self.template.root["Outputs"].entries())
         {
             if evaluator.condition_of(body).flag() != Some(false) {
-                collect(body, &mut calls);
+                calls.extend(body.calls_of(GET_STACK_OUTPUT));
             }
         }
         calls.into_iter().find_map(|call| {
@@ -45,14 +45,5 @@ impl Deployment<'_> {
                 is_named.unwrap_or_else(|| output.text().is_some_and(|name| outputs.contains(&name)));
             (may_be_there && is_read).then(|| output.text().unwrap_or("any output").to_owned())
         })
-    }
-}
-
-fn collect<'a>(node: &'a Node, calls: &mut Vec<&'a Node>) {
-    calls.extend(
-        node.call().filter(|(function, _)| *function == GET_STACK_OUTPUT).map(|(_, argument)| argument),
-    );
-    for child in node.items().iter().chain(node.entries().map(|(_, value)| value)) {
-        collect(child, calls);
     }
 }

@@ -58,6 +58,7 @@ impl Case {
             id: stack.clone(),
             status: "CREATE_COMPLETE".into(),
             parameters: Values::new(),
+            resolved_values: Values::new(),
             tags: Values::new(),
             capabilities: Vec::new(),
             exports: Vec::new(),

@@ -6,6 +6,7 @@ use super::{world::*, *};
 pub fn verdict(fault: Spoil, after: Spoil, state: OperationState) -> Outcome {
     let (planned, world) = (World::with(fault).finding(), World::with(after));
     let operation = Operation {
+        is_queued: false,
         id: OperationId::ours(1),
         action: OperationAction::Other,
         state,

@@ -87,6 +87,7 @@ impl World {
         let set = SetRef { id: id("a:1"), delegated: false };
         let (AccountRegion { account, region }, ancestry) = (here(), vec![id("r-ab12"), id(OU)]);
         let stack = Stack {
+            resolved_values: Values::new(),
             id: id("stack"),
             status: "CREATE_COMPLETE".into(),
             parameters: values(&[("Level", "one")]),

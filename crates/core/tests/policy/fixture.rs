@@ -45,6 +45,7 @@ pub fn directory() -> Directory {
         (id.clone(), Account { id, name: "member".into(), state: AccountState::Active, ancestry })
     });
     let set = |id: &str, service_managed, template: Option<&str>| SetFacts {
+        auto_deleting: None,
         set: SetRef { id: id.parse().unwrap(), delegated: service_managed },
         service_managed,
         template: template.map(|body| TemplateOutline::of(body).unwrap()),

@@ -133,7 +133,7 @@ fn copies_are_limited_wherever_the_sets_come_from() {
     let names = || (0..1000).map(|n| format!("set-{n}"));
     let facts = |name| {
         let set = SetRef { id: format!("{name}:1").parse().unwrap(), delegated: false };
-        SetFacts { set, service_managed: false, template: None }
+        SetFacts { set, service_managed: false, template: None, auto_deleting: None }
     };
     let directory = Directory { sets: names().map(facts).collect(), ..directory() };
     let terraform =

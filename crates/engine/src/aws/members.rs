@@ -31,6 +31,9 @@ fn stack_from(stack: api::Stack) -> Result<Stack, CallError> {
         id: required("cloudformation:DescribeStacks", "stack id", stack.stack_id())?,
         status: stack.stack_status().map(|status| status.as_str()).unwrap_or_default().into(),
         parameters: values_of(stack.parameters()),
+        resolved_values: (stack.parameters().iter())
+            .filter_map(|it| Some((it.parameter_key()?.into(), it.resolved_value()?.into())))
+            .collect(),
         tags: (stack.tags().iter())
             .filter_map(|tag| Some((tag.key()?.into(), tag.value().unwrap_or_default().into())))
             .collect(),
@@ -66,7 +69,7 @@ pub(super) fn resource(
 
 impl Aws {
     pub(super) async fn session(&self, place: &AccountRegion, role: &str) -> Result<Credentials, CallError> {
-        let arn = format!("arn:{}:iam::{}:role/{role}", self.settings.partition, place.account);
+        let arn = self.role_arn(place, role);
         let sessions = || self.sessions.lock().expect("nothing panics under this lock");
         let now = self.host.now();
         let known =
@@ -74,18 +77,7 @@ impl Aws {
         Ok(match known {
             Some((credentials, _)) => credentials,
             None => {
-                let request = self.sts.assume_role().role_arn(&arn).role_session_name("stackmend");
-                let reply = self.call("sts:AssumeRole", None, || request.clone().send()).await?;
-                let keys = reply.credentials.ok_or_else(|| {
-                    CallError::unusable_reply("sts:AssumeRole", "the reply has no credentials".into())
-                })?;
-                let credentials = Credentials::new(
-                    keys.access_key_id,
-                    keys.secret_access_key,
-                    Some(keys.session_token),
-                    None,
-                    "member role",
-                );
+                let credentials = self.assume(&arn, None).await?;
                 let mut sessions = sessions();
                 if sessions.len() >= MOST_SESSIONS {
                     sessions.clear();
@@ -96,16 +88,43 @@ impl Aws {
         })
     }
 
+    pub(super) fn role_arn(&self, place: &AccountRegion, role: &str) -> String {
+        format!("arn:{}:iam::{}:role/{role}", self.settings.partition, place.account)
+    }
+
+    pub(super) async fn assume(
+        &self,
+        arn: &str,
+        session_policy: Option<String>,
+    ) -> Result<Credentials, CallError> {
+        let request =
+            self.sts.assume_role().role_arn(arn).role_session_name("stackmend").set_policy(session_policy);
+        let reply = self.call("sts:AssumeRole", None, || request.clone().send()).await?;
+        let keys = (reply.credentials).ok_or_else(|| {
+            CallError::unusable_reply("sts:AssumeRole", "the reply has no credentials".into())
+        })?;
+        Ok(Credentials::new(
+            keys.access_key_id,
+            keys.secret_access_key,
+            Some(keys.session_token),
+            None,
+            "member role",
+        ))
+    }
+
     pub(super) fn read_role_name(&self) -> String {
         self.read_role.clone().unwrap_or_else(|| self.settings.member_role("read"))
     }
 
     pub(super) async fn member(&self, place: &AccountRegion, role: &str) -> Result<Client, CallError> {
-        let credentials = self.session(place, role).await?;
+        Ok(self.client_with(place, self.session(place, role).await?))
+    }
+
+    pub(super) fn client_with(&self, place: &AccountRegion, credentials: Credentials) -> Client {
         let config = self.cloudformation.config().to_builder().region(Region::new(place.region.to_string()));
-        Ok(Client::from_conf(
+        Client::from_conf(
             config.credentials_provider(credentials).identity_cache(IdentityCache::no_cache()).build(),
-        ))
+        )
     }
 
     pub(super) async fn reader(&self, place: &AccountRegion) -> Result<Client, CallError> {
@@ -169,6 +188,16 @@ impl Aws {
         place: &AccountRegion,
         id: &StackId,
     ) -> Result<Vec<ResourceState>, CallError> {
+        let mut states = self.states_with_deleted(place, id).await?;
+        states.retain(|it| it.status != "DELETE_COMPLETE");
+        Ok(states)
+    }
+
+    pub async fn states_with_deleted(
+        &self,
+        place: &AccountRegion,
+        id: &StackId,
+    ) -> Result<Vec<ResourceState>, CallError> {
         let request = self.reader(place).await?.list_stack_resources().stack_name(id.as_str());
         let summaries = all_pages!(
             self,
@@ -183,8 +212,7 @@ impl Aws {
             changed: timestamp(it.last_updated_timestamp),
             reason: it.resource_status_reason,
         };
-        let mut states: Vec<_> =
-            summaries.into_iter().map(state).filter(|it| it.status != "DELETE_COMPLETE").collect();
+        let mut states: Vec<_> = summaries.into_iter().map(state).collect();
         states.sort_by(|a, b| a.resource.cmp(&b.resource));
         Ok(states)
     }

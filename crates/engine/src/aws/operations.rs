@@ -142,10 +142,12 @@ impl Aws {
                     .set_administration_role_arn(set.administration_role.clone())
                     .set_execution_role_name(set.execution_role.clone())
             ),
-            Request::ChangeSets | Request::ContinueRollbacks => Err(CallError::unusable_reply(
-                action_of(request),
-                "a call to a member stack is not a StackSet operation".into(),
-            )),
+            Request::ChangeSets | Request::ContinueRollbacks | Request::DeleteStacks => {
+                Err(CallError::unusable_reply(
+                    action_of(request),
+                    "a call to a member stack is not a StackSet operation".into(),
+                ))
+            }
         }
     }
 
@@ -177,5 +179,6 @@ fn action_of(request: &Request) -> &'static str {
         Request::TagSet { .. } => "cloudformation:UpdateStackSet",
         Request::ChangeSets => "cloudformation:CreateChangeSet",
         Request::ContinueRollbacks => "cloudformation:ContinueUpdateRollback",
+        Request::DeleteStacks => "cloudformation:DeleteStack",
     }
 }

@@ -4,12 +4,14 @@ use aws_sdk_cloudformation::{
     Client,
     types::{self as api, Capability, ChangeSetType, DeploymentMode},
 };
+use serde_json::json;
 use stackmend_core::text::list;
 use stackmend_core::{
     finding::Action,
     model::{
         AccountRegion, Change, ChangeAction, ChangeSet, OperationId, Overrides, Stack, StackId, StackSet,
     },
+    template::RetainingEdit,
 };
 
 use super::all_pages;
@@ -36,6 +38,7 @@ fn change_from(change: &api::ResourceChange) -> Change {
         properties: (!change.details().is_empty())
             .then(|| change.details().iter().filter_map(property_set_by).collect::<Option<_>>())
             .flatten(),
+        scope: change.scope().iter().map(|attribute| attribute.as_str().into()).collect(),
     }
 }
 
@@ -60,11 +63,17 @@ impl Aws {
         set: &StackSet,
         place: &AccountRegion,
         stack: &Stack,
-        action: &Action,
+        (action, edit): (&Action, Option<RetainingEdit>),
         name: &OperationId,
     ) -> Result<(), CallError> {
         let as_they_are: Overrides = stack.parameters.keys().map(|key| (key.clone(), None)).collect();
-        let body = action.sends_template(set).then(|| set.template_body.text().into_owned());
+        let (body, values) = match edit {
+            Some(edit) => (Some(edit.body), Some(edit.parameters)),
+            None => (
+                action.sends_template(set).then(|| set.template_body.text().into_owned()),
+                action.parameters(),
+            ),
+        };
         let capabilities: std::collections::BTreeSet<_> =
             stack.capabilities.iter().chain(&set.capabilities).collect();
         let request = (self.repairer(place).await?.create_change_set())
@@ -75,7 +84,7 @@ impl Aws {
             .set_deployment_mode(action.reverts_drift().then_some(DeploymentMode::RevertDrift))
             .set_use_previous_template(body.is_none().then_some(true))
             .set_template_body(body)
-            .set_parameters(Some(parameters(&action.parameters().unwrap_or(as_they_are))))
+            .set_parameters(Some(parameters(&values.unwrap_or(as_they_are))))
             .set_capabilities(Some(
                 capabilities.into_iter().map(|name| Capability::from(name.as_str())).collect(),
             ));
@@ -199,6 +208,28 @@ impl Aws {
         {
             // An earlier attempt got through, or the stack has left the status in another way. A read shows which.
             Err(error) if error.is("TokenAlreadyExistsException") || error.says("_IN_PROGRESS") => Ok(()),
+            reply => reply.map(drop),
+        }
+    }
+
+    /// Its session can delete that one stack and no other. It sends no role, and never forces the deletion.
+    pub async fn delete_stack(
+        &self,
+        place: &AccountRegion,
+        stack: &StackId,
+        token: &OperationId,
+    ) -> Result<(), CallError> {
+        let through_cloudformation =
+            json!({"ForAnyValue:StringEquals": {"aws:CalledVia": ["cloudformation.amazonaws.com"]}});
+        let policy = json!({"Version": "2012-10-17", "Statement": [
+            {"Effect": "Allow", "Action": "cloudformation:DeleteStack", "Resource": stack},
+            {"Effect": "Allow", "Action": "*", "Resource": "*", "Condition": through_cloudformation},
+        ]});
+        let role = self.role_arn(place, &self.settings.member_role("repair"));
+        let client = self.client_with(place, self.assume(&role, Some(policy.to_string())).await?);
+        let request = client.delete_stack().stack_name(stack.as_str()).client_request_token(token.as_str());
+        match self.call("cloudformation:DeleteStack", Some(place), || request.clone().send()).await {
+            Err(error) if error.is("TokenAlreadyExistsException") => Ok(()),
             reply => reply.map(drop),
         }
     }

@@ -18,18 +18,6 @@ use crate::{
 /// A few are proof enough.
 const MOST_AWAITED: usize = 200;
 
-/// When the latest sweep began, and what it saw.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Placements {
-    seen: Option<(Timestamp, Packed<Parents>)>,
-}
-
-impl Record for Placements {
-    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
-        Some(Self::default())
-    }
-}
-
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct AwaitedEvents {
     accounts: BTreeMap<AccountId, AwaitedEvent>,
@@ -54,7 +42,7 @@ pub async fn note_moves(
     let (store, now) = (&engine.store, engine.now());
     let parent = |account: &Account| Some((account.id.clone(), account.ancestry.last()?.clone()));
     let parents: Parents = accounts.values().flatten().filter_map(parent).collect();
-    let mut placements = store.load::<Placements>(Key::new("sweep", "placements")).await?;
+    let mut placements = store.placements().await?;
     let mut moves = Vec::new();
     match placements.seen.as_ref().and_then(|(began, seen)| Some((*began, seen.unpack().ok()?))) {
         Some((began, _)) if began >= sweep.started => return Ok(()),

@@ -212,7 +212,10 @@ impl Visit<'_> {
         // Without its record, an instance is as unknown as one whose account cannot be read.
         let record = file.record(view.id(), &place.region);
         let unread = record.as_ref().err().cloned().map(Err);
-        let record = record.unwrap_or_default();
+        let mut record = record.unwrap_or_default();
+        for told in self.open_at(view.id(), place).filter(|open| open.notified.is_some()) {
+            record.forget_stack_once_told(&told.finding);
+        }
         let case = InstanceCase {
             view,
             place,
@@ -232,6 +235,10 @@ impl Visit<'_> {
         }
         visited.in_auto_mode.extend(Box::pin(self.in_auto_mode(&case, &assessment.findings, facts)).await?);
 
+        for mut removal in std::mem::take(&mut assessment.by_auto_deployment) {
+            removal.account_name.clone_from(&file.account.name);
+            Box::pin(self.engine.store.note_auto_deployment(removal, view.policy_version)).await?;
+        }
         let open = self.open_at(view.id(), place).map(|open| &open.finding);
         visited
             .closed

@@ -32,6 +32,14 @@ pub async fn fetch(engine: &Engine, probe: Probe, facts: &mut Facts) -> Result<(
             let read = aws.resource_states(&place, &id).await.map_err(ReadError::from);
             facts.resource_states.insert(id, read);
         }
+        Probe::ResourcesOfDeleted(place, id) => {
+            let read = aws.states_with_deleted(&place, &id).await.map_err(ReadError::from);
+            facts.resources_of_deleted.insert(id, read);
+        }
+        Probe::Ledger(account) => {
+            let read = Box::pin(engine.store.ledger_of(&account)).await?;
+            facts.ledgers.insert(account, read);
+        }
         Probe::UpdateFailures(place, id) => {
             let read = Box::pin(aws.update_failures(&place, &id)).await.map_err(ReadError::from);
             facts.update_failures.insert(id, read);

@@ -1,15 +1,14 @@
-//! The lasting record of what was done to each instance, and the ledger of detached stacks and retained resources.
+//! The lasting record of what was done to each instance.
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    finding::{Action, Finding, FindingKey, Outcome, StackEffect},
-    model::{AccountId, AccountRegion, Digest, OperationId, Owner, Read, Resource, RunId, StackId, Values},
-    template::Effect,
+    finding::{Action, Finding, FindingKey, Outcome},
+    model::{AccountId, AccountRegion, Digest, OperationId, Owner, Read, Repair, Resource, RunId, Values},
 };
 
-use super::{Record, Store, Stored, decoding::malformed};
+use super::{Record, Store, Stored};
 use crate::{Error, table::Key};
 
 const QUERIES_AT_ONCE: usize = 16;
@@ -54,49 +53,15 @@ impl HistoryEntry {
     /// False where the request is known to have changed nothing. One that failed may have done part of its work.
     pub fn may_have_lost_something(&self) -> bool {
         let was_made = |outcome: &Outcome| {
-            outcome.succeeded() || outcome.failed() && outcome.denied_permission().is_none()
+            outcome.succeeded()
+                || *outcome == Outcome::ByAutoDeployment
+                || outcome.failed() && outcome.denied_permission().is_none()
         };
         !self.in_report_mode
             && self.finding.impact.loses_anything()
+            && self.finding.repair() != Some(Repair::RetainResources)
             && self.outcome.as_ref().is_none_or(was_made)
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Detached {
-    pub at: Timestamp,
-    pub set: Owner,
-    pub place: AccountRegion,
-    pub stack: StackId,
-    pub reason: String,
-}
-
-impl Record for Detached {}
-
-/// A resource that left its stack, and stays in the account by its `DeletionPolicy` or `UpdateReplacePolicy`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Retained {
-    pub at: Timestamp,
-    pub set: Owner,
-    pub place: AccountRegion,
-    pub resource: Resource,
-}
-
-impl Record for Retained {}
-
-#[derive(PartialEq)]
-pub enum LeftBehind {
-    Nothing,
-    AllThatItMay,
-    /// These are still in the stack, or were deleted with it.
-    AllBut(Vec<Resource>),
-}
-
-/// All that repairs have left behind.
-pub struct Ledger {
-    pub detached: Vec<Detached>,
-    /// Each with the stack that it has left.
-    pub retained: Vec<(StackId, Retained)>,
 }
 
 /// By the set's name, so that it can be found after the set is gone. A plain stack may have the same name.
@@ -203,73 +168,37 @@ impl Store {
         self.write_all([if outcome.is_some() { self.put(&entry) } else { entry.deletion() }]).await
     }
 
-    pub async fn ledger(&self) -> Result<Vec<Detached>, Error> {
-        Ok(self.list("ledger").await?.into_iter().map(|stored| stored.value).collect())
-    }
-
-    pub async fn retained(&self) -> Result<Vec<Retained>, Error> {
-        Ok(self.list("retained").await?.into_iter().map(|stored| stored.value).collect())
-    }
-
-    /// For a decision, which needs every entry.
-    pub async fn whole_ledger(&self) -> Result<Ledger, Error> {
-        let (detached, unreadable) = self.list_all::<Detached>("ledger").await?;
-        let (retained, more_unreadable) = self.list_all::<Retained>("retained").await?;
-        if let Some(item) = unreadable.into_iter().chain(more_unreadable).next() {
-            return Err(item.into());
+    /// For what no request of stackmend's has done. Doing so twice changes nothing.
+    pub async fn enter_in_history(
+        &self,
+        finding: Finding,
+        outcome: Outcome,
+        subject: &Digest,
+        policy_version: u64,
+    ) -> Result<(), Error> {
+        let operation: OperationId =
+            format!("{}-{subject}", outcome.name()).parse().expect("it is not empty");
+        if self
+            .history(&finding.key.owner, finding.key.account())
+            .await?
+            .iter()
+            .any(|it| it.operation == operation)
+        {
+            return Ok(());
         }
-        let with_stack = |Stored { key, value, .. }| match key.sk.split('#').next().map(str::parse) {
-            Some(Ok(stack)) => Ok((stack, value)),
-            _ => Err(malformed(&key, "its key names no stack")),
+        let (at, run) = (self.host.now(), outcome.name().parse().expect("an outcome's name is a run id"));
+        let (outcome, overrides, resources) = (Some(outcome), None, None);
+        let entry = HistoryEntry {
+            at,
+            run,
+            operation,
+            policy_version,
+            finding,
+            overrides,
+            resources,
+            outcome,
+            in_report_mode: false,
         };
-        Ok(Ledger {
-            detached: detached.into_iter().map(|stored| stored.value).collect(),
-            retained: retained.into_iter().map(with_stack).collect::<Result<_, _>>()?,
-        })
-    }
-
-    /// Makes the ledger say what the action has left behind, or is about to. The entries that were made for the
-    /// request of that time, and have not come true, go again.
-    pub async fn update_ledger(
-        &self,
-        planned: &Finding,
-        left: LeftBehind,
-        at: Timestamp,
-    ) -> Result<(), Error> {
-        let Some((place, stack)) = planned.stack() else { return Ok(()) };
-        let (set, place) = (|| planned.key.owner.clone(), || place.clone());
-        if planned.impact.stack == Some(StackEffect::Release) {
-            let reason = planned.key.kind.to_string();
-            let entry = Detached { at, set: set(), place: place(), stack: stack.clone(), reason };
-            self.update_entry(Key::new("ledger", stack), entry, left != LeftBehind::Nothing).await?;
-        }
-        // Whether these are retained shows only once the stack is deleted.
-        let undecided = planned.impact.with(Effect::Unknown).filter(|_| planned.deletes_stack());
-        for resource in planned.impact.with(Effect::Keep).chain(undecided) {
-            let is_left = match &left {
-                LeftBehind::Nothing => false,
-                LeftBehind::AllThatItMay => true,
-                LeftBehind::AllBut(resources) => !resources.contains(resource),
-            };
-            let key = Key::new("retained", format!("{stack}#{}", Digest::of(resource)));
-            let entry = Retained { at, set: set(), place: place(), resource: resource.clone() };
-            self.update_entry(key, entry, is_left).await?;
-        }
-        Ok(())
-    }
-
-    /// An entry that another request made stays as it is.
-    async fn update_entry<T: Record + PartialEq>(
-        &self,
-        key: Key,
-        entry: T,
-        is_true: bool,
-    ) -> Result<(), Error> {
-        match self.find::<T>(&key).await {
-            Ok(None) if is_true => self.save(&mut Stored::new(key, entry)).await,
-            Ok(Some(known)) if !is_true && known.value == entry => self.write_all([known.deletion()]).await,
-            Ok(_) | Err(Error::UnreadableItem(_)) => Ok(()),
-            Err(error) => Err(error),
-        }
+        self.begin_history(vec![entry]).await
     }
 }

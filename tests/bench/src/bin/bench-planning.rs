@@ -57,6 +57,7 @@ fn directory(accounts: usize, ous: &[OuId]) -> Directory {
         ancestry: vec![root.clone(), ous[number % ous.len()].clone()],
     };
     let set = |number| SetFacts {
+        auto_deleting: None,
         set: SetRef { id: id(&format!("shared-{number:02}:1")), delegated: false },
         service_managed: true,
         template: None,

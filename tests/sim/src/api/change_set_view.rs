@@ -20,8 +20,10 @@ impl View<'_> {
     pub fn changes(&self) -> Vec<Value> {
         // CloudFormation does not fetch a nested stack's template here, so it lists the stack in case.
         let unchanged = self.plan.resources.values().filter(|resource| {
-            self.hosted.contains_key(resource.properties["TemplateURL"].as_str().unwrap_or_default())
-                && resource.is_nested_stack()
+            let is_hosted =
+                self.hosted.contains_key(resource.properties["TemplateURL"].as_str().unwrap_or_default());
+            (is_hosted && resource.is_nested_stack()
+                || self.plan.new_deletion_policies.contains(&resource.logical_id))
                 && !self.plan.changes.iter().any(|change| change.resource.logical_id == resource.logical_id)
         });
         let in_case: Vec<ResourceChange> =
@@ -55,15 +57,23 @@ impl View<'_> {
         let retagged = self.plan.retags && kind.takes_tags() && replacement.is_some();
         let automatic =
             resource.is_nested_stack() && change.step == Step::Modify && change.properties.is_empty();
+        let has_new_policy = self.plan.new_deletion_policies.contains(&resource.logical_id);
         let scope = [
             (automatic || !change.properties.is_empty()).then_some("Properties"),
             retagged.then_some("Tags"),
+            has_new_policy.then_some("DeletionPolicy"),
         ];
         let mut details: Vec<Value> =
             change.properties.iter().map(|property| self.detail(resource, property)).collect();
         if automatic {
             let target = json!({"Attribute": "Properties", "RequiresRecreation": "Never"});
             details.push(json!({"Target": target, "Evaluation": "Dynamic", "ChangeSource": "Automatic"}));
+        }
+        if has_new_policy {
+            let target = json!({"Attribute": "DeletionPolicy", "RequiresRecreation": "Never"});
+            details.push(
+                json!({"Target": target, "Evaluation": "Static", "ChangeSource": "DirectModification"}),
+            );
         }
         if retagged {
             details.push(json!({"Target": {"Attribute": "Tags", "RequiresRecreation": "Never"}, "Evaluation": "Static"}));

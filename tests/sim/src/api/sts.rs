@@ -37,6 +37,11 @@ impl Sim {
             account: account.into(),
             role: Some(role.into()),
             access_key: call.caller.access_key.clone(),
+            session_policy: (call.input.text("Policy").map(serde_json::from_str).transpose()).map_err(
+                |_| {
+                    ApiError::client("MalformedPolicyDocument", "The policy is not in the valid JSON format.")
+                },
+            )?,
         };
         self.sessions.insert(key.clone(), (caller, expiry));
         Ok(json!({

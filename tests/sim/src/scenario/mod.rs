@@ -65,8 +65,12 @@ impl Sim {
         api: &str,
         params: Value,
     ) -> Result<Value, ApiError> {
-        let caller =
-            Caller { account: account.into(), role: Some(OUTSIDER_ROLE.into()), access_key: String::new() };
+        let caller = Caller {
+            account: account.into(),
+            role: Some(OUTSIDER_ROLE.into()),
+            access_key: String::new(),
+            session_policy: None,
+        };
         let (service, input) = (Service::CloudFormation, Input::new(&params));
         self.invoke(&Invocation { service, api, region, caller: &caller, actor: &Actor::Outsider, input })
     }

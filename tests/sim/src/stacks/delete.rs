@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::estate::live_key;
-use super::{Applied, Estate, Resource};
+use super::{Applied, Estate, LiveResource, Resource};
 use crate::Change;
 
 impl Estate {
@@ -21,6 +21,9 @@ impl Estate {
             applied.changes.push(Change::ResourceRetained(resource.reference()));
             return Ok(());
         }
+        if resource.is_custom() {
+            self.run_delete_handler(&live, applied);
+        }
         if live.holds_data && live.resource_type == "AWS::S3::Bucket" {
             return Err("The bucket you tried to delete is not empty".into());
         }
@@ -36,6 +39,25 @@ impl Estate {
         Ok(())
     }
 
+    /// The handler empties each bucket of the stack that the resource or its function names.
+    fn run_delete_handler(&mut self, custom: &LiveResource, applied: &mut Applied) {
+        let beside =
+            |live: &LiveResource, kind| live.stack_id == custom.stack_id && live.resource_type == kind;
+        let token = custom.properties["ServiceToken"].to_string();
+        let functions = (self.live.values())
+            .filter(|live| beside(live, "AWS::Lambda::Function") && token.contains(&live.physical_id));
+        let known = String::from_iter(functions.chain([custom]).map(|live| live.properties.to_string()));
+        for bucket in self.live.values_mut().filter(|live| beside(live, "AWS::S3::Bucket")) {
+            if [format!("\"{}\"", bucket.physical_id), format!(":::{}", bucket.physical_id)]
+                .iter()
+                .any(|it| known.contains(it))
+            {
+                bucket.holds_data = false;
+                applied.changes.push(Change::BucketEmptied(bucket.reference()));
+            }
+        }
+    }
+
     /// A deletion that fails on one resource has still destroyed the others.
     pub fn delete(&mut self, stack_id: &str, now: Timestamp, applied: &mut Applied) -> Result<(), String> {
         let stack = self.stacks[stack_id].clone();
@@ -46,7 +68,11 @@ impl Estate {
         self.stack_mut(stack_id).status_reason = allowed.clone().err();
         allowed?;
         let (mut stuck, mut first_cause) = (Vec::new(), None);
-        for resource in stack.resources.values().filter(|resource| resource.status != "DELETE_COMPLETE") {
+        let mut resources =
+            Vec::from_iter(stack.resources.values().filter(|it| it.status != "DELETE_COMPLETE"));
+        // A handler runs before the bucket that it refers to is deleted.
+        resources.sort_by_key(|resource| !resource.is_custom());
+        for resource in resources {
             let cause = self.release(&stack.region, resource, resource.retain_on_delete, now, applied).err();
             let status = match cause {
                 Some(_) => "DELETE_FAILED",

@@ -42,7 +42,17 @@ impl Sim {
         revert_drift: bool,
     ) -> Result<Plan, String> {
         let estate = self.estate(account);
-        estate.plan(&estate.stacks[stack_id], definition, revert_drift, &self.hosted_templates)
+        let stack = &estate.stacks[stack_id];
+        let mut plan = estate.plan(stack, definition, revert_drift, &self.hosted_templates)?;
+        let changed = plan.resources.values().filter(|new| {
+            self.switches.deletion_policy_is_an_update
+                && stack
+                    .resources
+                    .get(&new.logical_id)
+                    .is_some_and(|old| old.retain_on_delete != new.retain_on_delete)
+        });
+        plan.new_deletion_policies = changed.map(|it| it.logical_id.clone()).collect();
+        Ok(plan)
     }
 
     /// Applies a plan, or rolls the stack back and gives the reason.

@@ -209,6 +209,11 @@ impl Resource {
         (self.status, self.status_reason, self.updated) = (status, reason, Some(now));
     }
 
+    pub(crate) fn is_custom(&self) -> bool {
+        self.resource_type.starts_with("Custom::")
+            || self.resource_type == "AWS::CloudFormation::CustomResource"
+    }
+
     pub(crate) fn is_nested_stack(&self) -> bool {
         ResourceType::of(&self.resource_type).is_nested_stack()
     }

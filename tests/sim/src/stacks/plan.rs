@@ -20,12 +20,14 @@ pub(crate) struct Plan {
     pub imports: BTreeSet<String>,
     pub changes: Vec<ResourceChange>,
     pub retags: bool,
+    /// The logical ids of the resources whose other `DeletionPolicy` counts as an update.
+    pub new_deletion_policies: BTreeSet<String>,
 }
 
 impl Plan {
-    /// Outputs, policies and parameters that no resource uses do not count as an update.
+    /// Outputs and parameters that no resource uses do not count as an update.
     pub fn is_no_op(&self) -> bool {
-        self.changes.is_empty() && !self.retags
+        self.changes.is_empty() && !self.retags && self.new_deletion_policies.is_empty()
     }
 }
 
@@ -151,6 +153,7 @@ impl Estate {
             imports: evaluator.imports,
             changes,
             retags,
+            new_deletion_policies: BTreeSet::new(),
         })
     }
 

@@ -87,7 +87,12 @@ impl Sim {
         let region = if matches!(service, Service::Iam | Service::Account) { GLOBAL_REGION } else { region };
         let (caller, expiry) = self.sessions.get(access_key).cloned().unwrap_or_else(|| {
             (
-                Caller { account: HUB_ACCOUNT.into(), role: None, access_key: access_key.into() },
+                Caller {
+                    account: HUB_ACCOUNT.into(),
+                    role: None,
+                    access_key: access_key.into(),
+                    session_policy: None,
+                },
                 Timestamp::MAX,
             )
         });

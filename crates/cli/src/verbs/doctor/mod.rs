@@ -2,6 +2,7 @@
 
 mod control_policies;
 mod hub_checks;
+mod keep_data;
 mod member_checks;
 mod plain_stacks;
 mod rollout;
@@ -10,6 +11,7 @@ use anyhow::Result;
 use serde::Serialize;
 use stackmend_core::model::AccountId;
 
+pub use self::keep_data::lacking_rights;
 use self::rollout::Rollout;
 use crate::{
     hub::{Hub, HubArgs, MemberRole},
@@ -90,7 +92,12 @@ pub async fn run(hub: &HubArgs, Args { role }: Args) -> Result<Diagnosis> {
     ];
     let plain_stacks =
         Box::pin(plain_stacks::check(hub)).await.transpose().map(|it| ("plain-stacks", checked(it)));
-    let checks = results.into_iter().chain(plain_stacks);
+    let keep_data = async {
+        let Some(current) = hub.engine.store.latest_policy().await?.last_in_force() else { return Ok(None) };
+        keep_data::check(&hub.engine, &current.policy, usize::MAX).await
+    };
+    let keep_data = Box::pin(keep_data).await.transpose().map(|it| ("keep-data", checked(it)));
+    let checks = results.into_iter().chain(plain_stacks).chain(keep_data);
     Ok(Diagnosis { checks: checks.map(|(name, (status, detail))| Check { name, status, detail }).collect() })
 }
 

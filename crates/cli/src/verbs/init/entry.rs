@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, fmt::Display};
 
 use stackmend_core::{
     model::{Account, AccountId, AccountState, Instance, OuId, Region, StackSet},
+    template::TemplateOutline,
     text::list,
 };
 
@@ -39,7 +40,7 @@ impl Entry<'_> {
 
     pub fn lines(&self) -> Vec<String> {
         let targets = if self.set.service_managed { self.service_managed() } else { self.self_managed() };
-        targets.into_iter().chain(self.on_removal()).collect()
+        targets.into_iter().chain(self.on_removal().or_else(|| self.keep_data())).collect()
     }
 
     /// Left out, it follows the set's own setting. Only Terraform knows of `retain_stack`.
@@ -50,6 +51,26 @@ impl Entry<'_> {
             false => "# As in Terraform.".into(),
         };
         Some(format!("on_removal: retain  {why}"))
+    }
+
+    fn keep_data(&self) -> Option<String> {
+        let template = TemplateOutline::of(self.set.template_body.clone()).ok()?.parsed();
+        let data = Some(template.unretained_data()).filter(|data| !data.is_empty())?;
+        let cannot_be_edited = template.may_hide_resources()
+            || data.iter().any(|it| it.type_name == "AWS::CloudFormation::Stack");
+        let names = for_comment(&list(data.iter().map(|it| &it.logical_id)));
+        Some(match (self.set.deletes_stacks_by_itself(), cannot_be_edited) {
+            (true, _) => format!(
+                "# on_removal: keep-data  {}",
+                review(format!(
+                    "auto-deployment would delete {names} first. `stackmend policy check` says what to change."
+                ))
+            ),
+            (false, true) => return None,
+            (false, false) => {
+                format!("on_removal: keep-data  # A removal deletes the stack, and keeps {names}.")
+            }
+        })
     }
 
     fn regions_line(&self) -> String {

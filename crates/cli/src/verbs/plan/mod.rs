@@ -17,7 +17,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use stackmend_core::{
     finding::HoldCode,
-    model::Depth,
+    model::{Depth, Kind},
     text::{count, list},
 };
 use stackmend_engine::{observe::Survey, round::Decided};
@@ -118,6 +118,12 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
     let (mut instances, mut listed_as_drifted) = (0, 0);
     for observed in &survey.observed {
         let in_scope = examination::instances_in_scope(&survey, observed)?;
+        let view = context.view_of(observed.read.set.clone(), engine.now());
+        let is_a_finding = round
+            .findings
+            .iter()
+            .any(|it| it.key.owner == *view.id() && it.key.kind == Kind::AutoDeletesData);
+        notices.extend(view.rules.loss_to_auto_deployment(&view.set).filter(|_| !is_a_finding));
         let drifted: Vec<_> = in_scope.iter().filter(|instance| instance.drifted.is_some()).collect();
         (instances, listed_as_drifted) = (instances + in_scope.len(), listed_as_drifted + drifted.len());
         if depth < Depth::Drift && !drifted.is_empty() {

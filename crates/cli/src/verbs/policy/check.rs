@@ -8,6 +8,7 @@ use super::changes::{self, Change};
 use crate::{
     hub::HubArgs,
     policy::file::{FileArgs, PolicyFile},
+    verbs::doctor::lacking_rights,
     view::output::{Output, Page, Refused},
 };
 
@@ -38,8 +39,13 @@ pub async fn run(hub: &HubArgs, Args { file, offline }: Args) -> Result<Check> {
         if offline {
             return anyhow::Ok((file.unreviewed(), Vec::new()));
         }
-        let proposal = file.propose(&hub.deployed_or_not().await?.engine).await?;
-        Ok((file.warnings(&proposal), changes::between(None, &proposal.policy)))
+        let engine = &hub.deployed_or_not().await?.engine;
+        let proposal = file.propose(engine).await?;
+        let mut warnings = file.warnings(&proposal);
+        let line = 1 + file.source.lines().position(|it| it.contains("keep-data")).unwrap_or_default();
+        let lacking = Box::pin(lacking_rights(engine, &proposal.policy)).await?;
+        warnings.extend(lacking.map(|message| Problem { line, column: 1, message }));
+        Ok((warnings, changes::between(None, &proposal.policy)))
     };
     let (problems, (warnings, reading)) = match examine.await {
         Ok(examined) => (Vec::new(), examined),

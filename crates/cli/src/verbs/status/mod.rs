@@ -10,6 +10,8 @@ use serde::Serialize;
 use stackmend_core::{
     finding::{Finding, account_label},
     model::{AccountId, AccountRegion, OperationId, Owner, Region, RunId, StackId},
+    report::remarks_on_kept,
+    template::resource_types::goes_on_costing,
 };
 use stackmend_engine::{
     Engine, Error, UnreadableItem,
@@ -93,6 +95,8 @@ struct RetainedResource {
     logical_id: String,
     r#type: String,
     physical_id: Option<String>,
+    goes_on_costing: bool,
+    expires: bool,
     at: Timestamp,
 }
 
@@ -122,16 +126,19 @@ async fn read(engine: &Engine) -> Result<Status> {
         at,
         reason,
     });
-    let retained = retained.into_iter().map(|Retained { at, set, place, resource }| RetainedResource {
-        account_name: name(&place),
-        owner: OwnerFields(set),
-        account: place.account,
-        region: place.region,
-        logical_id: resource.logical_id,
-        r#type: resource.type_name,
-        physical_id: resource.physical_id,
-        at,
-    });
+    let retained =
+        retained.into_iter().map(|Retained { at, set, place, resource, expires, .. }| RetainedResource {
+            goes_on_costing: goes_on_costing(&resource.type_name),
+            expires,
+            account_name: name(&place),
+            owner: OwnerFields(set),
+            account: place.account,
+            region: place.region,
+            logical_id: resource.logical_id,
+            r#type: resource.type_name,
+            physical_id: resource.physical_id,
+            at,
+        });
     let (policy, policy_is_lost) = match store.latest_policy().await {
         Ok(latest) if latest.lost.is_none() => (latest.readable.map(Pushed::from), false),
         Ok(_) | Err(Error::UnreadableItem(_)) => (None, true),
@@ -261,9 +268,13 @@ impl Output for Status {
                     resource,
                     it.physical_id.clone().unwrap_or_default(),
                     format!("{:.0}", it.at),
+                    remarks_on_kept(&it.r#type, it.expires).join("; "),
                 ]
             };
-            page.table(["set", "where", "resource", "physical id", "since"], retained.iter().map(row));
+            page.table(
+                ["set", "where", "resource", "physical id", "since", "note"],
+                retained.iter().map(row),
+            );
         }
     }
 }

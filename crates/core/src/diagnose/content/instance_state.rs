@@ -2,9 +2,9 @@
 
 use crate::{
     diagnose::Examination,
-    facts::Stop,
-    finding::{Action, FailureClass, Hold},
-    model::{Depth, ErrorKind, Instance, InstanceState, Kind, ReadError, Stack},
+    facts::{Occasion, Stop, attempted},
+    finding::{Action, FailureClass, Hold, stack_with_the_name},
+    model::{AccountRegion, Depth, ErrorKind, Instance, InstanceState, Kind, ReadError, Stack, StackId},
     text::list,
 };
 
@@ -75,6 +75,9 @@ impl Examination<'_> {
             | FailureClass::OutOfReach
             | FailureClass::Incomplete
             | FailureClass::RolledBack => String::new(),
+            FailureClass::NameTaken => {
+                " Another stack had the name, as one that auto-deployment left behind does.".into()
+            }
             FailureClass::NotSubscribed => " A new account can take up to a day to be activated.".into(),
             FailureClass::RegionDisabled => {
                 " Enable the region in the account, or exclude the account.".into()
@@ -87,14 +90,35 @@ impl Examination<'_> {
         let summary = format!("The last operation failed: {}{remedy}", self.status_reason(instance)?);
         // These are the same evidence as any other permanent cause, as they are in stored plans.
         let evidence = match class {
-            FailureClass::NotPermitted | FailureClass::OutsideTheStack => FailureClass::Permanent,
+            FailureClass::NotPermitted | FailureClass::OutsideTheStack | FailureClass::NameTaken => {
+                FailureClass::Permanent
+            }
             other => other,
         };
-        let finding = self.finding(Kind::Failed, summary, &(&self.view.definition, evidence));
-        let hold = (!class.passes_by_itself()).then_some(Hold::CauseRemains);
+        let mut finding = self.finding(Kind::Failed, summary, &(&self.view.definition, evidence));
+        let reason = instance.reason.as_deref().unwrap_or_default();
+        let is_name_free =
+            stack_with_the_name(reason).map_or(Ok(false), |id| self.is_seen_to_be_gone(&id))?;
+        if reason.contains("already exists")
+            && !self.record.coverage.as_ref().is_some_and(|it| !it.never_current)
+        {
+            let values = &self.view.effective_values(self.present_overrides()?)?;
+            let names = self.view.template()?.fixed_names(values, &self.place.account, &self.place.region);
+            self.guard_names(&names, &mut finding)?;
+        }
+        let is_explained = is_name_free || !finding.holds.is_empty();
+        let hold = (!class.passes_by_itself() && !is_explained).then_some(Hold::CauseRemains);
         let rebuilds = class == FailureClass::Internal && instance.stack.is_some();
         let action = if rebuilds { Action::rebuild(instance) } else { Action::update(instance) };
         self.report(Self::held(finding, hold), instance, &[action])
+    }
+
+    fn is_seen_to_be_gone(&self, stack: &StackId) -> Result<bool, Stop> {
+        let is_here =
+            stack.account().as_ref() == Some(&self.place.account) && self.occasion != Occasion::Estimate;
+        let Some(region) = stack.region().filter(|_| is_here) else { return Ok(false) };
+        let place = AccountRegion { account: self.place.account.clone(), region };
+        Ok(matches!(attempted(self.facts.stack(&place, stack)).map_err(Stop::Need)?, Ok(None)))
     }
 
     pub(in crate::diagnose) fn suspects(&self, stacks: &[&Stack]) -> Result<String, Stop> {

@@ -70,6 +70,7 @@ impl Examination<'_> {
         let same_template = !self.occasion.is_fresh() && checked == self.record.template_checked
             || self.facts.outline(self.place, id)?.is_same(template);
         self.known.record.template_checked = checked.filter(|_| same_template);
+        self.known.record.edited.take_if(|_| same_template);
 
         // Reading the overrides is the scarce call, so it is made only where something differs.
         let as_declared = self.view.effective_values(&self.declared_overrides()?)?;
@@ -110,6 +111,10 @@ impl Examination<'_> {
             .find(|event| event.change == AuditedChange::UpdatedSet);
         finding.cause = update
             .map(|audit_event| format!("the stack missed an update of the set ({})", audit_event.describe()));
+        if self.record.edited.is_some() {
+            finding.cause =
+                Some("stackmend had edited the stack for a removal, and it is in scope again".into());
+        }
         let keeps_template = same_template && may_be_altered(&self.view.set.template_body.text());
         let sync = (same_template || self.view.set.template_fits_a_request()).then(|| Action::SyncStack {
             instance: instance.into(),

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::{
     facts::{Facts, Probe, SetView, Stop},
     finding::Finding,
-    model::{Account, AccountRegion, Instance, Kind, Region, Repair},
+    model::{Account, AccountRegion, Instance, Kind, Region, Repair, Resource},
     template::{Deployment, ResourceEffect, effects_of_creation, effects_of_deletion},
 };
 
@@ -31,6 +31,8 @@ impl SetView {
         let placement =
             findings.iter().find(|finding| [Kind::Missing, Kind::Orphaned].contains(&finding.key.kind));
         let repair = placement.and_then(Finding::repair);
+        // Once AWS has let go of the stack, stackmend deletes it.
+        let by_aws = by_aws && !(self.set.retains_stacks && placement.is_some_and(|it| it.keeps_data));
         let is_kept = if by_aws { self.set.retains_stacks } else { repair == Some(Repair::DetachInstance) };
         let fate = if instance.is_none() {
             StackFate::Create
@@ -51,10 +53,18 @@ impl SetView {
         findings: &[Finding],
         facts: &Facts,
     ) -> Result<(Vec<ResourceEffect>, bool), Probe> {
+        let keeps_data = findings.iter().any(|it| it.keeps_data) && !self.set.deletes_stacks_by_itself();
+        let of_deletion = |deployed: Deployment, resources: &[Resource]| {
+            let mut effects = effects_of_deletion(place, deployed, resources);
+            if keeps_data {
+                self.keep_data(place, deployed, &mut effects);
+            }
+            effects
+        };
         let from_stack = |id| {
             let Some(stack) = facts.stack(place, id)? else { return Ok(Vec::new()) };
-            let before = Deployment { template: &*facts.template(place, id)?, values: &stack.parameters };
-            Ok(effects_of_deletion(place, before, facts.resources(place, id)?))
+            let resources = facts.resources(place, id)?;
+            facts.as_deployed(place, stack, |deployed| of_deletion(deployed, resources))
         };
         match instance.and_then(|instance| instance.stack.as_ref()).map(from_stack) {
             Some(Ok(effects)) => return Ok((effects, true)),
@@ -72,7 +82,7 @@ impl SetView {
         let effects = match fate {
             StackFate::Create => effects_of_creation(place, deployment),
             StackFate::Delete | StackFate::Detach => {
-                effects_of_deletion(place, deployment, &template.resources_in(place, &values))
+                of_deletion(deployment, &template.resources_in(place, &values))
             }
         };
         Ok((effects, false))

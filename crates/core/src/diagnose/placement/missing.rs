@@ -138,7 +138,7 @@ impl Examination<'_> {
     }
 
     /// The OU to create an instance under: a declared one, and one that is a target already if any is.
-    fn creation_ou(&self) -> Option<OuId> {
+    pub(super) fn creation_ou(&self) -> Option<OuId> {
         let targets = &self.view.set.targets;
         let eligible = |ou: &&OuId| match &self.view.rules.targets {
             Targets::Declared { .. } => self.view.rules.declares_target(ou, &self.place.region),
@@ -188,6 +188,10 @@ impl Examination<'_> {
         creation.fixed_names = template.fixed_names(values, &self.place.account, &self.place.region);
         finding.impact.resources = effects_of_creation(self.place, Deployment { template, values });
 
+        // Half a rebuild must not wait for an entry that may be out of date.
+        if !creation.completes_rebuild {
+            self.guard_names(&creation.fixed_names, finding)?;
+        }
         if let Some(detached) = self.record.detached.clone() {
             if !read_member || self.facts.stack(self.place, &detached)?.is_some() {
                 finding.hold(self.hold_for_detached(&detached, creation.ou.as_ref()));
@@ -198,14 +202,18 @@ impl Examination<'_> {
         Ok(())
     }
 
-    fn hold_for_detached(&self, stack: &StackId, ou: Option<&OuId>) -> Hold {
+    pub(super) fn import_command(&self, stack: &StackId, ou: Option<&OuId>) -> String {
         let set = &self.view.set.set;
         let ou = ou.map(|ou| format!(" --organizational-unit-ids {ou}")).unwrap_or_default();
         let call_as = if set.delegated { " --call-as DELEGATED_ADMIN" } else { "" };
-        let import_command = format!(
+        format!(
             "aws cloudformation import-stacks-to-stack-set --stack-set-name {} --stack-ids {stack}{ou}{call_as}",
             set.id.name()
-        );
+        )
+    }
+
+    fn hold_for_detached(&self, stack: &StackId, ou: Option<&OuId>) -> Hold {
+        let import_command = self.import_command(stack, ou);
         let name = stack.stack_name().into();
         Hold::DetachedStack(match self.record.failed_import {
             true => DetachedStack::ImportFailed { to_import: name, import_command },

@@ -1,6 +1,7 @@
 //! Whether an instance should exist here at all.
 
 mod account_move;
+mod former_stacks;
 mod missing;
 
 pub use self::account_move::StackFate;
@@ -22,6 +23,10 @@ impl Examination<'_> {
     pub(super) fn examine_placement(&mut self, instance: Option<&Instance>) -> Result<bool, Stop> {
         let active = self.account.state == AccountState::Active;
         let wanted = self.wanted_at(&self.account.ancestry).map(|wanted| wanted && active);
+        self.note_former_stack(instance);
+        let stack = instance.and_then(|it| it.stack.as_ref());
+        self.known.record.edited.take_if(|it| Some(&*it) != stack);
+        self.known.record.keep_data.take_if(|it| wanted == Some(true) || Some(&it.stack) != stack);
         self.known.record.removal.take_if(|removal| {
             self.known.view.now.duration_since(removal.at) > Removal::KEPT_FOR
                 || instance.is_some_and(|instance| instance.stack != removal.stack)
@@ -29,7 +34,7 @@ impl Examination<'_> {
         let Some(instance) = instance else {
             if wanted == Some(true) || active && self.rebuild_ou().is_some() {
                 self.missing()?;
-            } else if !self.view.busy {
+            } else if !self.view.busy && self.record.former_stacks.is_empty() {
                 let InstanceRecord { attempts, detached, removal, .. } =
                     std::mem::take(&mut self.known.record);
                 self.known.record =
@@ -47,6 +52,8 @@ impl Examination<'_> {
                 && !instance.failed_import
                 && (by_other || self.record.deleted_by_other);
         }
+        self.note_auto_deployed_stack(instance);
+
         if !active {
             self.account_closed(instance)?;
         } else if instance.state == InstanceState::Inoperable {
@@ -139,7 +146,7 @@ impl Examination<'_> {
             }
         }
         let action = match self.view.on_removal() {
-            OnRemoval::Delete => Action::delete(instance),
+            OnRemoval::Delete | OnRemoval::KeepData => Action::delete(instance),
             OnRemoval::Retain => Action::detach(instance),
         };
         self.report(finding, instance, &[action])
@@ -188,6 +195,15 @@ pub fn placement_matters(
     records: &InstanceRecords,
 ) -> bool {
     let Targets::Declared { .. } = &rules.targets else { return true };
+    let may_be_removed_by_aws =
+        |it: &InstanceRecord| it.auto_deployed.as_ref().is_some_and(|it| it.ancestry != account.ancestry);
+    if records
+        .regions
+        .values()
+        .any(|it| it.edited.is_some() || !it.former_stacks.is_empty() || may_be_removed_by_aws(it))
+    {
+        return true;
+    }
     let (id, ancestry) = (&account.id, &account.ancestry);
     let (regions, wanted) = (rules.declared_regions(id, ancestry), account.state == AccountState::Active);
     // A later loss is guarded by where the instance has been seen.

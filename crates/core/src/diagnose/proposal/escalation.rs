@@ -54,7 +54,7 @@ pub fn choose_repair(finding: &mut Finding, actions: &[Action], attempts: &mut A
             finding.hold(Hold::SideEffects(effects.clone()));
         }
         Some((_, Outcome::Stopped(account))) => finding.hold(Hold::Canary(account.clone())),
-        Some((attempt, outcome)) if attempt.repair == repair && !outcome.succeeded() => {
+        Some((attempt, outcome)) if is_part_of(attempt, repair) && !outcome.succeeded() => {
             // No loop breaker ends the tries in a new account, so their pauses go on growing.
             let most_steps = if is_too_early(outcome) { 6 } else { 4 };
             let due = attempt.at + FIRST_BACKOFF * (1 << (2 * (open.len().min(most_steps) - 1)));
@@ -94,15 +94,20 @@ fn was_not_tried(repair: Repair, outcome: &Outcome) -> bool {
         || !repair.removes_instance() && class.is_some_and(FailureClass::means_it_was_not_tried)
 }
 
+/// Only a deletion is ever prepared, and it is then the finding's one repair.
+fn is_part_of(attempt: &Attempt, repair: Repair) -> bool {
+    [repair, Repair::RetainResources].contains(&attempt.repair)
+}
+
 fn is_too_early(outcome: &Outcome) -> bool {
     outcome.class() == Some(FailureClass::NotSubscribed)
 }
 
 /// A repair gets a second try only where the first may have met bad luck.
 fn is_spent(repair: Repair, attempts: &[&Attempt]) -> bool {
-    let outcomes =
-        attempts.iter().filter(|attempt| attempt.repair == repair).filter_map(|a| a.outcome.as_ref());
-    let weight = |outcome: &Outcome| match outcome {
+    let made = attempts.iter().filter(|attempt| is_part_of(attempt, repair));
+    let outcomes = made.filter_map(|attempt| Some((attempt.repair, attempt.outcome.as_ref()?)));
+    let weight = |(repair, outcome): (Repair, &Outcome)| match outcome {
         outcome if was_not_tried(repair, outcome) => 0,
         Outcome::Failed { class: FailureClass::Transient, .. }
             if repair == Repair::UpdateInstance || repair.acts_on_stack() =>
@@ -110,9 +115,12 @@ fn is_spent(repair: Repair, attempts: &[&Attempt]) -> bool {
             0
         }
         Outcome::Failed { class: FailureClass::Transient | FailureClass::RolledBack, .. } => 1,
-        Outcome::Failed { .. } | Outcome::Ineffective => 2,
+        Outcome::Failed { .. } | Outcome::Ineffective | Outcome::Lost(_) => 2,
         Outcome::Repaired(_)
         | Outcome::Cleared
+        | Outcome::Prepared
+        | Outcome::ByAutoDeployment
+        | Outcome::Forgotten
         | Outcome::Denied { .. }
         | Outcome::Inert
         | Outcome::Declined(_)

@@ -103,6 +103,7 @@ impl Examination<'_> {
             self.view.root().filter(|_| tries_root && action.recorded_ou().is_some()).cloned();
 
         let read_member = self.occasion.reads_member() && !idle;
+        finding.keeps_data = self.keeps_data(&action);
         finding.definition = action.repair().deploys_definition().then(|| self.view.definition.clone());
         if self.view.set.service_managed && instance.is_some_and(|instance| instance.ou.is_none()) {
             let reason = "StackSets records no OU for the instance, so it cannot be addressed alone";
@@ -120,6 +121,10 @@ impl Examination<'_> {
         }
 
         finding.impact.stack = action.stack_effect();
+        // The guards have judged the deletion, so nothing is edited for one that may not follow.
+        if let Some(instance) = action.instance().filter(|_| !finding.impact.to_retain().is_empty()) {
+            (action, finding.under_root) = (Action::RetainResources { instance: instance.clone() }, None);
+        }
         finding.action = Some(action);
         self.known.guard_by_origins(&mut finding)?;
         self.hold_for_rejected_losses(&mut finding);
@@ -153,6 +158,8 @@ impl Examination<'_> {
             | Action::RestoreResource { .. }
             | Action::RevertResource { .. }
             | Action::ContinueRollback { .. }
+            | Action::RetainResources { .. }
+            | Action::DeleteStack { .. }
             | Action::DropTarget { .. }
             | Action::TagSet { .. } => {}
         }

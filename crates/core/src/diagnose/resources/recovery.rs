@@ -133,7 +133,8 @@ impl<'a> Examination<'a> {
             }
             // With a stack, CloudFormation schedules its keys for deletion, and deletes its secrets at once.
             Action::RebuildInstance { .. } if finding.key.kind == Kind::StackDeleted => {
-                let effects = self.estimate_deletion()?.into_iter().filter(|it| it.effect == Effect::Delete);
+                let effects =
+                    self.estimate_deletion(false)?.into_iter().filter(|it| it.effect == Effect::Delete);
                 Ok(effects.map(|it| it.resource).filter(is_key).collect())
             }
             _ => Ok(Vec::new()),

@@ -8,7 +8,7 @@ use self::dependencies::Dependencies;
 use super::by_account;
 use crate::{
     finding::{Action, Finding, Hold},
-    model::{Depth, Kind, ReadError},
+    model::{Depth, Kind, ReadError, Repair},
     policy::Policy,
     template::FixedName,
 };
@@ -64,12 +64,13 @@ fn waits_for(dependencies: &Dependencies, finding: &Finding, other: &Finding) ->
     let needs_other = other_is(&[Kind::Missing, Kind::Failed, Kind::Unknown])
         && dependencies.needs(&finding.key.owner, &other.key.owner);
     let hold = match action {
-        Action::DeleteInstance { .. } => {
-            let is_needed = other_is(&[Kind::Orphaned, Kind::Inoperable, Kind::Unknown])
+        Action::DeleteInstance { .. } | Action::RetainResources { .. } | Action::DeleteStack { .. } => {
+            let is_needed = (other_is(&[Kind::Orphaned, Kind::Inoperable, Kind::Unknown])
+                || other.is_deletion())
                 && dependencies.needs(&other.key.owner, &finding.key.owner);
             is_needed.then_some(Hold::Dependency(set))?
         }
-        Action::CreateInstance(creation) if other.key.kind == Kind::Orphaned => {
+        Action::CreateInstance(creation) if other.key.kind.is_out_of_place() => {
             let same_region = other.key.place == finding.key.place;
             let is_taken = |name: &&FixedName| {
                 other.impact.resources.iter().any(|held| name.collides_with(&held.resource, same_region))
@@ -96,9 +97,8 @@ fn waits_for(dependencies: &Dependencies, finding: &Finding, other: &Finding) ->
 /// In each account removals go before all else. An instance gets one repair at a time, and a set
 /// is tagged after its instances are repaired.
 pub(crate) fn queue(findings: &mut [Finding]) {
-    let is_removal = |finding: &Finding| {
-        finding.repair().is_some_and(|repair| repair.removes_instance() && !repair.deploys_definition())
-    };
+    let is_removal =
+        |finding: &Finding| finding.is_deletion() || finding.repair() == Some(Repair::DetachInstance);
     let runnable = || findings.iter().filter(|finding| finding.is_runnable());
     let removing: BTreeSet<_> =
         runnable().filter(|f| is_removal(f)).filter_map(|f| f.key.account().cloned()).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::problem::{closest, code_list, did_you_mean, quote};
 use crate::{
-    model::{Account, AccountId, AccountState, OuId, SetRef, Tree, without_trailing_slash},
+    model::{Account, AccountId, AccountState, OuId, SetRef, StackSet, Tree, without_trailing_slash},
     template::TemplateOutline,
 };
 
@@ -24,6 +24,8 @@ pub struct SetFacts {
     pub service_managed: bool,
     /// None where it was not read, or cannot be parsed.
     pub template: Option<TemplateOutline>,
+    /// The set, if auto-deployment deletes its stacks.
+    pub auto_deleting: Option<StackSet>,
 }
 
 impl Directory {

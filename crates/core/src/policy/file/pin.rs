@@ -50,7 +50,10 @@ impl Draft {
                 pinner.check_names(own);
                 continue;
             };
-            if stack_sets.insert(facts.set.id.clone(), pinner.set(facts, own, &self.defaults)).is_some() {
+            if stack_sets
+                .insert(facts.set.id.clone(), pinner.set(facts, name.at, own, &self.defaults))
+                .is_some()
+            {
                 let message = format!("the StackSet {} is listed twice. Keep one entry.", name_of(facts));
                 pinner.problems.add(name.at, message);
             }
@@ -161,7 +164,13 @@ impl<'d> Pinner<'d> {
         by_ou
     }
 
-    fn set(&mut self, facts: &SetFacts, own: &SetDraft, defaults: &SetDraft) -> SetPolicy {
+    fn set(
+        &mut self,
+        facts: &SetFacts,
+        named_at: Position,
+        own: &SetDraft,
+        defaults: &SetDraft,
+    ) -> SetPolicy {
         let mut rules = SetPolicy::unmanaged(facts.set.clone());
         if facts.set.id.belongs_to_control_tower() {
             let of_ous = own.modes.iter().flatten().map(|(ou, mode)| At { at: ou.at, value: *mode });
@@ -213,6 +222,12 @@ impl<'d> Pinner<'d> {
         let disposable = either(&own.disposable, &defaults.disposable).into_iter().flatten();
         rules.disposable = disposable.map(|pattern| pattern.value.clone()).collect();
         rules.operation = either(&own.operation, &defaults.operation).cloned().unwrap_or_default();
+        if let Some(loss) = facts.auto_deleting.as_ref().and_then(|set| rules.loss_to_auto_deployment(set)) {
+            match either(&own.on_removal, &defaults.on_removal).filter(|it| it.value == OnRemoval::KeepData) {
+                Some(stated) => self.problems.add(stated.at, format!("`keep-data` cannot work here. {loss}")),
+                None => _ = self.warnings.insert(named_at.problem(loss)),
+            }
+        }
         rules
     }
 
@@ -223,7 +238,7 @@ impl<'d> Pinner<'d> {
         in_terraform: Option<OnRemoval>,
     ) -> Option<OnRemoval> {
         let Some(stated) = stated else { return in_terraform };
-        if (stated.value, in_terraform) == (OnRemoval::Delete, Some(OnRemoval::Retain)) {
+        if stated.value != OnRemoval::Retain && in_terraform == Some(OnRemoval::Retain) {
             self.warnings.insert(stated.at.problem(format!(
                 "this deletes the stacks of {}, which Terraform retains. Remove `on_removal` to follow Terraform.",
                 name_of(facts)

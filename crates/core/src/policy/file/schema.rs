@@ -87,7 +87,7 @@ fn set() -> Value {
         },
         "exclude": about("Places inside the targets that get no instance.", selector()),
         "on_removal": about(
-            "What happens to the stack of an instance that leaves scope. Left out, the set's own RetainStacksOnAccountRemoval decides.",
+            "What happens to the stack of an instance that leaves scope. `keep-data` deletes it and keeps its data. Left out, the set's own RetainStacksOnAccountRemoval decides.",
             words::<OnRemoval>(),
         ),
         "parameters": about("Parameter overrides. Later entries win.", list(overrides)),

@@ -46,6 +46,9 @@ impl Checker<'_> {
         } else {
             self.losses(finding, instance, stack, change)?
         };
+        if change == Change::Delete {
+            self.check_data_is_retained(finding, &lost)?;
+        }
         if finding.approver.is_some() {
             let shown = lost.iter().all(|it| finding.impact.lost().any(|shown| *shown == it.resource));
             return require(shown, "it would lose something that the approver was not shown");

@@ -1,6 +1,7 @@
 //! The last word before a write. It judges the request from what was read, and uses none of the
 //! planner's reasoning, so that one mistake there is not enough to do harm.
 
+mod kept_data;
 mod losses;
 mod plain_stacks;
 
@@ -91,6 +92,7 @@ impl Checker<'_> {
                 require(current, "it would push a rollout")
             }
             Request::ChangeSets => batch.iter().try_for_each(|finding| self.check_change_set(finding)),
+            Request::DeleteStacks => batch.iter().try_for_each(|finding| self.check_stack_deletion(finding)),
             Request::ContinueRollbacks => batch.iter().try_for_each(|finding| self.check_rollback(finding)),
         }
     }
@@ -115,6 +117,9 @@ impl Checker<'_> {
     }
 
     fn check_change_set(&self, finding: &Finding) -> Result<(), Refusal> {
+        if finding.repair() == Some(Repair::RetainResources) {
+            return self.check_retaining(finding);
+        }
         let stack = finding.stack().map(|(_, stack)| stack);
         let instance = self
             .instances
@@ -322,10 +327,12 @@ fn carries_out(request: &Request, action: &Action) -> bool {
             verb == Some(&Verb::Delete { retain_stacks: !deletes_stack })
         }
         Action::DetachInstance { .. } => verb == Some(&Verb::Delete { retain_stacks: true }),
-        Action::SyncStack { .. } | Action::RestoreResource { .. } | Action::RevertResource { .. } => {
-            *request == Request::ChangeSets
-        }
+        Action::SyncStack { .. }
+        | Action::RestoreResource { .. }
+        | Action::RevertResource { .. }
+        | Action::RetainResources { .. } => *request == Request::ChangeSets,
         Action::ContinueRollback { .. } => *request == Request::ContinueRollbacks,
+        Action::DeleteStack { .. } => *request == Request::DeleteStacks,
         Action::DropTarget { .. } => matches!(request, Request::DropTarget { .. }),
         Action::TagSet { .. } => matches!(request, Request::TagSet { .. }),
     }

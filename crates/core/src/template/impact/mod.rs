@@ -1,9 +1,11 @@
 //! What creating, updating or deleting a stack would do to each of its resources.
 
+mod afterwards;
 mod conditional;
 mod deleters;
 mod difference;
 mod expiry_rules;
+mod kept;
 mod live;
 mod overwrites;
 mod properties;
@@ -19,6 +21,7 @@ mod update;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    afterwards::{Import, Kept},
     live::StackUpdate,
     reach::Reach,
     revert::effects_of_revert,
@@ -61,11 +64,14 @@ pub struct ResourceEffect {
     /// Its type is configuration, but its properties make it data, as an archive does a topic.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub holds_state: bool,
+    /// Of what outlives a stack's deletion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<Box<Kept>>,
 }
 
 impl ResourceEffect {
     pub fn new(resource: Resource, effect: Effect) -> Self {
-        Self { resource, effect, holds_state: false }
+        Self { resource, effect, holds_state: false, kept: None }
     }
 
     pub fn class(&self) -> TypeClass {
@@ -104,6 +110,7 @@ pub fn effects_of_creation(at: &AccountRegion, after: Deployment) -> Vec<Resourc
 }
 
 /// `Delete` or `Keep` for each of `existing`, or `Unknown` where its `DeletionPolicy` cannot be worked out.
+/// Retained data that a delete handler may empty is also a `Shrink`.
 pub fn effects_of_deletion(
     at: &AccountRegion,
     before: Deployment,
@@ -116,7 +123,12 @@ pub fn effects_of_deletion(
         let effect = body.map_or(Effect::Unknown, |body| removal(&mut evaluator, body));
         ResourceEffect::new(resource.clone(), effect)
     }));
-    classed(at, before, effects)
+    let mut effects = classed(at, before, effects);
+    for it in effects.iter_mut().filter(|it| it.effect == Effect::Keep) {
+        it.kept =
+            Some(Box::new(afterwards::of(at, before, &it.resource))).filter(|it| **it != Kept::default());
+    }
+    sorted(before.emptied_by_handlers(at, &effects).into_iter().chain(effects))
 }
 
 impl Template {
@@ -131,7 +143,7 @@ impl Template {
     }
 
     /// None if the template does not show how this resource is declared.
-    fn declaration(&self, resource: &Resource) -> Option<&Node> {
+    pub(super) fn declaration(&self, resource: &Resource) -> Option<&Node> {
         let body = self.resource(&resource.logical_id);
         (body["Type"].text() == Some(&resource.type_name) && !is_expanded_body(body)).then_some(body)
     }

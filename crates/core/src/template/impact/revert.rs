@@ -21,7 +21,7 @@ pub fn effects_of_revert(drift: &Drift) -> Vec<ResourceEffect> {
             let properties = json.as_ref().and_then(|json| serde_json::from_str(json).ok());
             state::has_state(&resource.type_name, &properties.as_ref().map_or(Value::Unseen, Value::of_json))
         });
-        ResourceEffect { resource: resource.clone(), effect, holds_state }
+        ResourceEffect { resource: resource.clone(), effect, holds_state, kept: None }
     }))
 }
 

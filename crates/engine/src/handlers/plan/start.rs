@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use stackmend_core::{
     events::input::{ApproveInput, BadInput, ReconcileInput},
-    finding::{Attempts, Finding},
+    finding::{Attempts, Finding, KeepDataChoice},
     model::{Depth, OperationId, RunId, Scope, SetRef, TriggerId},
     report::Report,
-    round::Approval,
+    round::{Approval, narrow_to_kept_data},
     text::clip,
 };
 
@@ -17,7 +17,7 @@ use crate::{
     Engine, Error,
     observe::Context,
     push,
-    store::{EventKind, Gathering, Mailbox, Plan, Run, Stored, TooLate},
+    store::{AccountFile, EventKind, Gathering, Mailbox, Plan, Run, Stored, TooLate},
 };
 
 pub async fn start(
@@ -140,8 +140,15 @@ async fn approved(
         return Ok(None);
     }
 
-    let (findings, _) = engine.store.to_approve(&plan, &input.filters).await?;
-    let mut approval = Approval::new(approver, &findings);
+    let (mut findings, _) = engine.store.to_approve(&plan, &input.filters).await?;
+    let mut approval = match input.keep_data {
+        true => {
+            narrow_to_kept_data(id, &mut findings)?;
+            Box::pin(choose_to_keep_data(engine, &findings)).await?;
+            Approval::keeping_data(approver, &findings)
+        }
+        false => Approval::new(approver, &findings),
+    };
     approval.reason = input.reason;
     run.approval = Some(engine.store.pack_for_run(&approval).await?);
 
@@ -161,6 +168,23 @@ async fn approved(
             .collect(),
         ..Scope::everything(Depth::Instances)
     }))
+}
+
+/// The choice outlasts this run, so that a later one which takes up the removal keeps the data too.
+async fn choose_to_keep_data(engine: &Engine, findings: &[Finding]) -> Result<(), Error> {
+    for finding in findings.iter().filter(|finding| finding.can_keep_data()) {
+        let Some((place, stack)) = finding.stack() else { continue };
+        let choice = Some(KeepDataChoice { stack: stack.clone(), at: engine.now() });
+        let choose = |file: &mut AccountFile| {
+            file.change(&finding.key.owner, &place.region, |it| it.keep_data.clone_from(&choice))
+        };
+        match engine.store.update_account_file(&place.account, choose).await {
+            // Nothing is removed there while the record cannot be read.
+            Err(Error::UnreadableItem(_)) => {}
+            chosen => chosen?,
+        }
+    }
+    Ok(())
 }
 
 /// A repair notes its attempt in the same record before it looks there for a rejection. So either it sees this

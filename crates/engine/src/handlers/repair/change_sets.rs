@@ -2,8 +2,8 @@
 
 use stackmend_core::{
     finding::{FailureClass, Finding, Outcome, SideEffect},
-    model::{ErrorKind, StackId},
-    repair::{ChangeSetStep, causes_of, in_doubt, objections},
+    model::{AccountRegion, Change, ErrorKind, Repair, StackId},
+    repair::{ChangeSetStep, causes_of, in_doubt, objection_to_retaining, objections},
 };
 
 use super::{Progress, Worker, recheck::Recheck, settle::SURELY_SENT, submit::SEND_WITHIN};
@@ -20,6 +20,11 @@ fn refusal(error: &CallError, redact: impl Fn(&str) -> String) -> String {
             "the member repair role could not be assumed; it is opt-in, in the member template ({})",
             error.message
         ),
+        "cloudformation:DeleteStack"
+            if error.denied_permission().is_some() && !error.says("service control policy") =>
+        {
+            "the member repair role may not delete the stack. Set the hub's MemberDeleteStacks to true".into()
+        }
         action if error.message.contains("service control policy") => format!(
             "a service control policy denies {action} to the member repair role. Exempt that role as \
              \"Service control policies\" in docs/install.md shows; `stackmend doctor` names the policy"
@@ -81,10 +86,20 @@ impl Worker<'_> {
             if !self.may_still_send(intent, finding).await? {
                 continue;
             }
+            let edit = match action.repair() {
+                Repair::RetainResources => {
+                    match recheck.view.retaining_edit(&recheck.facts, place, stack, &finding.impact) {
+                        Ok(Ok(edit)) => Some(edit),
+                        // The guards have seen it made from these very reads.
+                        Ok(Err(_)) | Err(_) => continue,
+                    }
+                }
+                _ => None,
+            };
             let created = self
                 .engine
                 .aws
-                .create_change_set(&recheck.view.set, place, stack, action, &intent.operation)
+                .create_change_set(&recheck.view.set, place, stack, (action, edit), &intent.operation)
                 .await;
             if let Some(error) = created.err().filter(|error| !error.is_transient()) {
                 self.note_refusal(id, &error, |text| recheck.redact(finding, text)).await?;
@@ -186,22 +201,23 @@ impl Worker<'_> {
                     return Ok(ChangeSetProgress::Decided(Outcome::Failed { reason, class }, true));
                 }
             };
-        let (template, mut read) = (aws.template(place, stack).await?, Vec::new());
-        for resource in in_doubt(finding, &changes) {
-            read.push((resource, aws.live_properties(place, stack, resource).await?));
-        }
-        let described = if read.is_empty() { None } else { aws.stack(place, stack).await? };
-        let causes = described.map(|it| causes_of(finding, (place, &it, &template.parsed()), &read));
-        if let Some(effects) = objections(finding, &changes, &template.parsed(), &causes.unwrap_or_default())
-        {
-            return Ok(ChangeSetProgress::Decided(Outcome::Declined(effects), true));
+        let is_edit = action.repair() == Repair::RetainResources;
+        let objection = match is_edit {
+            true => objection_to_retaining(finding, &changes),
+            false => {
+                Box::pin(self.side_effects(finding, (place, stack), &changes)).await?.map(Outcome::Declined)
+            }
+        };
+        if let Some(outcome) = objection {
+            return Ok(ChangeSetProgress::Decided(outcome, true));
         }
         if ReadSet::any_in_progress(
             &ReadSet::operations(self.engine, &self.job.set).await?.unwrap_or_default(),
         ) {
             return Ok(ChangeSetProgress::Working);
         }
-        let waiting = aws.waiting_change_sets(place, stack).await?;
+        // Other people's go with the stack in any removal.
+        let waiting = if is_edit { Vec::new() } else { aws.waiting_change_sets(place, stack).await? };
         // Another run's change set was planned on what was true then.
         if intent.job != self.job.id
             || waiting
@@ -215,6 +231,23 @@ impl Worker<'_> {
         aws.execute_change_set(place, stack, &intent.operation).await?;
         self.job.waits = 0;
         Ok(ChangeSetProgress::Working)
+    }
+
+    /// Some if the change set does more than was planned.
+    async fn side_effects(
+        &self,
+        finding: &Finding,
+        (place, stack): (&AccountRegion, &StackId),
+        changes: &[Change],
+    ) -> Result<Option<Vec<SideEffect>>, Error> {
+        let aws = &self.engine.aws;
+        let (template, mut read) = (aws.template(place, stack).await?, Vec::new());
+        for resource in in_doubt(finding, changes) {
+            read.push((resource, aws.live_properties(place, stack, resource).await?));
+        }
+        let described = if read.is_empty() { None } else { aws.stack(place, stack).await? };
+        let causes = described.map(|it| causes_of(finding, (place, &it, &template.parsed()), &read));
+        Ok(objections(finding, changes, &template.parsed(), &causes.unwrap_or_default()))
     }
 
     /// A change set's reasons can quote any of the stack's parameters.

@@ -7,8 +7,8 @@ mod change_sets;
 mod interim_message;
 mod read_back;
 mod recheck;
-mod rollbacks;
 mod settle;
+mod stack_calls;
 mod submit;
 
 use jiff::SignedDuration;

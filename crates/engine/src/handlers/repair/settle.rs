@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use stackmend_core::{
     finding::{Attempts, Finding, Outcome, SetRecord, Settled, StackEffect},
     model::{Operation, OperationId, OperationState, Repair, Resource},
-    repair::{Canary, Verdict, is_worth_verifying_again},
+    repair::{Canary, Verdict, follows_another_operation, is_worth_verifying_again},
     template::Effect,
 };
 
@@ -32,15 +32,22 @@ impl Worker<'_> {
         if batch.iter().any(|finding| finding.repair().is_some_and(Repair::uses_change_set)) {
             return Box::pin(self.follow_change_sets(intent, batch)).await.map(unless_hung);
         }
-        if batch.iter().any(|finding| finding.repair() == Some(Repair::ContinueRollback)) {
-            return Box::pin(self.follow_rollbacks(intent, batch)).await.map(unless_hung);
+        if batch.iter().any(|finding| finding.repair().is_some_and(Repair::acts_on_stack)) {
+            return Box::pin(self.follow_stack_calls(intent, batch)).await.map(unless_hung);
         }
         match engine.aws.operation(&self.job.set, &intent.operation).await? {
             None if engine.now() < intent.at + SURELY_SENT => Ok(Progress::Working),
             None => self.withdraw(&intent, &batch).await.map(|()| Progress::Made),
             Some(operation) if operation.state == OperationState::InProgress => {
                 let orders = engine.store.stop_orders().await?;
-                if batch.iter().any(|finding| orders.covers(finding.key.account())) {
+                let may_lose_kept_data = batch.iter().any(|finding| finding.keeps_data)
+                    && (operation.is_queued
+                        || follows_another_operation(
+                            &operation,
+                            intent.at,
+                            &engine.aws.operations(&self.job.set).await?,
+                        ));
+                if may_lose_kept_data || batch.iter().any(|finding| orders.covers(finding.key.account())) {
                     engine.aws.stop_operation(&self.job.set, &intent.operation).await?;
                 }
                 Ok(if operation.has_run_for(Operation::STUCK_AFTER, engine.now()) {
@@ -122,6 +129,12 @@ impl Worker<'_> {
                 store.close_finding(&finding.key).await?;
             }
             store.update_ledger(finding, self.left_behind(finding, outcome).await, at).await?;
+            if let Some((_, stack)) = finding
+                .stack()
+                .filter(|_| finding.repair() == Some(Repair::DeleteStack) && outcome.succeeded())
+            {
+                store.remove_from_ledger(stack).await?;
+            }
         }
 
         self.pending.retain(|finding| !outcomes.contains_key(&finding.key));
@@ -183,6 +196,10 @@ impl Worker<'_> {
             let (place, stack) = finding.stack().filter(|_| impact.with(effect).next().is_some())?;
             self.engine.aws.resources(place, stack).await.ok()
         };
+        if let Outcome::Lost(lost) = outcome {
+            let is_lost = |it: &&Resource| lost.iter().any(|lost| lost.is_declared_like(it));
+            return LeftBehind::AllBut(impact.with(Effect::Keep).filter(is_lost).cloned().collect());
+        }
         match impact.stack {
             Some(StackEffect::Release) if outcome.succeeded() || is_unverified => LeftBehind::AllThatItMay,
             // A deleted stack still lists what it has skipped. It lists nothing of its nested stacks.

@@ -7,7 +7,7 @@ use stackmend_core::{
     facts::{Occasion, Probe},
     finding::{Finding, Outcome},
     guards::losing_account,
-    model::{OperationId, Region, Repair},
+    model::{Operation, OperationId, Region, Repair},
     repair::{Canary, Checker, Precondition, Request, Verdict, next_batch, passed_over, verdicts_on_refusal},
 };
 
@@ -34,8 +34,10 @@ impl Worker<'_> {
     pub(super) async fn begin_next(&mut self) -> Result<Progress, Error> {
         let engine = self.engine;
         if let Some(account) = self.job.failed_deletion.clone() {
-            let canary = Canary::Failed { repair: Repair::DeleteInstance, account };
-            self.stop_after(&canary, &OperationId::ours(engine.host.random()), Vec::new()).await?;
+            for repair in [Repair::DeleteInstance, Repair::DeleteStack] {
+                let canary = Canary::Failed { repair, account: account.clone() };
+                self.stop_after(&canary, &OperationId::ours(engine.host.random()), Vec::new()).await?;
+            }
         }
         let context = Context::load(engine).await?;
         let is_overtaken = context.policy_version() != self.job.policy_version;
@@ -116,9 +118,11 @@ impl Worker<'_> {
         self.job.waits = 0;
         match request {
             Request::ChangeSets => Box::pin(self.create_change_sets(&intent, &batch, &recheck)).await,
-            Request::ContinueRollbacks => Box::pin(self.continue_rollbacks(&intent, &batch, &recheck)).await,
+            Request::ContinueRollbacks | Request::DeleteStacks => {
+                Box::pin(self.call_stacks(&intent, &batch, &recheck)).await
+            }
             Request::Instances { .. } | Request::DropTarget { .. } | Request::TagSet { .. } => {
-                Box::pin(self.send(&intent, &batch, &request, &recheck)).await
+                Box::pin(self.send(&intent, &batch, &request, (&recheck, &set.operations))).await
             }
         }
     }
@@ -173,8 +177,9 @@ impl Worker<'_> {
         store.save(&mut self.lease).await?;
 
         let entry = |finding: &Finding| {
-            let removed =
-                finding.key.place.as_ref().filter(|_| finding.repair().is_some_and(Repair::removes_instance));
+            let removed = finding.key.place.as_ref().filter(|_| {
+                finding.repair().is_some_and(|it| it.removes_instance() || it == Repair::DeleteStack)
+            });
             let stack = finding.action.as_ref().and_then(|action| action.stack());
             HistoryEntry {
                 at: now,
@@ -237,20 +242,23 @@ impl Worker<'_> {
         intent: &Intent,
         batch: &[Finding],
         request: &Request,
-        recheck: &Recheck,
+        (recheck, operations_before): (&Recheck, &[Operation]),
     ) -> Result<Progress, Error> {
         let (aws, view) = (&self.engine.aws, &recheck.view);
         // A set with managed execution would queue the request, and run it long after it was checked.
-        let idle = !view.set.managed_execution
-            || aws
-                .operations(&self.job.set)
-                .await
-                .is_ok_and(|operations| !ReadSet::any_in_progress(&operations));
+        // And any operation since the stacks were read may have undone the edit that retains their data.
+        let keeps_data = batch.iter().any(|finding| finding.keeps_data);
+        let is_unchanged =
+            |now: &[Operation]| now.iter().all(|it| operations_before.iter().any(|known| known.id == it.id));
+        let idle = !(view.set.managed_execution || keeps_data)
+            || aws.operations(&self.job.set).await.is_ok_and(|operations| {
+                !ReadSet::any_in_progress(&operations) && (!keeps_data || is_unchanged(&operations))
+            });
         // After the last paced read: a turn that is used late runs into the next caller's.
         let looked = self.engine.now();
         aws.await_turn(request).await?;
         if !idle
-            || view.set.managed_execution && self.engine.now() > looked + STILL_IDLE_FOR
+            || (view.set.managed_execution || keeps_data) && self.engine.now() > looked + STILL_IDLE_FOR
             || !self.may_write(batch, view.policy_version).await?
             || self.engine.now() > intent.at + SEND_WITHIN
         {
@@ -267,7 +275,12 @@ impl Worker<'_> {
             )
             .await
         else {
-            return Ok(Progress::OperationRunning);
+            // A deletion that AWS has queued is stopped before its turn can come.
+            return Ok(if keeps_data && view.set.managed_execution {
+                Progress::Made
+            } else {
+                Progress::OperationRunning
+            });
         };
         if !error.without_effect || error.is("OperationIdAlreadyExistsException") {
             return Ok(Progress::Working);

@@ -35,12 +35,19 @@ impl Survey {
         deadline: Timestamp,
         last_detection: Timestamp,
     ) -> Result<bool, Error> {
+        // An account that has left is in no listing once auto-deployment has let go of its stacks.
+        let may_leave_stacks = views.iter().any(|view| view.set.auto_deployment);
+        let seen = match self.unvisited.is_none() && self.tree.is_some() && may_leave_stacks {
+            true => engine.store.placements().await?.value.seen.and_then(|(_, seen)| seen.unpack().ok()),
+            false => None,
+        };
         let mut unvisited = self.unvisited.take().unwrap_or_else(|| {
             let listed = self.observed.iter().flat_map(|observed| &observed.listing.accounts);
             let all: BTreeSet<_> = self
                 .accounts
                 .keys()
                 .chain(listed)
+                .chain(seen.iter().flat_map(|seen| seen.keys()))
                 .chain(open.keys().flatten())
                 .chain(self.scope.accounts.iter().flatten())
                 .collect();

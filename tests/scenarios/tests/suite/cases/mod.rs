@@ -16,6 +16,7 @@ macro_rules! scenarios {
 }
 
 mod approvals;
+mod auto_deployment;
 mod broken_stacks;
 mod deletions;
 mod denied_writes;
@@ -28,6 +29,7 @@ mod false_drift;
 mod grants;
 mod guards;
 mod interim_message;
+mod keep_data;
 mod left_behind;
 mod losses;
 mod many_findings;

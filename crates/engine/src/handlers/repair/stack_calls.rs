@@ -1,15 +1,16 @@
-//! Continues failed rollbacks, and follows them to their end.
+//! Continues failed rollbacks or deletes stacks, and follows that to its end.
 
 use stackmend_core::{
     finding::{Finding, Outcome},
-    repair::RollbackStep,
+    model::Repair,
+    repair::StackCallStep,
 };
 
 use super::{Progress, Worker, recheck::Recheck, settle::SURELY_SENT};
 use crate::{Error, store::Intent};
 
 impl Worker<'_> {
-    pub(super) async fn continue_rollbacks(
+    pub(super) async fn call_stacks(
         &mut self,
         intent: &Intent,
         batch: &[Finding],
@@ -20,7 +21,13 @@ impl Worker<'_> {
             if !self.may_still_send(intent, finding).await? {
                 continue;
             }
-            match self.engine.aws.continue_rollback(place, id, &intent.operation).await {
+            let sent = match finding.repair() {
+                Some(Repair::DeleteStack) => {
+                    Box::pin(self.engine.aws.delete_stack(place, id, &intent.operation)).await
+                }
+                _ => self.engine.aws.continue_rollback(place, id, &intent.operation).await,
+            };
+            match sent {
                 Ok(()) => self.amend_intent(|intent| _ = intent.executed.insert(id.clone())).await?,
                 Err(error) if error.is_transient() => {}
                 Err(error) => self.note_refusal(id, &error, |text| recheck.redact(finding, text)).await?,
@@ -29,32 +36,36 @@ impl Worker<'_> {
         Ok(Progress::Working)
     }
 
-    pub(super) async fn follow_rollbacks(
+    pub(super) async fn follow_stack_calls(
         &mut self,
         intent: Intent,
         batch: Vec<Finding>,
     ) -> Result<Progress, Error> {
         let (mut ended, mut decided) = (Vec::new(), Vec::new());
         for finding in batch {
-            match self.rollback_step(&intent, &finding).await? {
-                RollbackStep::Wait => return Ok(Progress::Working),
-                RollbackStep::Verify => ended.push(finding),
-                RollbackStep::Decided(outcome) => decided.push((finding, outcome, false)),
+            match self.stack_call_step(&intent, &finding).await? {
+                StackCallStep::Wait => return Ok(Progress::Working),
+                StackCallStep::Verify => ended.push(finding),
+                StackCallStep::Decided(outcome) => decided.push((finding, outcome, false)),
             }
         }
         Box::pin(self.verify(intent, ended, None, decided)).await
     }
 
-    async fn rollback_step(&self, intent: &Intent, finding: &Finding) -> Result<RollbackStep, Error> {
-        let Some((place, id)) = finding.stack() else { return Ok(RollbackStep::Decided(Outcome::Dropped)) };
+    async fn stack_call_step(&self, intent: &Intent, finding: &Finding) -> Result<StackCallStep, Error> {
+        let Some(((place, id), repair)) = finding.stack().zip(finding.repair()) else {
+            return Ok(StackCallStep::Decided(Outcome::Dropped));
+        };
         if let Some(outcome) = intent.refusal_for(id) {
-            return Ok(RollbackStep::Decided(outcome));
+            return Ok(StackCallStep::Decided(outcome));
         }
         let may_yet_arrive = self.engine.now() < intent.at + SURELY_SENT;
         match self.engine.aws.stack(place, id).await {
-            Ok(stack) => Ok(RollbackStep::of(stack.as_ref(), intent.executed.contains(id), may_yet_arrive)),
+            Ok(stack) => {
+                Ok(StackCallStep::of(repair, stack.as_ref(), intent.executed.contains(id), may_yet_arrive))
+            }
             // Verification says what cannot be read.
-            Err(error) if !error.is_transient() => Ok(RollbackStep::Verify),
+            Err(error) if !error.is_transient() => Ok(StackCallStep::Verify),
             Err(error) => Err(error.into()),
         }
     }

@@ -1,0 +1,125 @@
+//! What must stay with a stack's data when the stack goes: its key, its network, its policies.
+
+use std::collections::BTreeSet;
+
+use super::{Deployment, Effect, ResourceEffect, afterwards};
+use crate::{
+    model::{AccountRegion, Resource},
+    template::{
+        TypeClass,
+        links::Links,
+        resource_types::{guards_whole_service, has_foreign_handler, is_attachment},
+    },
+};
+
+const HANDLER: &str = "ServiceToken";
+
+impl Deployment<'_> {
+    /// Turns the `effects` of deleting the stack into those of deleting it once its data is retained.
+    pub fn keep_data(
+        self,
+        at: &AccountRegion,
+        effects: &mut Vec<ResourceEffect>,
+        is_disposable: impl Fn(&str) -> bool,
+    ) {
+        effects.retain(|it| it.effect != Effect::Shrink || it.resource.is_nested());
+        let own = Vec::from_iter(effects.iter().filter(|it| !it.resource.is_nested()).cloned());
+        let is_data = |it: &&ResourceEffect| it.class() != TypeClass::Configuration;
+        let wanted = own
+            .iter()
+            .filter(is_data)
+            .filter(|it| it.effect == Effect::Keep || !is_disposable(&it.resource.type_name));
+        let mut links = Links::of(at, self, own.iter().map(|it| &it.resource));
+        let mut kept =
+            with_what_they_need(&mut links, wanted.map(|it| it.resource.logical_id.as_str()).collect());
+
+        let data = own
+            .iter()
+            .filter(is_data)
+            .map(|it| it.resource.logical_id.as_str())
+            .filter(|id| kept.contains(id));
+        let data = BTreeSet::from_iter(data);
+        for resource in own.iter().map(|it| &it.resource).filter(|it| has_foreign_handler(&it.type_name)) {
+            if !within_reach_of_handler(&mut links, resource).is_disjoint(&data) {
+                kept.insert(&resource.logical_id);
+            }
+        }
+
+        effects.retain(|it| {
+            it.resource.logical_id.split_once('.').is_none_or(|(nested, _)| !kept.contains(nested))
+        });
+        for it in effects.iter_mut().filter(|it| kept.contains(it.resource.logical_id.as_str())) {
+            let needs_edit = it.effect != Effect::Keep;
+            it.effect = Effect::Keep;
+            it.kept = Some(Box::new(super::Kept { needs_edit, ..afterwards::of(at, self, &it.resource) }));
+        }
+    }
+
+    /// The retained data that the delete handler of another resource may empty.
+    pub(super) fn emptied_by_handlers(
+        self,
+        at: &AccountRegion,
+        effects: &[ResourceEffect],
+    ) -> Vec<ResourceEffect> {
+        let retained = Vec::from_iter(
+            effects.iter().filter(|it| it.effect == Effect::Keep && it.class() == TypeClass::Data),
+        );
+        let handlers =
+            effects.iter().filter(|it| it.effect.is_loss() && has_foreign_handler(&it.resource.type_name));
+        if retained.is_empty() || handlers.clone().next().is_none() {
+            return Vec::new();
+        }
+        let mut links = Links::of(at, self, effects.iter().map(|it| &it.resource));
+        let reached =
+            BTreeSet::from_iter(handlers.flat_map(|it| within_reach_of_handler(&mut links, &it.resource)));
+        let emptied = retained.into_iter().filter(|it| reached.contains(it.resource.logical_id.as_str()));
+        emptied.map(|it| ResourceEffect { effect: Effect::Shrink, kept: None, ..it.clone() }).collect()
+    }
+}
+
+/// Closes `kept` under what each refers to, and what is attached to each.
+fn with_what_they_need<'a>(links: &mut Links<'a>, mut kept: BTreeSet<&'a str>) -> BTreeSet<&'a str> {
+    let (attachments, mut unfollowed) = (attachments(links), Vec::from_iter(kept.clone()));
+    while let Some(id) = unfollowed.pop() {
+        let resource = links.resources[id];
+        let handler = links.of_resource(resource, |property| property == HANDLER);
+        let referred = &links.of_resource(resource, |_| true) - &handler;
+        let attached = attachments.iter().filter(|(_, holders)| holders.contains(id)).map(|(id, _)| *id);
+        unfollowed.extend(referred.into_iter().chain(attached).filter(|id| kept.insert(id)));
+    }
+    kept
+}
+
+/// Each policy, alias, association or rule, with the resources that it is on.
+fn attachments<'a>(links: &mut Links<'a>) -> Vec<(&'a str, BTreeSet<&'a str>)> {
+    let names_a_holder = |property: &str| {
+        !["Destination", "Principal", "Source"].iter().any(|start| property.starts_with(start))
+            && !["Policy", "PolicyDocument", "PolicyText"].iter().any(|end| property.ends_with(end))
+    };
+    let mut found = Vec::new();
+    for (id, resource) in links.resources.clone() {
+        if let Some(service) = guards_whole_service(&resource.type_name) {
+            let guarded = links.resources.iter().filter(|(_, it)| it.type_name.starts_with(service));
+            found.push((id, guarded.map(|(id, _)| *id).collect()));
+        } else if is_attachment(&resource.type_name) {
+            found.push((id, links.of_resource(resource, names_a_holder)));
+        }
+    }
+    found
+}
+
+/// What the resource names, and what its function or that function's policies do. Any function writes to a log group.
+fn within_reach_of_handler<'a>(links: &mut Links<'a>, resource: &Resource) -> BTreeSet<&'a str> {
+    let mut named = links.of_resource(resource, |_| true);
+    named.extend(links.dependencies(resource));
+    let attachments = attachments(links);
+    let (mut reached, mut unfollowed) = (named.clone(), Vec::from_iter(named.clone()));
+    while let Some(id) = unfollowed.pop() {
+        let resource = links.resources[id];
+        let policies = attachments.iter().filter(|(_, holders)| holders.contains(id)).map(|(id, _)| *id);
+        let further = links.of_resource(resource, |_| true).into_iter().chain(policies);
+        unfollowed.extend(further.filter(|id| reached.insert(id)));
+    }
+    reached.retain(|id| named.contains(id) || links.resources[id].type_name != "AWS::Logs::LogGroup");
+    reached
+}

@@ -1,0 +1,26 @@
+//! Where the latest sweep saw each account.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use stackmend_core::round::missed_events::Parents;
+
+use super::{Packed, Record, Store, Stored};
+use crate::{Error, UnreadableItem, table::Key};
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Placements {
+    /// With when the sweep began.
+    pub seen: Option<(Timestamp, Packed<Parents>)>,
+}
+
+impl Record for Placements {
+    fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
+        Some(Self::default())
+    }
+}
+
+impl Store {
+    pub async fn placements(&self) -> Result<Stored<Placements>, Error> {
+        self.load(Key::new("sweep", "placements")).await
+    }
+}
