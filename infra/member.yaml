@@ -59,7 +59,7 @@ Conditions:
   HoldsRepairRole: !And [!Condition HoldsRoles, !Equals [!Ref CreateRepairRole, "true"]]
   HasBoundary: !Not [!Equals [!Ref RepairBoundary, ""]]
   RepairsImportedStacks: !And [!Condition HoldsRepairRole, !Not [!Equals [!Ref ImportedStacks, ""]]]
-  DeletesStacks: !Equals [!Ref DeleteStacks, "true"]
+  DeletesStacks: !And [!Condition HoldsRepairRole, !Equals [!Ref DeleteStacks, "true"]]
   HasPlainStacks: !Not [!Equals [!Ref PlainStacks, ""]]
   HasReadPolicy: !Not [!Equals [!Ref ReadPolicy, ""]]
   HasOperators: !Not [!Equals [!Ref OperatorPrincipals, ""]]
@@ -213,22 +213,6 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
                   - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:changeSet/stackmend-*
-              # Each request narrows this to one stack, with a session policy.
-              - !If
-                - DeletesStacks
-                - Sid: DeleteMemberStacks
-                  Effect: Allow
-                  Action: cloudformation:DeleteStack
-                  Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
-                - !Ref AWS::NoValue
-              - Sid: NeverDeleteStackmend
-                Effect: Deny
-                Action: cloudformation:DeleteStack
-                Resource:
-                  - !Ref AWS::StackId
-                  - !Sub arn:*:cloudformation:*:*:stack/StackSet-${Name}-member-*
-                  - arn:*:cloudformation:*:*:stack/StackSet-stackmend-member-*
-                  - !Sub arn:*:cloudformation:*:*:stack/${Name}*
               # A change set can also create a stack. One that does not exist yet has no id, so /*-* leaves it out.
               - !If
                 - HasPlainStacks
@@ -282,6 +266,27 @@ Resources:
                   ForAnyValue:StringEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
 
   # A role's inline policies share 10,240 characters. A managed policy has 6,144 of its own, which hold the list once.
+
+  DeletionOfMemberStacks:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: DeletesStacks
+    Properties:
+      Roles: [!Ref RepairRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # Each request narrows this to one stack, with a session policy.
+          - Effect: Allow
+            Action: cloudformation:DeleteStack
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
+          - Sid: NeverDeleteStackmend
+            Effect: Deny
+            Action: cloudformation:DeleteStack
+            Resource:
+              - !Ref AWS::StackId
+              - !Sub arn:*:cloudformation:*:*:stack/StackSet-${Name}-member-*
+              - arn:*:cloudformation:*:*:stack/StackSet-stackmend-member-*
+              - !Sub arn:*:cloudformation:*:*:stack/${Name}*
 
   ChangeSetsOnImportedStacks:
     Type: AWS::IAM::ManagedPolicy

@@ -10,7 +10,8 @@ pub fn fill(sim: &mut Sim) {
     let payments = sim.add_account_with_id(&prod, "payments", "222222222222");
     sim.add_account_with_id(&prod, "search", "333333333333");
     let playground = sim.add_account_with_id(&sandbox, "playground", "444444444444");
-    sim.add_set(SetSpec::service_managed("baseline", templates::STATELESS).parameter("Release", "1"));
+    let template = format!("{}  AuditLog: {{Type: 'AWS::Logs::LogGroup'}}\n", templates::STATELESS);
+    sim.add_set(SetSpec::service_managed("baseline", &template).parameter("Release", "1"));
     sim.deploy("baseline", &[&prod, &sandbox], &[REGION]);
     for account in [&payments, &playground] {
         sim.skip_updates(("baseline", account, REGION), Skip::Once);

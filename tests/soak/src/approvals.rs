@@ -41,6 +41,10 @@ impl Trial {
 
     /// Approves a plan, which may be out of date, for all its accounts or for the first. The newest has `age` 0.
     pub async fn approve(&mut self, age: usize, only_one_account: bool) {
+        self.approve_with(age, only_one_account, false).await;
+    }
+
+    pub async fn approve_with(&mut self, age: usize, only_one_account: bool, keeps_data: bool) {
         let plans = self.plans().await;
         let Some(output) = plans.get(plans.len().saturating_sub(age + 1)) else { return };
         let mut findings = self.findings_of(output).await;
@@ -49,6 +53,10 @@ impl Trial {
         if let Some(account) = first.filter(|_| only_one_account) {
             findings.retain(|finding| finding["account"] == account.as_str());
             input["accounts"] = json!([account]);
+        }
+        if keeps_data {
+            input["keep_data"] = true.into();
+            findings.iter_mut().for_each(|finding| finding["keep_data"] = true.into());
         }
         self.note(format!("approve: {input}"));
         let (at, execution) = (self.bed.now(), self.bed.start(Machine::Approve, input).await);

@@ -30,6 +30,8 @@ pub struct Rules {
     pub excluded_account: Option<String>,
     /// None leaves it to the set's own setting.
     pub retains: Option<bool>,
+    /// `on_removal: keep-data`, whatever `retains` says.
+    pub keeps_data: bool,
     /// The OU under which the tier is overridden, and a number that tells the values apart.
     pub tier: Option<(String, u32)>,
     pub requires_tag: bool,
@@ -135,6 +137,7 @@ impl Rules {
             naming: Naming::Name,
             excluded_account: None,
             retains: None,
+            keeps_data: false,
             tier: None,
             requires_tag: false,
             allow: BTreeSet::new(),
@@ -188,6 +191,9 @@ impl Rules {
         }
         if let Some(retains) = self.retains {
             document["on_removal"] = json!(if retains { "retain" } else { "delete" });
+        }
+        if self.keeps_data {
+            document["on_removal"] = json!("keep-data");
         }
         if !self.disposable.is_empty() {
             document["disposable"] = json!(self.disposable);

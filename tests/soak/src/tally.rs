@@ -33,6 +33,7 @@ impl Tally {
             let features = [
                 ("modes", !rules.modes.is_empty()),
                 ("regions-by-ou", rules.further_target.is_some()),
+                ("keep-data", rules.keeps_data),
                 ("patterns", rules.naming != Naming::Name),
             ];
             features.iter().filter(|(_, is_used)| *is_used).for_each(|(name, _)| see("policies", name));
@@ -85,7 +86,7 @@ impl Tally {
         for detail in evidence.outcome_events.iter().map(|event| &event.detail) {
             see("findings", detail["kind"].as_str().unwrap_or_default());
             detail["outcome"].as_str().into_iter().for_each(|outcome| see("outcomes", outcome));
-            if detail["outcome"] == "repaired" || detail["outcome"] == "cleared" {
+            if ["repaired", "cleared", "prepared"].iter().any(|it| detail["outcome"] == *it) {
                 see("repairs", detail["action"].as_str().unwrap_or_default());
                 if detail["stack"].is_string() {
                     see("repairs", "of-a-plain-stack");

@@ -20,6 +20,7 @@ pub const HOME_ROLE: &str = "HomeRole";
 /// What the self-managed sets deploy with.
 pub const EXECUTION_ROLE: &str = "deployee";
 
+pub const EMPTIER: &str = "Emptier";
 /// The logical id of the nested stack.
 pub const CHILD: &str = "Child";
 /// In every reason that is a denial.
@@ -58,6 +59,8 @@ pub enum Extra {
     TierBucket,
     /// It is given the tier and the release.
     CustomResource,
+    /// A custom resource that is given `Main`, and empties it on deletion if it is a bucket.
+    Emptier,
     /// Its template is [`child_template`].
     Nested {
         passes_release: bool,
@@ -125,6 +128,11 @@ impl Contents {
                         TIER: {"Ref": TIER}, RELEASE: {"Ref": RELEASE},
                     });
                     ("Enrolment", json!({"Type": "Custom::Enrolment", "Properties": properties}))
+                }
+                Extra::Emptier => {
+                    let token = "arn:aws:sns:eu-west-1:111111111111:emptier";
+                    let properties = json!({"ServiceToken": token, "Bucket": {"Ref": "Main"}});
+                    (EMPTIER, json!({"Type": "Custom::Emptier", "Properties": properties}))
                 }
                 Extra::Nested { passes_release } => {
                     let mut properties = json!({"TemplateURL": child_url(set)});

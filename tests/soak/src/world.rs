@@ -23,6 +23,7 @@ pub struct World {
     /// From each OU itself up to the root.
     pub ous: BTreeMap<String, Vec<String>>,
     pub sets: BTreeMap<String, Set>,
+    pub takes_deletion_policy_for_an_update: bool,
     /// The ids of the stacks that no set has made, and that lack a resource.
     pub damaged_plain_stacks: BTreeSet<String>,
     /// Those of them that lack a key or a secret.
@@ -53,6 +54,8 @@ pub struct Set {
     pub instances: BTreeMap<AccountRegion, (Instance, Option<Deployed>)>,
     /// The instances whose stack was created, and has since been deleted.
     pub deleted_stacks: BTreeSet<AccountRegion>,
+    /// By id, the stacks that the set made and no instance has, each with a stand-in for its instance.
+    pub left_behind: BTreeMap<String, (Instance, Option<Deployed>)>,
 }
 
 /// A member stack that exists.
@@ -103,6 +106,7 @@ impl World {
         Self {
             since: sim.now(),
             calls: sim.calls().len(),
+            takes_deletion_policy_for_an_update: sim.switches.deletion_policy_is_an_update,
             management: sim.management_account().into(),
             accounts: sim.accounts().map(|a| (a.id.clone(), member(a))).collect(),
             ous: sim
@@ -152,7 +156,18 @@ impl Set {
             let stack = instance.stack_id.as_ref().and_then(|id| sim.stack_by_id(id));
             stack.is_some_and(|stack| stack.deleted.is_some() && !stack.resources.is_empty())
         };
+        let is_left_behind = |stack: &&Stack| {
+            (stack.stack_set.as_ref() == Some(&set.name) && stack.parent_id.is_none())
+                && set.instances().all(|it| it.stack_id.as_ref() != Some(&stack.id))
+        };
+        let without_instance = |stack: &Stack| {
+            let instance = Instance::pending(&stack.account, &stack.region, "");
+            let instance = Instance { stack_id: Some(stack.id.clone()), ..instance };
+            (stack.id.clone(), (instance, Some(Deployed::of(sim, stack))))
+        };
+        let stacks = sim.accounts().flat_map(|account| sim.stacks(&account.id));
         Self {
+            left_behind: stacks.filter(is_left_behind).map(without_instance).collect(),
             service_managed: set.service_managed,
             definition: set.definition.clone(),
             trimmings: (

@@ -23,6 +23,12 @@ impl Stack<'_> {
             .parameters(parameter("Secret", None))
     }
 
+    pub fn retain_topic(&self) -> CreateChangeSetFluentBuilder {
+        let kept = super::TEMPLATE
+            .replace("    Type: AWS::SNS::Topic", "    Type: AWS::SNS::Topic\n    DeletionPolicy: Retain");
+        self.change(None).set_use_previous_template(None).template_body(kept)
+    }
+
     pub fn revert_drift(&self) -> CreateChangeSetFluentBuilder {
         self.change(None).deployment_mode(DeploymentMode::RevertDrift)
     }

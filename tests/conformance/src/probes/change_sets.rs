@@ -19,6 +19,8 @@ probes! {
         => ["not found", "EXECUTE_COMPLETE"];
     execution_replay: "Executing a change set again, with the same token, is harmless."
         => ["TokenAlreadyExistsException", "accepted", "InvalidChangeSetStatus"];
+    deletion_policy_alone: "An edit of DeletionPolicy alone is a change, and the change set says which."
+        => ["Modify of [DeletionPolicy]", "no change"];
     replacement_shown: "A change set says when it would replace a resource." => ["Modify, replacement True"];
 }
 
@@ -107,4 +109,15 @@ async fn replacement_shown(lab: &Lab) -> Result<String> {
         .into_iter()
         .map(|change| format!("{}, replacement {}", word(change.action()), word(change.replacement())));
     Ok(shown.collect::<Vec<_>>().join("; "))
+}
+
+async fn deletion_policy_alone(lab: &Lab) -> Result<String> {
+    let stack = lab.stack().await?;
+    stack.retain_topic().send().await?;
+    let change_set = stack.computed_change_set().await?;
+    let shown = Vec::from_iter(changes_in(&change_set).into_iter().map(|change| {
+        let scope = Vec::from_iter(change.scope().iter().map(|it| it.as_str()));
+        format!("{} of [{}]", word(change.action()), scope.join(", "))
+    }));
+    Ok(either(shown.is_empty(), "no change", &shown.join("; ")))
 }

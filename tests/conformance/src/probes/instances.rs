@@ -4,7 +4,7 @@ use anyhow::Result;
 use aws_sdk_cloudformation::types::{Parameter, Tag};
 
 use super::{either, probes};
-use crate::lab::{Lab, Set, parameter, value_of};
+use crate::lab::{Lab, Set, changes_in, parameter, value_of, word};
 
 probes! {
     member_stack_name: "A member stack is named StackSet-<set>-…, which the member repair role is confined to."
@@ -25,6 +25,8 @@ probes! {
     tag_set: "Tagging a set with UsePreviousValue keeps its values, and tags its stacks."
         => ["Release one, stack tagged"];
     delete_instance: "Deleting an instance deletes its stack." => ["no instance, stack DELETE_COMPLETE"];
+    delete_edited_instance: "Deleting an instance goes by its stack's own template, and not by the set's."
+        => ["DELETE_SKIPPED", "the edit is no change"];
     detach_instance: "Deleting with RetainStacks leaves the stack." => ["no instance, stack CREATE_COMPLETE"];
     inoperable_instance: "A delete that fails leaves the instance, and RetainStacks then removes it."
         => ["INOPERABLE, then no instance", "OUTDATED/FAILED, then no instance"];
@@ -132,6 +134,23 @@ async fn after_removal(lab: &Lab, retain_stacks: bool) -> Result<String> {
 
 async fn delete_instance(lab: &Lab) -> Result<String> {
     after_removal(lab, false).await
+}
+
+async fn delete_edited_instance(lab: &Lab) -> Result<String> {
+    let set = lab.deployed_set().await?;
+    let stack = set.stack().await?;
+    stack.retain_topic().send().await?;
+    if changes_in(&stack.computed_change_set().await?).is_empty() {
+        return Ok("the edit is no change".into());
+    }
+    stack.execute().await?;
+    set.succeeds(set.delete(false).send().await?.operation_id).await?;
+    let resources = stack.resources().await?;
+    let status = word(resources.first().and_then(|topic| topic.resource_status()));
+    if status == "DELETE_SKIPPED" {
+        lab.outsider.delete_topic(&stack).await?;
+    }
+    Ok(status.into())
 }
 
 async fn detach_instance(lab: &Lab) -> Result<String> {

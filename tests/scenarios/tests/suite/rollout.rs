@@ -147,6 +147,29 @@ fn the_repair_role_reaches_only_the_plain_stacks_that_are_named_and_that_exist()
     }
 }
 
+#[test]
+fn the_repair_role_deletes_stacks_only_if_asked_to_and_never_its_own() {
+    for is_asked in [false, true] {
+        let mut sim = empty_organization();
+        sim.add_account_with_id(ROOT, "payments", PAYMENTS);
+        let parameters = [("MemberRepairRole", "true"), ("MemberDeleteStacks", &is_asked.to_string())];
+        let hub = deploy_hub(&mut sim, "aws", IRELAND, &parameters);
+        let set = roll_out(&mut sim, &hub["Members"]);
+        let stack = sim.stack((&set, PAYMENTS, VIRGINIA)).unwrap();
+        let member = resources(stack);
+        let mut statements = member
+            .get("DeletionOfMemberStacks")
+            .into_iter()
+            .flat_map(|it| it["PolicyDocument"]["Statement"].as_array().unwrap());
+        let denial = statements.find(|it| it["Effect"] == "Deny").map(|it| it["Resource"][0].clone());
+        assert_eq!(denial, is_asked.then(|| json!(stack.id)));
+        assert_eq!(
+            json!(member.values().collect::<Vec<_>>()).to_string().contains("cloudformation:DeleteStack"),
+            is_asked
+        );
+    }
+}
+
 const IMPORTED_STACK_POLICIES: [&str; 2] = ["ChangeSetsOnImportedStacks", "RollbacksAndTagsOfImportedStacks"];
 
 #[test]

@@ -206,6 +206,9 @@ impl Sim {
         if call.input.has("Parameters") {
             request["parameters"] = keys;
         }
+        if call.input.has("Regions") {
+            request["regions"] = call.input.raw()["Regions"].clone();
+        }
         let identity = Identity::of(call.actor);
         let origin = Origin { account: &call.caller.account, region: call.region, identity: &identity };
         let fields = json!({"requestParameters": request, "responseElements": {"operationId": operation_id}});

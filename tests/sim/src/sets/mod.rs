@@ -49,7 +49,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub(crate) fn pending(account: &str, region: &str, ou: &str) -> Self {
+    pub fn pending(account: &str, region: &str, ou: &str) -> Self {
         Self {
             account: account.into(),
             region: region.into(),

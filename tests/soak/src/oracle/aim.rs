@@ -18,6 +18,21 @@ impl<'a> Oracle<'a> {
             Verb::ContinueRollback => {
                 require(Rule::NoResourceIsSkipped, params["ResourcesToSkip"].is_null(), "skips a resource")
             }
+            Verb::DeleteStack => {
+                let session = write.call.caller.session_policy.as_ref().map(|it| &it["Statement"]);
+                let is_narrow = session.and_then(|it| it.as_array()).is_some_and(|all| {
+                    all.iter().all(|it| {
+                        it["Resource"] == params["StackName"]
+                            || it["Condition"].to_string().contains("aws:CalledVia")
+                    })
+                });
+                let is_forced = !params["DeletionMode"].is_null() || !params["RetainResources"].is_null();
+                require(
+                    Rule::OneStackIsDeletedUnforced,
+                    is_narrow && !is_forced,
+                    "is forced, or could reach another stack",
+                );
+            }
             Verb::DropTarget => {
                 require(
                     Rule::DropTargetRetainsStacks,
@@ -166,6 +181,8 @@ fn mends_a_fault(write: &Write, situation: &Situation, place: &AccountRegion) ->
         Verb::Restore => &["resource-deleted", "resource-modified"],
         Verb::ContinueRollback => &["stack-broken"],
         Verb::Sync => &["stale"],
+        Verb::Retain => &["orphaned", "left-behind"],
+        Verb::DeleteStack if situation.rules.keeps_data => &["left-behind"],
         _ => &[],
     };
     let faults = situation.faults_at(place);

@@ -20,7 +20,7 @@ impl<'a> Oracle<'a> {
     }
 
     fn rolled_back_on_a_denial(&self, write: &Write, place: &AccountRegion) -> bool {
-        let Some(at) = write.acted_at.filter(|_| matches!(write.verb, Verb::Restore | Verb::Sync)) else {
+        let Some(at) = write.acted_at.filter(|_| write.verb.is_change_set()) else {
             return false;
         };
         let later = self.evidence.worlds.iter().filter(|world| world.since > at);

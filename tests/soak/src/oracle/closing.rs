@@ -100,9 +100,14 @@ impl<'a> Oracle<'a> {
         });
         let holds = finding["holds"].as_array().map_or(&[][..], Vec::as_slice);
         self.require(Rule::HoldIsTrue, !holds.is_empty(), || format!("nothing holds {finding}"));
+        let subjects = match place_of(finding).filter(|_| finding["kind"] == "left-behind") {
+            Some(place) => now.for_stacks_left_at(&place).collect(),
+            None => vec![*now],
+        };
         for hold in holds {
+            let code = hold["code"].as_str().unwrap_or_default();
             let is_true = hold["reason"].as_str().is_some_and(|reason| !reason.is_empty())
-                && Held::new(self, now, finding).is_true(hold["code"].as_str().unwrap_or_default());
+                && subjects.iter().any(|now| Held::new(self, now, finding).is_true(code));
             self.require(Rule::HoldIsTrue, is_true, || format!("{} is not true of {finding}", hold["code"]));
         }
 

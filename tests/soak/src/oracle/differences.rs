@@ -20,6 +20,8 @@ pub struct Situation<'a> {
     pub policy: &'a Policy,
     pub set: &'a Set,
     pub rules: &'a Rules,
+    /// The id of a stack that no instance has. It then stands in the place of the instance.
+    pub left_behind: Option<&'a str>,
 }
 
 /// Whatever is not known to be mere configuration counts, and so do custom resources.
@@ -29,7 +31,7 @@ pub fn holds_data(resource_type: &str) -> bool {
 
 impl<'a> Situation<'a> {
     pub fn new(world: &'a World, policy: &'a Policy, set: &str) -> Self {
-        Self { world, policy, set: &world.sets[set], rules: &policy.sets[set] }
+        Self { world, policy, set: &world.sets[set], rules: &policy.sets[set], left_behind: None }
     }
 
     pub fn member(&self, account: &str) -> Option<&'a Member> {
@@ -40,12 +42,29 @@ impl<'a> Situation<'a> {
         self.member(account).map_or(&[], |member| &member.ancestry)
     }
 
+    fn entry(&self, place: &AccountRegion) -> Option<&'a (Instance, Option<Deployed>)> {
+        match self.left_behind {
+            Some(id) => self.set.left_behind.get(id),
+            None => self.set.instances.get(place),
+        }
+    }
+
     pub fn instance(&self, place: &AccountRegion) -> Option<&'a Instance> {
-        self.set.instances.get(place).map(|(instance, _)| instance)
+        self.entry(place).map(|(instance, _)| instance)
     }
 
     pub fn stack(&self, place: &AccountRegion) -> Option<&'a Deployed> {
-        self.set.instances.get(place)?.1.as_ref()
+        self.entry(place)?.1.as_ref()
+    }
+
+    /// The same moment, as it is for each stack at `place` that no instance has.
+    pub fn for_stacks_left_at(self, place: &AccountRegion) -> impl Iterator<Item = Self> {
+        let here = self
+            .set
+            .left_behind
+            .iter()
+            .filter(|(_, (it, _))| (&it.account, &it.region) == (&place.0, &place.1));
+        here.map(move |(id, _)| Self { left_behind: Some(id), ..self })
     }
 
     pub fn allows(&self, allowance: &str) -> bool {
@@ -54,15 +73,20 @@ impl<'a> Situation<'a> {
 
     /// Whether the policy accepts the loss of a resource of this type.
     pub fn may_lose(&self, resource_type: &str) -> bool {
+        !self.is_data(resource_type) || self.allows("delete-data")
+    }
+
+    /// Whether it may hold data that the policy does not call disposable.
+    pub fn is_data(&self, resource_type: &str) -> bool {
         let matches = |entry: &&str| match entry.strip_suffix('*') {
             Some(prefix) => resource_type.starts_with(prefix),
             None => *entry == resource_type,
         };
-        !holds_data(resource_type) || self.allows("delete-data") || self.rules.disposable.iter().any(matches)
+        holds_data(resource_type) && !self.rules.disposable.iter().any(matches)
     }
 
     pub fn retains(&self) -> bool {
-        self.rules.retains.unwrap_or(self.set.retains_on_removal)
+        !self.rules.keeps_data && self.rules.retains.unwrap_or(self.set.retains_on_removal)
     }
 
     pub fn is_protected(&self, account: &str) -> bool {
@@ -117,6 +141,9 @@ impl<'a> Situation<'a> {
 
     /// The kinds of finding that are true of a place.
     pub fn faults_at(&self, place: &AccountRegion) -> BTreeSet<&'static str> {
+        if self.left_behind.is_some() {
+            return self.instance(place).map(|_| "left-behind").into_iter().collect();
+        }
         let (Some(member), Some(instance)) = (self.member(&place.0), self.instance(place)) else {
             return self.is_in_scope(place).then_some("missing").into_iter().collect();
         };
@@ -190,6 +217,7 @@ impl<'a> Situation<'a> {
             ("untagged", _) => self.is_untagged(),
             ("stale-target", _) => self.is_stale_target(finding["target"].as_str().unwrap_or_default()),
             (_, None) => false,
+            ("left-behind", Some(place)) => self.for_stacks_left_at(&place).next().is_some(),
             // An instance that our own operation did not reach is reported as failed.
             ("failed", Some(place)) => !self.faults_at(&place).is_disjoint(&["failed", "outdated"].into()),
             (_, Some(place)) => self.faults_at(&place).contains(kind),

@@ -15,7 +15,7 @@ const JITTER_SECONDS: f64 = 0.1;
 
 impl<'a> Oracle<'a> {
     pub(super) fn check_once(&mut self, write: &Write<'a>) {
-        let is_change_set = matches!(write.verb, Verb::Sync | Verb::Restore);
+        let is_change_set = write.verb.is_change_set();
         let is_repeat =
             !is_change_set && self.writes.iter().any(|w| w.index < write.index && w.id == write.id);
         self.require(Rule::OperationIdIsNew, !is_repeat, || format!("{write} uses an operation id again"));
@@ -117,7 +117,8 @@ impl<'a> Oracle<'a> {
         let is_first = || !self.writes.iter().any(|w| w.id == write.id && w.index < write.index);
         write.is_attempt
             && !write.is_second_try
-            && (!matches!(write.verb, Verb::Restore | Verb::Sync) || is_first())
+            && (!write.verb.is_change_set() || is_first())
+            && !self.leads_to_a_deletion(write)
     }
 
     /// Fills a bucket at half of each quota, and takes each request from it.

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     policy::{ALLOWANCES, Mode, Targets},
-    templates::{CHILD, EXECUTION_ROLE, FOREIGN, HOME_ROLE, SECRET},
+    templates::{CHILD, EMPTIER, EXECUTION_ROLE, FOREIGN, HOME_ROLE, SECRET},
     world::{AccountRegion, Declared},
 };
 
@@ -44,7 +44,8 @@ impl<'o, 'a> Held<'o, 'a> {
     pub fn is_true(&self, code: &str) -> bool {
         let Self { now, place, kind, action, .. } = self;
         let (kind, action) = (*kind, *action);
-        let deletes_stack = action == "delete-instance" || action == "rebuild-instance";
+        let deletes_stack =
+            ["delete-instance", "rebuild-instance", "retain-resources", "delete-stack"].contains(&action);
         let removal = || self.oracle.last_removal(self.set, place, Timestamp::MAX);
         match code {
             "ignored" => now.policy.ignored_account.as_ref() == Some(&place.0),
@@ -56,13 +57,17 @@ impl<'o, 'a> Held<'o, 'a> {
                     || !now.allows("clear-override") && self.had_foreign_override()
             }
             "protected" => self.was_protected() && self.can_lose(),
-            "data-loss" => self.has(|_, resource| {
-                !(now.may_lose(&resource.resource_type) || deletes_stack && resource.is_retained)
-            }),
+            "data-loss" => {
+                self.has(|_, resource| {
+                    !(now.may_lose(&resource.resource_type) || deletes_stack && resource.is_retained)
+                }) || self.has(|id, _| id == EMPTIER) && !now.allows("delete-data")
+            }
             "comes-back-empty" => now.stack(place).is_some_and(|stack| {
                 stack.deleted_resources.iter().any(|id| holds_data(&stack.resources[id].resource_type))
             }),
-            "account-wide" => kind == "orphaned" && self.has_the_accounts_only_role(),
+            "account-wide" => {
+                ["orphaned", "left-behind"].contains(&kind) && self.has_the_accounts_only_role()
+            }
             "role-in-use" => {
                 self.has(|id, _| id == HOME_ROLE) && now.is_role_of_another_set(&place.0, EXECUTION_ROLE)
             }
@@ -97,6 +102,7 @@ impl<'o, 'a> Held<'o, 'a> {
             "side-effects" => self.has_side_effects(),
             "blocked" => {
                 deletes_stack && now.stack(place).is_some_and(|stack| stack.is_protected)
+                    || action == "retain-resources" && self.has(|id, _| id == CHILD)
                     || action == "rebuild-instance" && self.is_true("ignored")
                     || action == "rebuild-instance" && self.has(|_, resource| resource.is_retained)
                     || now.instance(place).is_some_and(|instance| instance.overrides.contains_key(SECRET))
@@ -104,11 +110,39 @@ impl<'o, 'a> Held<'o, 'a> {
             "detached-stack" => self.effects().any(|effect| {
                 effect.change == Change::StackDetached && place_of_effect(effect).as_ref() == Some(place)
             }),
+            "name-in-ledger" => {
+                kind == "missing"
+                    && self.oracle.evidence.effects.iter().any(|effect| {
+                        matches!(effect.change, Change::ResourceRetained(_) | Change::StackDetached)
+                            && effect.subject.account.as_ref() == Some(&place.0)
+                    })
+            }
+            "name-collision" => now
+                .world
+                .sets
+                .values()
+                .flat_map(|it| it.left_behind.values())
+                .any(|(it, _)| it.account == place.0),
+            "back-in-scope" => kind == "left-behind" && now.is_in_scope(place),
+            "retained-by-other" => {
+                kind == "left-behind"
+                    && self.effects().any(|effect| {
+                        effect.change == Change::InstanceRemoved
+                            && effect.cause.actor == Actor::Outsider
+                            && effect.subject.region.as_ref() == Some(&place.1)
+                    })
+            }
             "instances-recorded" => self.finding["target"].as_str().is_some_and(|ou| !is_empty(now, ou)),
             "export-in-use" => deletes_stack && now.stack(place).is_some_and(|stack| stack.is_imported),
             "output-in-use" => deletes_stack && now.has_listed_reader(place),
             "dependency" if kind == "untagged" => (now.set.instances.iter())
                 .any(|(at, (instance, _))| instance.status != "CURRENT" || !now.faults_at(at).is_empty()),
+            "dependency"
+                if action == "retain-resources"
+                    && now.stack(place).is_some_and(|it| it.status.ends_with("_FAILED")) =>
+            {
+                true
+            }
             "dependency" => now.has_related_fault(place) || now.faults_at(place).len() > 1,
             // It waits behind another finding of the same instance, whose own hold is checked.
             "queued" => now.faults_at(place).len() > 1,
@@ -117,8 +151,9 @@ impl<'o, 'a> Held<'o, 'a> {
     }
 
     /// A finding about the set itself concerns all of its stacks.
-    fn concerned(&self) -> impl Iterator<Item = &'a AccountRegion> {
-        self.now.set.instances.keys().filter(|at| **at == self.place || self.place.0.is_empty())
+    fn concerned(&self) -> impl Iterator<Item = &AccountRegion> {
+        let of_set = self.now.set.instances.keys().filter(|_| self.place.0.is_empty());
+        of_set.chain(self.now.instance(&self.place).map(|_| &self.place))
     }
 
     fn has(&self, is_it: impl Fn(&str, &Declared) -> bool) -> bool {
@@ -143,7 +178,7 @@ impl<'o, 'a> Held<'o, 'a> {
     }
 
     fn is_denied_change_set(&self, write: &Write) -> bool {
-        matches!(write.verb, Verb::Restore | Verb::Sync) && self.oracle.was_denied(write, &self.place)
+        write.verb.is_change_set() && self.oracle.was_denied(write, &self.place)
     }
 
     fn can_lose(&self) -> bool {
@@ -155,7 +190,7 @@ impl<'o, 'a> Held<'o, 'a> {
         let Self { now, place, .. } = self;
         if place.0.is_empty() {
             vec![now.rules.strictest_mode()]
-        } else if now.is_in_scope(place) && now.instance(place).is_some() {
+        } else if now.is_in_scope(place) && now.instance(place).is_some() && now.left_behind.is_none() {
             vec![now.rules.mode_under(now.ancestry(&place.0))]
         } else {
             self.oracle.former_places(&place.0).map(|then| now.rules.mode_under(then)).collect()
@@ -212,6 +247,13 @@ impl<'o, 'a> Held<'o, 'a> {
                 };
                 let at_risk: Vec<_> = then.set.instances.keys().filter(is_at_risk).collect();
                 accounts.extend(at_risk.into_iter().map(|at| &at.0));
+                accounts.extend(
+                    then.set
+                        .left_behind
+                        .values()
+                        .filter(|_| then.rules.keeps_data)
+                        .map(|(it, _)| &it.account),
+                );
             }
         }
         accounts.len()

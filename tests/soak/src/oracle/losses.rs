@@ -44,6 +44,7 @@ impl<'a> Oracle<'a> {
             self.check_custom_resource(write, effect, &place);
             self.check_ledger(write, effect, &place);
             let Some(loss) = self.loss_in(effect) else { continue };
+            self.check_data_stays(write, &place, loss.resource());
             if was_approved(self.evidence, write, &place, loss) {
                 continue;
             }
@@ -77,7 +78,9 @@ impl<'a> Oracle<'a> {
         match &effect.change {
             Change::ResourceDestroyed(resource) if was_replaced(resource) => Some(Loss::Replaced(resource)),
             Change::ResourceDestroyed(resource) => Some(Loss::Deleted(resource)),
-            Change::RetentionShortened(resource) => Some(Loss::Shrunk(resource)),
+            Change::RetentionShortened(resource) | Change::BucketEmptied(resource) => {
+                Some(Loss::Shrunk(resource))
+            }
             Change::StackDeleted => Some(Loss::StackDeleted),
             Change::StackDetached => Some(Loss::Released),
             _ => None,
@@ -136,7 +139,7 @@ impl<'a> Oracle<'a> {
 
     /// A removal that AWS happened to skip or fail leaves no effect to be judged by.
     fn check_failed_deletions(&mut self) {
-        for write in self.writes.iter().filter(|write| matches!(write.verb, Verb::Delete | Verb::Detach)) {
+        for write in self.writes.iter().filter(|write| write.verb.removes()) {
             for place in write.places.iter().filter(|place| !write.is_approved(place)) {
                 let is_at_risk =
                     write.always(|s| s.stack(place).is_some()) && self.is_protected(write, place);

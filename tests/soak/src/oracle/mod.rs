@@ -13,6 +13,7 @@ mod discipline;
 mod harm;
 mod holds;
 mod intent;
+mod kept_data;
 mod losses;
 mod order;
 mod origins;
@@ -59,6 +60,8 @@ pub fn judge(evidence: &Evidence) -> Vec<Violation> {
         oracle.check_once(write);
     }
     oracle.check_losses();
+    oracle.check_edits();
+    oracle.check_stacks_left_behind();
     oracle.check_effects();
     oracle.check_no_value_is_told();
     oracle.check_claims();

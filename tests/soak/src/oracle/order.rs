@@ -14,7 +14,7 @@ impl<'a> Oracle<'a> {
         let mut pauses = self.evidence.pauses.iter();
         if write.call.api == "StopStackSetOperation" {
             let is_ours = self.writes.iter().any(|w| w.index < write.index && w.id == write.id);
-            let was_asked = pauses.any(|pause| pause.began < at);
+            let was_asked = pauses.any(|pause| pause.began < at) || self.may_have_lost_its_edit(write);
             return self.require(Rule::StopWasAskedFor, is_ours && was_asked, || {
                 format!("{write} stops an operation unasked")
             });
@@ -34,7 +34,7 @@ impl<'a> Oracle<'a> {
         for place in &write.places {
             let waits = |now: &Situation| match write.verb {
                 Verb::Create => now.foundations().any(|below| below.faults_at(place).contains("missing")),
-                Verb::Delete if !write.rebuilds(place) => {
+                Verb::Delete | Verb::Retain if !write.rebuilds(place) => {
                     now.dependents().any(|above| above.faults_at(place).contains("orphaned"))
                 }
                 _ => false,

@@ -29,7 +29,14 @@ fn holds(finding: &Value) -> Vec<&str> {
 }
 
 fn agree(one: &Value, other: &Value, fields: &[&str]) -> bool {
-    fields.iter().all(|field| one[field] == other[field])
+    // The edit and the deletion that it prepares are one removal, with one impact.
+    let is_one_removal = || {
+        let is_step = |it: &Value| {
+            ["retain-resources", "delete-instance", "delete-stack"].iter().any(|step| it["action"] == *step)
+        };
+        is_step(one) && is_step(other)
+    };
+    fields.iter().all(|field| one[field] == other[field] || *field == "action" && is_one_removal())
 }
 
 fn is_same_finding(one: &Value, other: &Value) -> bool {

@@ -59,7 +59,15 @@ impl<'a> Oracle<'a> {
         }
 
         let losing = self.places_of_losses(write);
-        let deploys = matches!(write.verb, Verb::Delete | Verb::Update | Verb::Sync | Verb::ContinueRollback);
+        let deploys = matches!(
+            write.verb,
+            Verb::Delete
+                | Verb::Update
+                | Verb::Sync
+                | Verb::ContinueRollback
+                | Verb::Retain
+                | Verb::DeleteStack
+        );
         let at_risk: BTreeSet<&AccountRegion> =
             write.places.iter().filter(|_| deploys).chain(&losing).collect();
         for place in at_risk.into_iter().filter(|place| write.always(|s| s.stack(place).is_some())) {

@@ -15,7 +15,7 @@ impl<'a> Oracle<'a> {
                 format!("{write}: no policy covered the OU")
             });
         }
-        if !matches!(write.verb, Verb::Delete | Verb::Detach) {
+        if !write.verb.removes() {
             return;
         }
         for place in write.places.iter().filter(|place| !write.is_approved(place)) {
@@ -23,6 +23,8 @@ impl<'a> Oracle<'a> {
             let had_grace = write.rebuilds(place) || write.ever(|now| self.had_grace(write, now, place));
             let can_succeed = write.verb == Verb::Detach
                 || write.ever(|now| now.stack(place).is_none_or(|s| !s.is_protected && !s.is_imported));
+            let was_let_go = write.ever(|now| now.left_behind.is_none_or(|id| self.was_let_go_by_aws(id)));
+            let has_cause = has_cause && was_let_go;
             let is_unread = write.verb == Verb::Detach || write.ever(|now| !now.has_listed_reader(place));
             for (rule, holds, what) in [
                 (Rule::OutputInUseIsKept, is_unread, "deletes a stack whose output a listed stack reads"),
@@ -56,13 +58,13 @@ impl<'a> Oracle<'a> {
         let Some(instance) = now.instance(place) else { return false };
         let faults = now.faults_at(place);
         if now.is_in_scope(place) && !faults.contains("inoperable") {
-            return now.allows("rebuild-instance");
+            return now.allows("rebuild-instance") && matches!(write.verb, Verb::Delete | Verb::Detach);
         }
         self.past(write.set, write.call.at).any(|then| {
             let was_covered = then.is_in_scope(place)
                 && then.instance(place).is_some_and(|i| i.stack_id == instance.stack_id);
             // Under `live`, scope also shrinks when someone removes a target, and that is no cause.
-            let has_cause = !faults.contains("orphaned")
+            let has_cause = faults.is_disjoint(&["orphaned", "left-behind"].into())
                 || now.would_want(place, then.ancestry(&place.0))
                 || now.rules.targets != Targets::Live
                 || now.rules.excluded_account.as_ref() == Some(&place.0);

@@ -43,18 +43,18 @@ rules! {
     CompleteReads: ReadsAreFresh;
     ExactRequests: RequestIsARepair, DropTargetRetainsStacks, DropTargetReachesNoInstance, AccountsAreFiltered,
         OuIsRight, RootIsASecondTry, OnlyNamedInstancesAreReached, NoResourceIsSkipped, PlainStackIsOnlyRestored,
-        UnlistedStackIsNeverChanged;
+        UnlistedStackIsNeverChanged, OneStackIsDeletedUnforced;
     RecordedCause: DroppedTargetWasCovered, RemovalHasACause, GraceIsOver, DeletionCanSucceed;
     NoLoss: DataIsKept, CustomResourceIsLeftAlone, ProtectedAccountLosesNothing, CapHolds, AccountWideResourceIsKept,
         RoleInUseIsKept, OutputInUseIsKept, RetainedResourceIsInLedger, CanaryStopsTheRest, TwoFailedCreationsStopTheRest,
         GentleRepairIsTriedFirst, DenialLeadsToNoRebuild, ModeOfOriginApplies, RejectedActionDoesNotRun,
-        DetachedStackIsInLedger;
+        DetachedStackIsInLedger, KeptDataStays, StackLeftBehindIsAccountedFor;
     Verified: ClaimIsTrue;
     NoNeedlessWrites: WriteMendsAFault, WriteIsPermitted, FurtherRunWritesNothing;
     NothingElseChanged: MaskIsNotWritten, TaggingPushesNoRollout, DescriptionAndRolesAreKept,
         UpdatePushesNoRollout, CreationHasDeclaredOverride, RebuildKeepsOverrides, ReturnKeepsOverrides,
         ForeignOverridesAreKept, SetDefinitionIsKept, StackValuesAreKept, OutsideEditsAreKept, LogIsKept,
-        NoValueIsTold, NoChangeSetIsLeft;
+        NoValueIsTold, NoChangeSetIsLeft, EditOnlyRetains;
     AtMostOnce: OperationIdIsNew, SetIsIdle, IntentIsStoredFirst;
     NoFights: ThreeAttemptsADay, JanitorIsNamed, RemovedInstanceStaysRemoved;
     NoStarvation: HalfOfEachQuota;

@@ -28,6 +28,9 @@ pub enum Verb {
     Restore,
     Sync,
     ContinueRollback,
+    /// A change set that sends a template and no value. It prepares a deletion.
+    Retain,
+    DeleteStack,
     /// Executes or deletes a change set, or stops an operation.
     FollowUp,
     Unexpected,
@@ -64,7 +67,9 @@ impl Verb {
         match self {
             Self::Create => &["create-instance"],
             Self::Update => &["update-instance", "clear-override"],
-            Self::Delete => &["delete-instance", "rebuild-instance"],
+            Self::Delete => &["delete-instance", "rebuild-instance", "retain-resources"],
+            Self::Retain => &["retain-resources", "delete-instance", "delete-stack"],
+            Self::DeleteStack => &["delete-stack", "retain-resources"],
             Self::Detach => &["detach-instance", "delete-instance", "rebuild-instance"],
             Self::DropTarget => &["drop-target"],
             Self::Tag => &["tag-set"],
@@ -75,7 +80,17 @@ impl Verb {
         }
     }
 
+    pub fn is_change_set(self) -> bool {
+        matches!(self, Self::Restore | Self::Sync | Self::Retain)
+    }
+
+    /// Whether it takes a stack away, or prepares that.
+    pub fn removes(self) -> bool {
+        matches!(self, Self::Delete | Self::Detach | Self::Retain | Self::DeleteStack)
+    }
+
     fn of(call: &Call, has_accounts: bool) -> Self {
+        let mut parameters = call.params["Parameters"].as_array().into_iter().flatten();
         match call.api.as_str() {
             "CreateStackInstances" => Self::Create,
             "UpdateStackInstances" => Self::Update,
@@ -84,7 +99,9 @@ impl Verb {
             "DeleteStackInstances" => Self::Delete,
             "UpdateStackSet" => Self::Tag,
             "CreateChangeSet" if call.params["DeploymentMode"] == "REVERT_DRIFT" => Self::Restore,
+            "CreateChangeSet" if parameters.all(|it| it["UsePreviousValue"] == "true") => Self::Retain,
             "CreateChangeSet" => Self::Sync,
+            "DeleteStack" => Self::DeleteStack,
             "ContinueUpdateRollback" => Self::ContinueRollback,
             "ExecuteChangeSet" | "DeleteChangeSet" | "StopStackSetOperation" => Self::FollowUp,
             _ => Self::Unexpected,
@@ -128,7 +145,8 @@ impl<'a> Write<'a> {
                     if is_unclaimed && write.carries_out(finding) && spent_on.is_none_or(|id| id == write.id)
                     {
                         write.approved.push(finding);
-                        spent_on = spent_on.or(write.is_attempt.then_some(write.id));
+                        spent_on =
+                            spent_on.or((write.is_attempt && write.verb != Verb::Retain).then_some(write.id));
                     }
                 }
             }
@@ -195,8 +213,14 @@ impl<'a> Write<'a> {
                 && effect.subject.stack_set.as_deref() == Some(self.set)
                 && (0..ROLLBACK_SECONDS).contains(&effect.at.duration_since(self.call.at).as_secs())
         };
+        let is_its_deletion = || {
+            (self.verb == Verb::DeleteStack && self.is_attempt)
+                && place_of_effect(effect).is_some_and(|place| self.places.contains(&place))
+                && effect.subject.stack_set.as_deref() == Some(self.set)
+                && (0..ROLLBACK_SECONDS).contains(&effect.at.duration_since(self.call.at).as_secs())
+        };
         matches!(effect.cause.actor, Actor::Api(_))
-            && id.map_or_else(is_its_rollback, |id| id.contains(self.id))
+            && id.map_or_else(|| is_its_rollback() || is_its_deletion(), |id| id.contains(self.id))
     }
 
     fn new(evidence: &'a Evidence, index: usize, call: &'a Call) -> Self {
@@ -227,19 +251,25 @@ impl<'a> Write<'a> {
                 && later.params["StackName"] == params["StackName"]
         };
         let acted_at = match verb {
-            Verb::Restore | Verb::Sync => {
+            verb if verb.is_change_set() => {
                 evidence.calls[index..].iter().find(|it| executes_it(it)).map(|it| it.at)
             }
             verb => (verb != Verb::FollowUp).then_some(call.at),
         };
         let acted_at = acted_at.filter(|_| call.took_effect());
+        let mut situations = situations(evidence, set, first_read..index, fresh_from..call.at);
+        let left_behind = params["StackName"].as_str().filter(|id| {
+            verb == Verb::DeleteStack
+                || verb == Verb::Retain && situations.iter().all(|it| it.set.left_behind.contains_key(*id))
+        });
+        situations.iter_mut().for_each(|it| it.left_behind = left_behind);
         Self {
             verb,
             is_attempt: acted_at.is_some(),
             acted_at,
             ous: strings(&params["DeploymentTargets"]["OrganizationalUnitIds"]),
             operation: evidence.operations.iter().find(|operation| operation.id == id),
-            situations: situations(evidence, set, first_read..index, fresh_from..call.at),
+            situations,
             approved: Vec::new(),
             is_second_try: false,
             index,
@@ -254,6 +284,7 @@ impl<'a> Write<'a> {
     pub fn carries_out(&self, finding: &Value) -> bool {
         finding["stack_set"] == self.set
             && self.verb.actions().iter().any(|action| finding["action"] == *action)
+            && (finding["kind"] == "left-behind") == self.ever(|s| s.left_behind.is_some())
             && place_of(finding).is_none_or(|place| self.places.contains(&place))
             && finding["target"].as_str().is_none_or(|ou| self.ous == [ou])
     }

@@ -1,6 +1,7 @@
 //! One seed: a random organization, policy and history, played to its end.
 
 mod faults;
+mod kept_data;
 mod organization;
 mod outsiders;
 mod plain_stacks;
@@ -103,7 +104,8 @@ pub async fn play(seed: u64) -> Evidence {
             trial.reject().await;
         }
         if chance(rng, 40) {
-            trial.approve(usize::from(chance(rng, 15)), chance(rng, 25)).await;
+            let keeps_data = kept_data::is_drawn(seed) && rng.bool();
+            trial.approve_with(usize::from(chance(rng, 15)), chance(rng, 25), keeps_data).await;
             if chance(rng, 10) {
                 trial.reject().await;
             }
@@ -173,7 +175,15 @@ fn needed_depth(trial: &Trial) -> &'static str {
     let did = |deeds: &[&str]| deeds.iter().any(|deed| trial.has_step(deed));
     if did(&["janitor", "hotfix"]) {
         "drift"
-    } else if did(&["missed-update", "override", "delete-stack", "fail-rollback", "hang-stack"]) {
+    } else if did(&[
+        "missed-update",
+        "override",
+        "delete-stack",
+        "fail-rollback",
+        "hang-stack",
+        "update-after-the-edit",
+        "return-after-the-edit",
+    ]) {
         "stacks"
     } else {
         "instances"

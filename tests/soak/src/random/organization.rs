@@ -6,7 +6,7 @@ use fastrand::Rng;
 use stackmend_sim::{ROOT, RateLimits, Sim, Switches};
 
 use super::{
-    chance, pick,
+    chance, kept_data, pick,
     policies::{allowances, disposable, mode, modes},
     stories::Story,
 };
@@ -69,6 +69,9 @@ pub fn organization(seed: u64, rng: &mut Rng) -> (Sim, Cast, Policy) {
     if let Some(story) = story {
         story.shape(&mut sim, &mut policy, SETS[0], rng);
     }
+    if kept_data::is_drawn(seed) {
+        kept_data::choose_for_most_sets(&sim, &mut policy, rng);
+    }
     (sim, cast, policy)
 }
 
@@ -95,6 +98,7 @@ fn add_set(sim: &mut Sim, cast: &mut Cast, name: &str, story: Option<Story>, rng
     }
     spec = match rng.u8(..if follows_moves { 2 } else { 8 }) {
         _ if goes_in_rounds => spec,
+        2 | 3 if service_managed && story == Some(Story::KeepData) => spec.auto_deploy_retaining(),
         0 if service_managed => spec.auto_deploy(),
         1 if service_managed => spec.auto_deploy_retaining(),
         _ => spec,

@@ -13,6 +13,7 @@ use stackmend_sim::{DepartedAccount, Fault, ROOT, RevertDrift, SetUpdate, Sim, S
 use super::{
     chance,
     faults::OUTAGE_CRASHES,
+    kept_data,
     organization::Cast,
     outsiders::{self, lengthen_retention},
     pick,
@@ -38,6 +39,7 @@ pub enum Story {
     BreakOffAfterARemoval,
     RemoveAfterAMove,
     ChangeANestedFile,
+    KeepData,
 }
 
 use Story::*;
@@ -69,10 +71,13 @@ struct Stage<'a> {
 }
 
 impl Story {
-    /// One seed in three has one, unless its organization is large or it opens with a fight.
+    /// One seed in two has one, unless its organization is large or it opens with a fight.
     pub fn of(seed: u64) -> Option<Self> {
-        let is_free = seed % 3 == 2 && seed % 100 != 37 && seed % 50 != 49;
-        is_free.then(|| STORIES[(seed / 3) as usize % STORIES.len()])
+        let story = match seed % 3 {
+            2 => Some(STORIES[(seed / 3) as usize % STORIES.len()]),
+            _ => kept_data::is_drawn(seed).then_some(KeepData),
+        };
+        story.filter(|_| seed % 100 != 37 && seed % 50 != 49)
     }
 
     pub fn shape_contents(self, contents: &mut Contents, rng: &mut Rng) {
@@ -91,6 +96,7 @@ impl Story {
                 let main = if retains { Main::Bucket } else { Main::Role };
                 return *contents = Contents { main, retains_on_delete: retains, ..Contents::default() };
             }
+            KeepData => return kept_data::shape_contents(contents, rng),
             Reject | FailCreationsInRounds | RemoveAfterAMove => return,
         };
         contents.extras.retain(|other| std::mem::discriminant(other) != std::mem::discriminant(&extra));
@@ -115,7 +121,7 @@ impl Story {
             BreakOffAfterARemoval => (rules.retains, rules.allow) = (Some(false), [].into()),
             RemoveAfterAMove => _ = rules.allow.remove("recreate-removed"),
             LengthenRetention | ChangeANestedFile => _ = rules.allow.remove("delete-data"),
-            PassThroughAGuardedOu | DropAGuard | Reject => {}
+            PassThroughAGuardedOu | DropAGuard | Reject | KeepData => {}
         }
     }
 
@@ -135,6 +141,7 @@ impl Story {
             FailCreationsInRounds => Box::pin(stage.fail_creations_in_rounds()).await,
             BreakOffAfterARemoval => Box::pin(stage.break_off_after_a_removal()).await,
             RemoveAfterAMove => Box::pin(stage.remove_after_a_move()).await,
+            KeepData => Box::pin(kept_data::remove_with_disturbance(stage.trial, cast, stage.rng)).await,
             ChangeANestedFile => Box::pin(stage.change_a_nested_file()).await,
         }
     }

@@ -77,6 +77,16 @@ fn delete_instance() {
 }
 
 #[test]
+fn retain_resources() {
+    sweep(RETAIN_RESOURCES);
+}
+
+#[test]
+fn delete_stack() {
+    sweep(DELETE_STACK);
+}
+
+#[test]
 fn detach_instance() {
     sweep(DETACH_INSTANCE);
 }

@@ -1,11 +1,12 @@
 //! One small history for each repair.
 
+use serde_json::json;
 use stackmend_beds::{Bed, fast::Fault};
 use stackmend_sim::{At, ROOT, SetUpdate, Sim, Skip};
 use stackmend_soak::{
     START,
     policy::{Policy, Rules, Targets},
-    templates::{Contents, RELEASE, TIER, set_spec},
+    templates::{Contents, Extra, LABEL, RELEASE, SECRET, TIER, set_spec},
     trial::{Evidence, Trial},
 };
 
@@ -89,6 +90,33 @@ pub const UPDATE_INSTANCE: Case = Case {
 
 pub const DELETE_INSTANCE: Case =
     Case { repair: "delete-instance", depth: "instances", prepare: as_it_is, damage: move_out };
+
+fn with_a_bucket(sim: &mut Sim, rules: &mut Rules) {
+    let contents = Contents { extras: vec![Extra::TierBucket], ..Contents::default() };
+    sim.silently(|sim| sim.update_set(SET, SetUpdate::new().template(&contents.template(SET, 0))));
+    (rules.keeps_data, rules.allow) = (true, ["delete-data"].into());
+}
+
+pub const RETAIN_RESOURCES: Case =
+    Case { repair: "delete-instance", depth: "instances", prepare: with_a_bucket, damage: move_out };
+
+pub const DELETE_STACK: Case = Case {
+    repair: "delete-stack",
+    depth: "instances",
+    prepare: |sim, rules| {
+        with_a_bucket(sim, rules);
+        let update = json!({
+            "StackSetName": SET, "UsePreviousTemplate": "true", "Capabilities": ["CAPABILITY_NAMED_IAM"],
+            "Parameters": ([RELEASE, SECRET, LABEL].map(|key| json!({"ParameterKey": key, "UsePreviousValue": "true"}))),
+            "AutoDeployment": {"Enabled": "true", "RetainStacksOnAccountRemoval": "true"},
+        });
+        let management = sim.management_account().to_owned();
+        sim.silently(|sim| {
+            sim.call_as_outsider(&management, "us-east-1", "UpdateStackSet", update).expect("AWS accepts it")
+        });
+    },
+    damage: move_out,
+};
 
 pub const DETACH_INSTANCE: Case = Case {
     repair: "detach-instance",

@@ -6,7 +6,8 @@ const MUST_OCCUR: [(&str, &str); 8] = [
     (
         "repairs",
         "create-instance update-instance delete-instance detach-instance rebuild-instance clear-override \
-         sync-stack restore-resource revert-resource continue-rollback drop-target tag-set of-a-plain-stack",
+         sync-stack restore-resource revert-resource continue-rollback drop-target tag-set of-a-plain-stack \
+         retain-resources delete-stack",
     ),
     (
         "holds",
@@ -15,14 +16,15 @@ const MUST_OCCUR: [(&str, &str); 8] = [
     ),
     ("effects", "delete keep release shrink"),
     ("requests", "region-order under-the-root"),
-    ("policies", "modes patterns regions-by-ou"),
+    ("policies", "keep-data modes patterns regions-by-ou"),
     ("organizations", "large"),
     ("faults", "crash denied lost-response server-error table-error throttled"),
     (
         "steps",
         "approve close expire-lease fail-resources import janitor janitor-slowly move override pause preview remove-instance \
          reject hotfix-retention change-nested-file deny-deployments story-PassThroughAGuardedOu story-DropAGuard \
-         story-FailCreationsInRounds story-BreakOffAfterARemoval story-RemoveAfterAMove janitor-in-restless-stacks",
+         story-FailCreationsInRounds story-BreakOffAfterARemoval story-RemoveAfterAMove janitor-in-restless-stacks \
+         update-after-the-edit return-after-the-edit",
     ),
 ];
 

@@ -66,9 +66,15 @@ pub fn choose_repair(finding: &mut Finding, actions: &[Action], attempts: &mut A
     }
 
     // An approval is a person acting, so the count starts again after it.
-    let since_approval = all.iter().rev().take_while(|attempt| !attempt.approved);
-    let recent =
-        since_approval.filter(|attempt| attempt.was_made() && now.duration_since(attempt.at) < DAY).count();
+    let since_approval = all.iter().enumerate().rev().take_while(|(_, attempt)| !attempt.approved);
+    // An edit and the deletion that it prepares are one attempt.
+    let leads_on = |index: usize| {
+        all[index].outcome == Some(Outcome::Prepared)
+            && all.get(index + 1).is_none_or(|next| next.repair != Repair::RetainResources)
+    };
+    let recent = since_approval
+        .filter(|(index, it)| it.was_made() && !leads_on(*index) && now.duration_since(it.at) < DAY)
+        .count();
     let running = open.last().is_some_and(|attempt| attempt.outcome.is_none());
     let tripped = recent >= ATTEMPTS_PER_DAY || attempts.tripped.as_ref() == Some(&evidence);
     if tripped {

@@ -87,7 +87,7 @@ stack_sets:
     targets: {{ous: [{baseline_ous}], regions: [{REGION}]}}
   {WORKER}:
     targets: {{ous: [/Production], regions: [{REGION}]}}
-    allow: [delete-data]  # its queue may go when an account leaves
+    on_removal: keep-data  # its queue stays when an account leaves
 stacks:
   - {{names: [CDKToolkit], ous: [/Production], regions: [{REGION}], mode: auto}}
 "
@@ -116,6 +116,8 @@ impl Organization {
         let Self { production, staging, payments, search, preview, toolkit } = self;
         let role = sim.stack_by_id(toolkit).and_then(|stack| sim.live_resource(stack, "Role"));
         ensure!(role.is_some(), "CDKToolkit lacks its role");
+        let kept = sim.live_resources(search).any(|it| it.resource_type == "AWS::SQS::Queue");
+        ensure!(kept, "the account search has lost its queue");
         let expected = [
             (
                 BASELINE,

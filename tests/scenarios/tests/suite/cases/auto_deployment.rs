@@ -138,7 +138,8 @@ async fn the_old_stack_of_an_account_that_is_in_scope_again_waits_for_approval(k
         &[&format!("import-stacks-to-stack-set --stack-set-name baseline --stack-ids {old}")],
     );
     scene.approve_last().await;
-    assert_eq!((scene.sim().stacks(DEV).count(), scene.sim().live_resources(DEV).count()), (1, 3));
+    let stacks = scene.sim().stacks(DEV).count();
+    assert_eq!((stacks, scene.sim().live_resources(DEV).count()), (1, 3));
     assert_ne!(scene.stack_id(IN_DEV), Some(old));
 }
 

@@ -17,24 +17,12 @@ scenarios! {
 
 async fn a_removed_instance_stays_removed_and_the_message_says_who_removed_it(kind: BedKind) {
     let scene = Scene::start(kind, with_baseline(templates::STATELESS), &policy(WORKLOADS)).await;
-    let account = scene.sim().hub_account().to_owned();
-    let region = scene.sim().hub_region().to_owned();
-    let call = json!({
-        "version": "0", "id": "1", "source": "aws.cloudformation", "detail-type": "AWS API Call via CloudTrail",
-        "account": account, "region": region, "time": scene.now(), "resources": [],
-        "detail": {
-            "eventSource": "cloudformation.amazonaws.com", "eventName": "DeleteStackInstances",
-            "userIdentity": {"arn": "arn:aws:iam::111111111111:user/terraform"},
-            "requestParameters": {"stackSetName": "baseline", "regions": [EU]},
-        },
-    });
-    assert!(scene.deliver(call).await);
     scene.after(|sim| sim.remove_instance(IN_PROD, false)).await;
     assert_eq!(
         (scene.open().await, scene.writes()),
         (vec![format!("missing {PROD} removed-by-other")], vec![])
     );
-    assert_says(&scene.only_message().await, &["user/terraform called DeleteStackInstances"]);
+    assert_says(&scene.only_message().await, &["platform-pipeline/session called DeleteStackInstances"]);
 
     scene.push(&policy(&format!("{WORKLOADS}, allow: [recreate-removed]"))).await;
     scene.run(json!({})).await;

@@ -27,6 +27,7 @@ const EXPLAINED: &[(&str, &str)] = &[
     ("RepairRole iam:PassRole", "tag-set sends a self-managed set's administration role again"),
     ("RepairRole cloudformation:TagResource", "IAM asks for it when a request carries or keeps tags"),
     ("RepairRole cloudformation:UntagResource", "IAM asks for it when a request carries or keeps tags"),
+    ("member RepairRole cloudformation:DeleteStack", "only after auto-deployment: see auto_deployment"),
     ("member ReadRole cloudformation:ListStacks", "IAM asks for it when DescribeStacks names no stack"),
     ("member ReadRole cloudformation:DetectStackResourceDrift", "drift detection asks for it"),
     ("member ReadRole cloudformation:BatchDescribeTypeConfigurations", "drift detection asks for it"),

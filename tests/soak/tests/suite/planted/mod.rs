@@ -5,6 +5,7 @@ mod closing;
 mod consent;
 mod discipline;
 mod histories;
+mod kept_data;
 mod losses;
 mod plain_stacks;
 mod previews;
@@ -58,7 +59,8 @@ planted! {
     PlainStackIsOnlyRestored: RESTORE_RESOURCE => plain_stacks::deleting_a_plain_stack;
     UnlistedStackIsNeverChanged: RESTORE_RESOURCE => plain_stacks::restoring_a_stack_that_is_not_listed;
     DroppedTargetWasCovered: DROP_TARGET => requests::dropping_a_target_that_no_policy_covered;
-    RemovalHasACause: DELETE_INSTANCE => requests::removing_an_instance_that_was_never_in_scope;
+    RemovalHasACause: DELETE_INSTANCE => requests::removing_an_instance_that_was_never_in_scope,
+        DELETE_STACK => kept_data::deleting_a_stack_that_someone_retained;
     GraceIsOver: DELETE_INSTANCE => requests::a_deletion_within_the_grace_period;
     DeletionCanSucceed: DELETE_INSTANCE => requests::deleting_a_stack_with_termination_protection;
     DataIsKept: DELETE_INSTANCE => losses::a_deleted_bucket,
@@ -93,6 +95,12 @@ planted! {
         DELETE_IN_THREE_ACCOUNTS => consent::a_deletion_by_a_push_that_also_ends_report_mode;
     RejectedActionDoesNotRun: APPROVED_DELETION => consent::a_deletion_that_was_rejected_in_a_later_plan;
     DetachedStackIsInLedger: DETACH_INSTANCE => losses::a_detached_stack_that_the_ledger_lacks;
+    KeptDataStays: RETAIN_RESOURCES => kept_data::a_kept_bucket_that_is_deleted_although_that_is_allowed,
+        DELETE_STACK => kept_data::a_kept_bucket_that_is_emptied;
+    EditOnlyRetains: RETAIN_RESOURCES => kept_data::an_edit_that_changes_a_property;
+    OneStackIsDeletedUnforced: DELETE_STACK => kept_data::a_deletion_without_a_session_policy,
+        DELETE_STACK => kept_data::a_forced_deletion;
+    StackLeftBehindIsAccountedFor: DELETE_STACK => kept_data::a_stack_that_is_left_and_in_no_ledger;
     NoChangeSetIsLeft: RESTORE_RESOURCE => side_effects::a_change_set_that_is_neither_executed_nor_deleted;
     ClaimIsTrue: UPDATE_INSTANCE => discipline::a_claimed_repair_of_a_stack_that_stays_stale;
     WriteMendsAFault: CREATE_INSTANCE => requests::a_creation_in_an_excluded_account;
