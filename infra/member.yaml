@@ -213,6 +213,14 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
                   - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:changeSet/stackmend-*
+              # Each request narrows this to one stack, with a session policy. `stackmend doctor` looks for the Sid.
+              - !If
+                - DeletesStacks
+                - Sid: DeleteMemberStacks
+                  Effect: Allow
+                  Action: cloudformation:DeleteStack
+                  Resource: arn:*:cloudformation:*:*:stack/StackSet-*
+                - !Ref AWS::NoValue
               # A change set can also create a stack. One that does not exist yet has no id, so /*-* leaves it out.
               - !If
                 - HasPlainStacks
@@ -253,10 +261,10 @@ Resources:
                 Effect: Deny
                 Action: cloudformation:*
                 Resource:
-                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/StackSet-AWSControlTower*
-                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/StackSet-CustomControlTower-*
-                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/AWSControlTower*
-                  - !Sub arn:${AWS::Partition}:cloudformation:*:*:stack/CustomControlTower-*
+                  - arn:*:cloudformation:*:*:stack/StackSet-AWSControlTower*
+                  - arn:*:cloudformation:*:*:stack/StackSet-CustomControlTower-*
+                  - arn:*:cloudformation:*:*:stack/AWSControlTower*
+                  - arn:*:cloudformation:*:*:stack/CustomControlTower-*
               # A member stack may hold any type, so only RepairBoundary can narrow this.
               - Sid: ResourcesOnlyThroughCloudFormation
                 Effect: Allow
@@ -267,7 +275,7 @@ Resources:
 
   # A role's inline policies share 10,240 characters. A managed policy has 6,144 of its own, which hold the list once.
 
-  DeletionOfMemberStacks:
+  NeverDeleteStackmend:
     Type: AWS::IAM::ManagedPolicy
     Condition: DeletesStacks
     Properties:
@@ -275,12 +283,7 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          # Each request narrows this to one stack, with a session policy.
-          - Effect: Allow
-            Action: cloudformation:DeleteStack
-            Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/StackSet-*
-          - Sid: NeverDeleteStackmend
-            Effect: Deny
+          - Effect: Deny
             Action: cloudformation:DeleteStack
             Resource:
               - !Ref AWS::StackId

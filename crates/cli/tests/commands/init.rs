@@ -176,3 +176,24 @@ fn an_order_is_found_behind_many_later_operations() {
     workstation.text("init");
     assert_has(&workstation.read("stackmend.yaml"), &["[us-east-1, ap-south-1, eu-west-1]"]);
 }
+
+#[test]
+fn keeping_data_is_proposed_unless_auto_deployment_would_delete_it_first() {
+    let mut org = healthy();
+    org.sim.add_set(SetSpec::service_managed("archive", templates::ARCHIVE));
+    org.sim.add_set(SetSpec::service_managed("hasty", templates::ARCHIVE).auto_deploy());
+    for set in ["archive", "hasty"] {
+        org.sim.deploy(set, &[&org.workloads], &[IRELAND]);
+    }
+    let workstation = Workstation::new(org.sim);
+    workstation.json("init");
+    let policy = workstation.read("stackmend.yaml");
+    assert_eq!(policy.matches("\n    on_removal: keep-data").count(), 1, "{policy}");
+    let loss = "Auto-deployment deletes the stack of hasty";
+    assert_has(&workstation.json("policy check")["warnings"].to_string(), &[loss]);
+    assert_has(&workstation.json("plan")["notices"].to_string(), &[loss]);
+    workstation.write("stackmend.yaml", "version: 1\nstack_sets: {hasty: {on_removal: keep-data}}");
+    let refused = workstation.run("policy check");
+    assert_eq!(refused.code, 1);
+    assert_has(&refused.stdout, &[loss, "RetainStacksOnAccountRemoval=true"]);
+}

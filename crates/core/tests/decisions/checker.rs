@@ -101,6 +101,23 @@ fn sound_requests_pass() {
     }
 }
 
+#[test]
+fn no_allowance_and_no_approval_deletes_a_stack_that_does_not_retain_what_is_to_be_kept() {
+    let retaining = "Resources: {Store: {Type: 'AWS::S3::Bucket', DeletionPolicy: Retain}}";
+    for by_policy in [true, false] {
+        let mut case = Case::with(|case| _ = case.world.allow(Allowance::DeleteData));
+        case.finding = case.world.deploy(retaining).finding();
+        case.world.rules.on_removal = by_policy.then_some(OnRemoval::KeepData);
+        (case.finding.keeps_data, case.finding.approver) = (!by_policy, Some("sam".into()));
+        assert_eq!(case.check(), Ok(()));
+        case.world.deploy(&retaining.replace("Retain", "Snapshot"));
+        assert_eq!(
+            case.check().unwrap_err().0,
+            "the stack's template does not retain all that is to be kept"
+        );
+    }
+}
+
 const NO_CAUSE: &str = "the removal has no recorded cause";
 
 const REFUSED: &[(&str, Mistake)] = &[

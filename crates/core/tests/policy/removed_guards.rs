@@ -84,6 +84,8 @@ fn each_guard_that_goes_is_listed_and_the_way_back_takes_none_away() {
             "disposable gains AWS::Logs::*",
         ),
         (set("on_removal: retain"), set(""), "on_removal becomes delete"),
+        (set("on_removal: keep-data"), set("on_removal: delete"), "on_removal becomes delete"),
+        (set("on_removal: retain"), set("on_removal: keep-data"), "on_removal becomes keep-data"),
         (set("depends_on: [network]"), set(""), "depends_on no longer has network"),
         (
             set("mode: auto"),

@@ -47,9 +47,7 @@ fn granted_to(template: &Template, id: &str) -> BTreeSet<String> {
     let attached = each("ManagedPolicyArns")
         .filter_map(|arn| arn["Ref"].as_str())
         .flat_map(|policy| granted_to(template, policy));
-    let resources = template.0["Resources"].as_object().into_iter().flatten();
-    let naming_it = resources.filter(|(_, it)| it["Properties"]["Roles"][0]["Ref"] == id);
-    inline.chain(attached).chain(naming_it.flat_map(|(policy, _)| granted_to(template, policy))).collect()
+    inline.chain(attached).collect()
 }
 
 pub static GRANTS: LazyLock<Grants> = LazyLock::new(|| {

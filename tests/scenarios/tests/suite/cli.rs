@@ -61,6 +61,36 @@ fn a_push_asks_first_and_never_overwrites_what_it_has_not_seen() {
 }
 
 #[test]
+fn an_approver_keeps_the_data_and_an_operator_forgets_it() {
+    BedKind::Deployed.run(async {
+        let (sim, _) = two_ous("Resources: {Store: {Type: 'AWS::S3::Bucket', Properties: {BucketName: !Sub 'store-${AWS::AccountId}-${AWS::Region}'}}}", &[IRELAND]);
+        let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
+        let operator = Operator::new(&bed).await;
+        for ous in ["/Workloads, /Sandbox", "/Workloads"] {
+            operator.write("stackmend.yaml", &BASELINE_ON_AUTO.replace("/Workloads", ous));
+            operator.run("policy push --yes", 0);
+            bed.settle().await;
+        }
+        operator.write("kept.yaml", &format!("{BASELINE_ON_AUTO}    on_removal: keep-data\n"));
+        bed.sim().remove_role(PAYMENTS, stackmend_sim::MemberRole::Repair);
+        assert!(operator.json("policy check kept.yaml")["warnings"].to_string().contains("MemberRepairRole"));
+        let plan = operator.json("status")["plans"][0]["id"].as_str().unwrap().to_owned();
+        operator.run(&format!("approve {plan} --keep-data --yes"), 0);
+        let store = format!("store-{SEARCH}-{IRELAND}");
+        let kept = &operator.json("status")["retained"][0];
+        assert_eq!((&kept["physical_id"], &kept["goes_on_costing"]), (&json!(store), &json!(true)));
+        assert!(operator.run("protect-list --output json", 0).0.contains(&store));
+
+        operator.is_refused(&format!("forget {store} mistyped --yes"), "nothing was forgotten");
+        operator.is_refused(&format!("forget {store}"), "Pass --yes");
+        operator.run(&format!("forget {store} --reason archived --yes"), 0);
+        assert_eq!(operator.json("status")["retained"], json!([]));
+        assert!(operator.run("history --since 1d", 0).0.contains("archived"));
+        assert_eq!(bed.sim().live_resources(SEARCH).count(), 1);
+    });
+}
+
+#[test]
 fn an_ou_dropped_in_terraform_is_cleaned_up_and_a_doubtful_state_removes_nothing() {
     BedKind::Deployed.run(async {
         let (sim, ous) = two_ous(templates::STATELESS, &[IRELAND]);

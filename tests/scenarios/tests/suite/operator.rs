@@ -34,7 +34,7 @@ fn person_for(arguments: &str) -> Person {
     let is_among = |verbs: &[&str]| verbs.iter().any(|verb| arguments.starts_with(verb));
     if arguments.starts_with("approve") && arguments.contains("--dry-run") {
         Person::Viewer
-    } else if is_among(&["policy push", "policy rollback", "run", "pause", "resume", "redrive"]) {
+    } else if is_among(&["policy push", "policy rollback", "run", "pause", "resume", "forget", "redrive"]) {
         Person::Operator
     } else if is_among(&["approve", "reject"]) {
         Person::Approver

@@ -158,10 +158,11 @@ fn the_repair_role_deletes_stacks_only_if_asked_to_and_never_its_own() {
         let stack = sim.stack((&set, PAYMENTS, VIRGINIA)).unwrap();
         let member = resources(stack);
         let mut statements = member
-            .get("DeletionOfMemberStacks")
+            .get("NeverDeleteStackmend")
             .into_iter()
             .flat_map(|it| it["PolicyDocument"]["Statement"].as_array().unwrap());
         let denial = statements.find(|it| it["Effect"] == "Deny").map(|it| it["Resource"][0].clone());
+        assert_eq!(member["RepairRole"]["Policies"][0].to_string().contains("DeleteMemberStacks"), is_asked);
         assert_eq!(denial, is_asked.then(|| json!(stack.id)));
         assert_eq!(
             json!(member.values().collect::<Vec<_>>()).to_string().contains("cloudformation:DeleteStack"),
@@ -187,8 +188,12 @@ fn the_longest_lists_of_stacks_fit_iams_limits() {
     let imported = longest("ImportedStacks", "arn:*:cloudformation:*:*:stack/a", 124);
     let mut sim = empty_organization();
     sim.add_account_with_id(ROOT, "payments", PAYMENTS);
-    let parameters =
-        [("MemberRepairRole", "true"), ("MemberPlainStacks", &plain), ("MemberImportedStacks", &imported)];
+    let parameters = [
+        ("MemberRepairRole", "true"),
+        ("MemberDeleteStacks", "true"),
+        ("MemberPlainStacks", &plain),
+        ("MemberImportedStacks", &imported),
+    ];
     let hub = deploy_hub(&mut sim, "aws", IRELAND, &parameters);
     let set = roll_out(&mut sim, &hub["Members"]);
 

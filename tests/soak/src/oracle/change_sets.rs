@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use stackmend_sim::{Call, Change, Outcome};
 
-use super::{Oracle, Rule, Verb, Write};
+use super::{Oracle, Rule, Write};
 use crate::{templates::DENIAL, world::AccountRegion};
 
 /// A stack's update ends within this time.

@@ -55,25 +55,23 @@ impl Deployment<'_> {
         }
     }
 
-    /// The retained data that the delete handler of another resource may empty.
-    pub(super) fn emptied_by_handlers(
+    /// Those of the `staying` data that the delete handler of one of the `deleted` resources may empty.
+    pub(super) fn emptied_by_handlers<'r>(
         self,
         at: &AccountRegion,
-        effects: &[ResourceEffect],
-    ) -> Vec<ResourceEffect> {
-        let retained = Vec::from_iter(
-            effects.iter().filter(|it| it.effect == Effect::Keep && it.class() == TypeClass::Data),
-        );
-        let handlers =
-            effects.iter().filter(|it| it.effect.is_loss() && has_foreign_handler(&it.resource.type_name));
-        if retained.is_empty() || handlers.clone().next().is_none() {
+        existing: &[Resource],
+        deleted: impl Iterator<Item = &'r Resource>,
+        mut staying: Vec<&'r Resource>,
+    ) -> Vec<&'r Resource> {
+        let handlers = Vec::from_iter(deleted.filter(|it| has_foreign_handler(&it.type_name)));
+        if staying.is_empty() || handlers.is_empty() {
             return Vec::new();
         }
-        let mut links = Links::of(at, self, effects.iter().map(|it| &it.resource));
+        let mut links = Links::of(at, self, existing.iter());
         let reached =
-            BTreeSet::from_iter(handlers.flat_map(|it| within_reach_of_handler(&mut links, &it.resource)));
-        let emptied = retained.into_iter().filter(|it| reached.contains(it.resource.logical_id.as_str()));
-        emptied.map(|it| ResourceEffect { effect: Effect::Shrink, kept: None, ..it.clone() }).collect()
+            BTreeSet::from_iter(handlers.iter().flat_map(|it| within_reach_of_handler(&mut links, it)));
+        staying.retain(|it| reached.contains(it.logical_id.as_str()));
+        staying
     }
 }
 

@@ -128,7 +128,14 @@ pub fn effects_of_deletion(
         it.kept =
             Some(Box::new(afterwards::of(at, before, &it.resource))).filter(|it| **it != Kept::default());
     }
-    sorted(before.emptied_by_handlers(at, &effects).into_iter().chain(effects))
+    let deleted = effects.iter().filter(|it| it.effect.is_loss()).map(|it| &it.resource);
+    let retained = effects.iter().filter(|it| it.effect == Effect::Keep && it.class() == TypeClass::Data);
+    let emptied =
+        before.emptied_by_handlers(at, existing, deleted, retained.map(|it| &it.resource).collect());
+    let emptied = effects.iter().filter(|it| emptied.contains(&&it.resource));
+    let shrunk =
+        Vec::from_iter(emptied.map(|it| ResourceEffect { effect: Effect::Shrink, kept: None, ..it.clone() }));
+    sorted(shrunk.into_iter().chain(effects))
 }
 
 impl Template {

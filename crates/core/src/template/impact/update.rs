@@ -110,7 +110,17 @@ pub fn effects_of_update_with_tags(
             add(resource, if deletes { Effect::Shrink } else { Effect::Create });
         }
     }
-    classed(at, before, sorted(effects.into_iter()))
+    let deleted = effects.iter().filter(|it| matches!(it.effect, Effect::Delete | Effect::Replace));
+    let is_lost =
+        |resource: &Resource| effects.iter().any(|it| it.resource == *resource && it.effect.is_loss());
+    let data = existing.iter().filter(|it| class_of(&it.type_name) == TypeClass::Data && !is_lost(it));
+    let emptied = before.emptied_by_handlers(at, existing, deleted.map(|it| &it.resource), data.collect());
+    let emptied =
+        Vec::from_iter(emptied.into_iter().map(|it| ResourceEffect::new(it.clone(), Effect::Unknown)));
+    effects.retain(|it| {
+        it.effect != Effect::Update || emptied.iter().all(|other| other.resource != it.resource)
+    });
+    classed(at, before, sorted(effects.into_iter().chain(emptied)))
 }
 
 pub(super) fn attributes(evaluator: &mut Evaluator, body: &Node) -> Value {

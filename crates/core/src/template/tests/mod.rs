@@ -2,6 +2,7 @@ mod bounds;
 mod deleters;
 mod existence;
 mod hidden_values;
+mod kept;
 mod knowledge;
 mod names;
 mod numbers;
