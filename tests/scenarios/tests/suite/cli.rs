@@ -63,7 +63,7 @@ fn a_push_asks_first_and_never_overwrites_what_it_has_not_seen() {
 #[test]
 fn an_approver_keeps_the_data_and_an_operator_forgets_it() {
     BedKind::Deployed.run(async {
-        let (sim, _) = two_ous("Resources: {Store: {Type: 'AWS::S3::Bucket', Properties: {BucketName: !Sub 'store-${AWS::AccountId}-${AWS::Region}'}}}", &[IRELAND]);
+        let (sim, _) = two_ous("Resources: {Store: {Type: 'AWS::S3::Bucket', Properties: {BucketName: !Sub 'store-${AWS::AccountId}-${AWS::Region}'}}}", &[IRELAND, VIRGINIA]);
         let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
         let operator = Operator::new(&bed).await;
         for ous in ["/Workloads, /Sandbox", "/Workloads"] {
@@ -84,9 +84,11 @@ fn an_approver_keeps_the_data_and_an_operator_forgets_it() {
         operator.is_refused(&format!("forget {store} mistyped --yes"), "nothing was forgotten");
         operator.is_refused(&format!("forget {store}"), "Pass --yes");
         operator.run(&format!("forget {store} --reason archived --yes"), 0);
+        assert_eq!(operator.json("status")["retained"][0]["region"], VIRGINIA);
+        operator.run("forget --account search --yes", 0);
         assert_eq!(operator.json("status")["retained"], json!([]));
         assert!(operator.run("history --since 1d", 0).0.contains("archived"));
-        assert_eq!(bed.sim().live_resources(SEARCH).count(), 1);
+        assert_eq!(bed.sim().live_resources(SEARCH).count(), 2);
     });
 }
 

@@ -325,12 +325,13 @@ impl<'a> Write<'a> {
             .collect()
     }
 
-    /// Whether it deleted the instance at `place` in order to create it again.
+    /// Whether it deleted the instance at `place` in order to create it again. An account that returns after the
+    /// last read of it does not turn a removal into that.
     pub fn rebuilds(&self, place: &AccountRegion) -> bool {
         let is_wanted = |s: &Situation| s.is_in_scope(place) && !s.faults_at(place).contains("inoperable");
         matches!(self.verb, Verb::Delete | Verb::Detach)
             && self.places.contains(place)
-            && self.ever(is_wanted)
+            && self.situations.first().is_some_and(is_wanted)
     }
 }
 
