@@ -241,6 +241,7 @@ impl Trial {
         self.bed.disarm();
         self.bed.set_event_faults(EventFaults::default());
         self.bed.sim().clear_faults();
+        self.bed.sim().cancel_after_calls();
         self.settle().await;
         self.resume().await;
     }

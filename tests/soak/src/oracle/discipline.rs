@@ -16,8 +16,10 @@ const JITTER_SECONDS: f64 = 0.1;
 impl<'a> Oracle<'a> {
     pub(super) fn check_once(&mut self, write: &Write<'a>) {
         let is_change_set = write.verb.is_change_set();
-        let is_repeat =
-            !is_change_set && self.writes.iter().any(|w| w.index < write.index && w.id == write.id);
+        // The token of a call on a stack is that stack's alone.
+        let shares_ids = |other: &Write| write.verb != Verb::DeleteStack || other.places == write.places;
+        let is_repeat = !is_change_set
+            && self.writes.iter().any(|w| w.index < write.index && w.id == write.id && shares_ids(w));
         self.require(Rule::OperationIdIsNew, !is_repeat, || format!("{write} uses an operation id again"));
         self.require(Rule::SetIsIdle, write.ever(|s| !s.set.is_busy), || {
             format!("{write} went to a busy set")

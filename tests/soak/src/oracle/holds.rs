@@ -111,7 +111,7 @@ impl<'o, 'a> Held<'o, 'a> {
                 effect.change == Change::StackDetached && place_of_effect(effect).as_ref() == Some(place)
             }),
             "name-in-ledger" => {
-                kind == "missing"
+                (kind == "missing" || kind == "failed" && now.stack(place).is_none())
                     && self.oracle.evidence.effects.iter().any(|effect| {
                         matches!(effect.change, Change::ResourceRetained(_) | Change::StackDetached)
                             && effect.subject.account.as_ref() == Some(&place.0)
@@ -373,6 +373,8 @@ impl<'o, 'a> Held<'o, 'a> {
         crate::REGIONS
             .iter()
             .any(|region| !self.now.faults_at(&(account.into(), region.to_string())).is_empty())
+            || self.action == "retain-resources"
+                && self.now.set.left_behind.values().any(|(it, _)| it.account == account)
     }
 
     /// An outside edit would be undone, or an update would bring more than the repair: the set's definition to a

@@ -31,7 +31,9 @@ impl Examination<'_> {
         let is_still_targeted =
             view.set.targeted_regions(&ancestry[..shared]).any(|it| *it == self.known.place.region);
         let left_targets = !is_active || stack.ancestry != *ancestry && !is_still_targeted;
-        if (left_targets || present.is_some()) && !by_us.contains(&Some(&Some(stack.id.clone()))) {
+        // An account can leave and return between two reads.
+        let may_be_left_behind = instance.is_some() || view.set.retains_stacks;
+        if (left_targets || may_be_left_behind) && !by_us.contains(&Some(&Some(stack.id.clone()))) {
             record.former_stacks.push(FormerStack {
                 stack,
                 since: view.now,

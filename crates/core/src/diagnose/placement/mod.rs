@@ -25,8 +25,13 @@ impl Examination<'_> {
         let wanted = self.wanted_at(&self.account.ancestry).map(|wanted| wanted && active);
         self.note_former_stack(instance);
         let stack = instance.and_then(|it| it.stack.as_ref());
-        self.known.record.edited.take_if(|it| Some(&*it) != stack);
-        self.known.record.keep_data.take_if(|it| wanted == Some(true) || Some(&it.stack) != stack);
+        // A listing may pass over an instance while an operation runs.
+        let is_certain = instance.is_some() || !self.view.busy;
+        self.known.record.edited.take_if(|it| is_certain && Some(&*it) != stack);
+        self.known
+            .record
+            .keep_data
+            .take_if(|it| wanted == Some(true) || is_certain && Some(&it.stack) != stack);
         self.known.record.removal.take_if(|removal| {
             self.known.view.now.duration_since(removal.at) > Removal::KEPT_FOR
                 || instance.is_some_and(|instance| instance.stack != removal.stack)
