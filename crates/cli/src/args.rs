@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     hub::HubArgs,
-    verbs::{approve, doctor, explain, forget, history, init, pause, plan, policy, protect, run},
+    verbs::{approve, doctor, explain, forget, history, init, pause, plan, policy, preview, protect, run},
     view::output::Format,
 };
 
@@ -16,6 +16,7 @@ fn examples(lines: &[&str]) -> String {
 #[derive(Parser)]
 #[command(name = "stackmend", version, after_help = examples(&[
     "stackmend plan --region eu-west-1    # needs only read access, and nothing deployed",
+    "stackmend preview baseline --template next.yaml",
     "stackmend init                       # writes stackmend.yaml from what exists",
     "stackmend plan -f stackmend.yaml",
     "stackmend policy push",
@@ -25,7 +26,7 @@ pub struct Cli {
     pub verb: Verb,
     #[command(flatten)]
     pub hub: HubArgs,
-    /// How the result is shown. Markdown is for `policy diff`
+    /// How the result is shown. Markdown is for `preview` and `policy diff`
     #[arg(long, global = true, default_value = "text", ignore_case = true, help_heading = "Global options")]
     pub output: Format,
 }
@@ -42,6 +43,13 @@ pub enum Verb {
         "stackmend plan --move payments search --to /Sandbox",
     ]))]
     Plan(plan::Args),
+    /// Show what a change to a set would do to each instance. Only reads, and needs nothing deployed
+    #[command(after_help = examples(&[
+        "stackmend preview baseline --template next.yaml",
+        "stackmend preview baseline --parameter Retention=30 --ou /Workloads/Prod",
+        "terraform show -json plan.out | stackmend preview --terraform - --output markdown --detailed-exitcode",
+    ]))]
+    Preview(preview::Args),
     /// Show why an instance should or should not exist, its parameters and its history
     #[command(after_help = examples(&["stackmend explain baseline 222222222222", "stackmend explain --stack CDKToolkit 222222222222"]))]
     Explain(explain::Args),

@@ -20,10 +20,10 @@ pub const POINT_ELSEWHERE: &str = "Pass the right --region or --profile";
 pub struct FilterArgs {
     /// Only this StackSet. Each filter can be repeated
     #[arg(long = "set", value_name = "NAME", value_delimiter = ',')]
-    sets: Vec<SetName>,
+    pub sets: Vec<SetName>,
     /// Only plain stacks of this name, with * for any text. No StackSet is read unless --set is given too
     #[arg(long = "stack", value_name = "PATTERN", value_delimiter = ',')]
-    stacks: Vec<NamePattern>,
+    pub stacks: Vec<NamePattern>,
     /// Only this account, by id or name
     #[arg(long = "account", value_name = "ACCOUNT")]
     accounts: Vec<AccountArg>,

@@ -22,7 +22,7 @@ use clap::{CommandFactory, Parser};
 use crate::{
     args::{Cli, PolicyVerb, Verb},
     verbs::{approve, doctor, explain, forget, history, init, pause, plan, protect, redrive, run, status},
-    view::output::{self, Format, Output},
+    view::output::{self, Format},
 };
 
 #[tokio::main(flavor = "current_thread")]
@@ -44,24 +44,19 @@ async fn main() -> ExitCode {
 async fn dispatch(Cli { verb, hub, output }: Cli) -> Result<ExitCode> {
     let hub = &hub;
     ensure!(
-        output != Format::Markdown || matches!(verb, Verb::Policy(PolicyVerb::Diff(_))),
-        "--output markdown is for `stackmend policy diff` only"
+        output != Format::Markdown || matches!(verb, Verb::Preview(_) | Verb::Policy(PolicyVerb::Diff(_))),
+        "--output markdown is for `stackmend preview` and `stackmend policy diff` only"
     );
     match verb {
         Verb::Plan(args) => match args.to.clone() {
             Some(to) => output.show(&plan::what_if::run(hub, args, to).await?),
             None => output.show(&plan::run(hub, args).await?),
         },
+        Verb::Preview(args) => output.show(&verbs::preview::run(hub, args).await?),
         Verb::Explain(args) => output.show(&explain::run(hub, args).await?),
         Verb::Init(args) => output.show(&init::run(hub, args).await?),
         Verb::Policy(PolicyVerb::Check(args)) => output.show(&verbs::policy::check::run(hub, args).await?),
-        Verb::Policy(PolicyVerb::Diff(args)) => {
-            let diff = verbs::policy::diff::run(hub, args).await?;
-            match output {
-                Format::Markdown => output::print(&diff.markdown()).map(|_| diff.exit_code().into()),
-                Format::Text | Format::Json => output.show(&diff),
-            }
-        }
+        Verb::Policy(PolicyVerb::Diff(args)) => output.show(&verbs::policy::diff::run(hub, args).await?),
         Verb::Policy(PolicyVerb::Rollback(args)) => {
             output.show(&verbs::policy::rollback::run(hub, args).await?)
         }

@@ -2,7 +2,7 @@
 //! synchronous and free of I/O.
 //!
 //! The folders follow the loop, and each imports only from those before it: `model`, `text`, `template`,
-//! `policy`, `events`, `finding`, `facts`, `guards`, `diagnose`, `round`, `repair`, `report`.
+//! `policy`, `events`, `finding`, `facts`, `guards`, `diagnose`, `round`, `repair`, `report`, `preview`.
 //!
 //! This crate is internal to stackmend. Its API can change in any release.
 
@@ -15,6 +15,7 @@ pub mod finding;
 pub mod guards;
 pub mod model;
 pub mod policy;
+pub mod preview;
 #[warn(clippy::wildcard_enum_match_arm)]
 pub mod repair;
 pub mod report;

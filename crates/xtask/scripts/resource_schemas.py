@@ -18,6 +18,7 @@ HEADER = """\
 #   update      its other properties, which change in place
 #   name        the properties that together are unique: what it belongs to, and last its own name
 #   single      an account has one in each region
+#   delete-first a replacement deletes the old resource before it creates the new one
 #   stable      the attributes, and Ref, that an update in place leaves as they are
 #   tags        the property that holds its tags, where that is not Tags
 #   write-only  the service need not return these
@@ -41,6 +42,7 @@ class Schema:
         self.may_replace = set(paths(document.get("conditionalCreateOnlyProperties", [])))
         self.tags = paths([document.get("tagging", {}).get("tagProperty", "Tags")])[0].split("/")[0]
         self.write_only = paths(document.get("writeOnlyProperties", []))
+        self.is_deleted_first = document.get("replacementStrategy") == "delete_then_create"
         transforms = document.get("propertyTransform", {})
         self.any_case = paths([path for path, rule in transforms.items() if FOLDS_CASE.match(rule)])
         if "handlers" not in document:
@@ -101,6 +103,8 @@ class Schema:
         yield from (f" {fact} {' '.join(words)}" for fact, words in facts.items() if words)
         if self.is_single():
             yield " single"
+        if self.is_deleted_first:
+            yield " delete-first"
 
 
 def read(path: Path) -> Any:

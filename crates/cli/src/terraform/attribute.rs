@@ -16,7 +16,7 @@ const MOST_PARAMETERS: usize = 200;
 
 /// A string or a list of them, kept in one string, since a list of account ids would take four times its JSON.
 /// Terraform writes an attribute that is not set as null, "" or [].
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Texts(Box<str>);
 
 impl Texts {
@@ -113,7 +113,7 @@ impl Overrides {
         self.0.iter().map(|pair| pair.split_once('=').map_or((pair, None), |(key, value)| (key, Some(value))))
     }
 
-    pub fn without_values_of(&self, sensitive: &Sensitive) -> Self {
+    pub fn without_values_of(&self, sensitive: &MarkedKeys) -> Self {
         let pairs = self.iter().map(|(key, value)| pair(key, value.filter(|_| !sensitive.covers(key))));
         Self(Texts(pairs.collect()))
     }
@@ -151,20 +151,24 @@ impl Shapes<'_> for ParameterValue {
     }
 }
 
-/// Terraform marks a whole map as sensitive, or some of its keys.
+/// Terraform marks a whole map as sensitive or as unknown, or some of its keys.
 #[derive(Default)]
-pub struct Sensitive {
-    is_whole: bool,
+pub struct MarkedKeys {
+    pub is_whole: bool,
     keys: Vec<(String, bool)>,
 }
 
-impl Sensitive {
+impl MarkedKeys {
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter().filter(|(_, is_marked)| *is_marked).map(|(key, _)| key.as_str())
+    }
+
     fn covers(&self, key: &str) -> bool {
-        self.is_whole || self.keys.iter().any(|(marked, is_sensitive)| *is_sensitive && marked == key)
+        self.is_whole || self.keys().any(|marked| marked == key)
     }
 }
 
-impl<'de> Shapes<'de> for Sensitive {
+impl<'de> Shapes<'de> for MarkedKeys {
     fn of_bool(is_whole: bool) -> Self {
         Self { is_whole, keys: Vec::new() }
     }
@@ -189,7 +193,7 @@ impl<'de, T: Deserialize<'de> + Default> Shapes<'de> for Block<T> {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Attribute<T>(pub T);
 
 impl<'de, T: Shapes<'de>> Deserialize<'de> for Attribute<T> {

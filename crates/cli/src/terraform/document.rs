@@ -15,7 +15,8 @@ use serde::{
 };
 
 use super::{
-    attribute::{AnyTrue, Attribute, Block, Overrides, Sensitive, Texts},
+    attribute::{Attribute, Block, MarkedKeys, Overrides, Texts},
+    plan::{PlannedChange, ResourceChange},
     state::{DeclaredSet, Deployment, State},
 };
 
@@ -34,28 +35,6 @@ struct Document {
     resource_changes: Found,
     #[serde(default)]
     errored: Attribute<bool>,
-}
-
-#[derive(Deserialize)]
-struct ResourceChange {
-    address: Attribute<Texts>,
-    r#type: Attribute<Texts>,
-    change: Change,
-}
-
-#[derive(Deserialize)]
-struct Change {
-    #[serde(default)]
-    after_unknown: Attribute<Block<Unknown>>,
-}
-
-/// The other attributes of targets are also unknown when they are only left out.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Unknown {
-    deployment_targets: Attribute<AnyTrue>,
-    regions: Attribute<AnyTrue>,
-    parameter_overrides: Attribute<AnyTrue>,
 }
 
 #[derive(Deserialize)]
@@ -86,7 +65,7 @@ struct Resource {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct SensitiveValues {
-    parameter_overrides: Attribute<Sensitive>,
+    parameter_overrides: Attribute<MarkedKeys>,
 }
 
 /// Those of the three resource types together.
@@ -138,12 +117,14 @@ struct Found {
     problem: Option<String>,
     /// The address of a resource whose targets or overrides are known only after the apply.
     undecided: Option<String>,
+    planned: Vec<PlannedChange>,
 }
 
 impl Found {
     fn add(&mut self, other: Self) {
         self.problem = self.problem.take().or(other.problem);
         self.undecided = self.undecided.take().or(other.undecided);
+        self.planned.extend(other.planned);
         for (name, set) in other.sets {
             self.sets.entry(name).or_default().add(set);
         }
@@ -162,15 +143,8 @@ impl From<Module> for Found {
 }
 
 impl From<ResourceChange> for Found {
-    fn from(ResourceChange { address, r#type, change }: ResourceChange) -> Self {
-        let Attribute(Block(unknown)) = change.after_unknown;
-        let is_of_instances = matches!(
-            r#type.0.first(),
-            Some("aws_cloudformation_stack_set_instance" | "aws_cloudformation_stack_instances")
-        );
-        let is_undecided = is_of_instances
-            && (unknown.deployment_targets.0.0 || unknown.regions.0.0 || unknown.parameter_overrides.0.0);
-        Self { undecided: address.0.first().filter(|_| is_undecided).map(String::from), ..Self::default() }
+    fn from(change: ResourceChange) -> Self {
+        Self { undecided: change.undecided(), planned: Vec::from_iter(change.planned()), ..Self::default() }
     }
 }
 
@@ -220,7 +194,7 @@ impl Attributes {
         }
     }
 
-    fn into_deployment(self, has_several_regions: bool, sensitive: &Sensitive) -> DeclaredSet {
+    fn into_deployment(self, has_several_regions: bool, sensitive: &MarkedKeys) -> DeclaredSet {
         let delegated = self.is_delegated();
         let Attribute(Block(targets)) = self.deployment_targets;
         let mut deployment = Deployment {
@@ -280,15 +254,16 @@ pub fn read(input: impl Read, takes_plan: bool) -> Result<State> {
     ensure!(!format_version.0.is_empty(), "it has no format_version, and may be a raw state file. {REMEDY}");
     ensure!(
         takes_plan || planned_values.is_none(),
-        "it is a plan, which may never be applied, so only `stackmend policy diff` takes it. {REMEDY}"
+        "it is a plan, which may never be applied, so only `stackmend policy diff` and `stackmend preview` take it. {REMEDY}"
     );
     ensure!(!errored.0, "Terraform could not finish this plan, so it may lack resources. Plan again");
     let is_plan = planned_values.is_some();
     let root = planned_values.or(values).and_then(|values| values.root_module);
-    let Found { sets, problem, undecided } = root.map(Found::from).unwrap_or_default();
+    let Found { sets, problem, undecided, .. } = root.map(Found::from).unwrap_or_default();
     // A plan leaves out the values that are not known yet.
     let undecided = resource_changes.undecided.or(undecided.filter(|_| is_plan));
-    problem.map_or(Ok(State { sets, undecided }), |problem| bail!(problem))
+    let planned = (is_plan || !resource_changes.planned.is_empty()).then_some(resource_changes.planned);
+    problem.map_or(Ok(State { sets, undecided, planned }), |problem| bail!(problem))
 }
 
 #[cfg(test)]

@@ -4,12 +4,14 @@
 mod attribute;
 mod document;
 mod overrides;
+mod plan;
 mod removal;
 mod section;
 mod state;
 mod targets;
 
 use anyhow::Result;
+pub use plan::{PlannedAction, PlannedChange};
 pub use section::Sectioned;
 use serde_json::{Value, json};
 use stackmend_core::{

@@ -14,6 +14,7 @@ use stackmend_core::model::SetRef;
 use super::{
     attribute::{Overrides, Texts},
     document,
+    plan::PlannedChange,
 };
 
 /// States of tens of thousands of resources stay well under this.
@@ -23,6 +24,8 @@ pub struct State {
     pub sets: BTreeMap<String, DeclaredSet>,
     /// In a plan, the address of a resource whose targets or overrides are known only after the apply.
     pub undecided: Option<String>,
+    /// None unless it is a plan.
+    pub planned: Option<Vec<PlannedChange>>,
 }
 
 #[derive(Default)]
@@ -62,6 +65,12 @@ impl State {
     /// A plan gives the state that its apply would leave.
     pub fn read_state_or_plan(path: &Path) -> Result<Self> {
         Self::read_file(path, true)
+    }
+
+    pub fn read_plan(path: &Path) -> Result<Vec<PlannedChange>> {
+        Self::read_file(path, true)?.planned.with_context(|| {
+            format!("{} is a state, and has no change in it. Run `terraform plan -out next`, and give the output of `terraform show -json next`", path.display())
+        })
     }
 
     fn read_file(path: &Path, takes_plan: bool) -> Result<Self> {

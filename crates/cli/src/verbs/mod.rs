@@ -9,6 +9,7 @@ pub mod init;
 pub mod pause;
 pub mod plan;
 pub mod policy;
+pub mod preview;
 pub mod protect;
 pub mod redrive;
 pub mod run;

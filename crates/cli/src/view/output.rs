@@ -27,6 +27,10 @@ pub enum Format {
 pub trait Output: Serialize {
     fn write(&self, page: &mut Page);
 
+    fn markdown(&self) -> Option<String> {
+        None
+    }
+
     fn exit_code(&self) -> u8 {
         0
     }
@@ -42,6 +46,7 @@ impl Format {
         }
         print(&match self {
             Self::Json => serde_json::to_string_pretty(&Versioned { schema: SCHEMA, value })? + "\n",
+            Self::Markdown if let Some(comment) = value.markdown() => comment,
             Self::Text | Self::Markdown => {
                 let mut page = Page::for_stdout();
                 value.write(&mut page);

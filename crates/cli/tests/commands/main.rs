@@ -10,6 +10,7 @@ mod not_checked;
 mod plain_stacks;
 mod plan;
 mod policy;
+mod preview;
 mod protect_list;
 mod stand_in;
 mod usage;

@@ -231,7 +231,7 @@ fn parse_value<T, E: Display>(
     parse(&text).map_err(|problem| BadInput::new(key, problem))
 }
 
-pub(super) fn suggestion(typed: &str, known: &[impl AsRef<str>]) -> String {
+pub(crate) fn suggestion(typed: &str, known: &[impl AsRef<str>]) -> String {
     let likeness = |name: &str| strsim::jaro_winkler(&typed.to_lowercase(), &name.to_lowercase());
     let best = known.iter().map(AsRef::as_ref).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     best.filter(|name| likeness(name) > 0.8).map_or(String::new(), |name| format!(" Did you mean {name:?}?"))

@@ -184,12 +184,7 @@ impl InstanceView<'_> {
             self.record.coverage.as_ref().map_or(&self.account.ancestry, |coverage| &coverage.ancestry);
         let overrides = self.view.rules.overrides(&self.place.account, ancestry, &self.place.region);
         let (template, values) = (&*self.view.template()?, &self.view.effective_values(&overrides)?);
-        let mut resources = template.resources_in(self.place, values);
-        let names = template.fixed_names(values, &self.place.account, &self.place.region);
-        for resource in &mut resources {
-            resource.physical_id =
-                names.iter().find(|it| it.logical_id == resource.logical_id).map(|it| it.name.clone());
-        }
+        let resources = template.named_resources_in(self.place, values);
         let mut effects = effects_of_deletion(self.place, Deployment { template, values }, &resources);
         if keeps_data {
             self.view.keep_data(self.place, Deployment { template, values }, &mut effects);

@@ -41,7 +41,7 @@ impl SetView {
 }
 
 impl Facts {
-    /// Calls `judge` with the stack's template and values, those from Parameter Store among them.
+    /// Calls `judge` with the stack's template and values, those from Parameter Store and its own name and id among them.
     pub(crate) fn as_deployed<T>(
         &self,
         place: &AccountRegion,
@@ -49,8 +49,11 @@ impl Facts {
         judge: impl FnOnce(Deployment) -> T,
     ) -> Result<T, Stop> {
         let template = &self.template(place, &stack.id)?.with_resolved(&stack.resolved_values);
-        let values = &stack.parameters.clone().into_iter().chain(stack.resolved_values.clone()).collect();
-        Ok(judge(Deployment { template, values }))
+        let mut values = stack.parameters.clone();
+        values.extend(stack.resolved_values.clone());
+        values.insert("AWS::StackName".into(), stack.id.stack_name().into());
+        values.insert("AWS::StackId".into(), stack.id.to_string());
+        Ok(judge(Deployment { template, values: &values }))
     }
 }
 

@@ -26,7 +26,8 @@ impl Facts {
         after: Deployment,
         retags: bool,
     ) -> Result<Vec<ResourceEffect>, Stop> {
-        let before = Deployment { template: &*self.template(place, &stack.id)?, values: &stack.parameters };
+        let template = &self.template(place, &stack.id)?.assuming_as(after.template);
+        let before = Deployment { template, values: &stack.parameters };
         let existing = self.resources(place, &stack.id)?;
         let mut effects = StackUpdate { at: place, before, existing, after, retags }.with_live_retention(
             effects_of_update_with_tags(place, before, existing, after, retags),

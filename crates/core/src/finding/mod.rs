@@ -294,7 +294,7 @@ impl Finding {
     }
 
     pub fn lacks_the_member_role(&self) -> bool {
-        self.unread().is_some_and(|error| error.call == "sts:AssumeRole" && !error.is_transient())
+        self.unread().is_some_and(ReadError::lacks_the_member_role)
     }
 
     /// Equal for two findings only if carrying one out is carrying out the other.

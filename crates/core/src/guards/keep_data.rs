@@ -8,8 +8,8 @@ use crate::{
     text::redact,
 };
 
-const CREDENTIALS: [&str; 3] =
-    ["AWS::IAM::AccessKey", "AWS::IAM::ServiceSpecificCredential", "AWS::IAM::User"];
+const CREDENTIALS: [&str; 4] =
+    ["AWS::IAM::AccessKey", "AWS::IAM::Group", "AWS::IAM::ServiceSpecificCredential", "AWS::IAM::User"];
 
 impl InstanceView<'_> {
     pub(super) fn guard_kept_data(&self, finding: &mut Finding, stack: &Stack) -> Result<(), Stop> {

@@ -40,7 +40,7 @@ impl InstanceView<'_> {
         if finding.keeps_data {
             self.guard_kept_data(finding, stack)?;
         }
-        for export in &stack.exports {
+        for export in stack.exports.values() {
             let importers = self.facts.importers(self.place, export)?;
             if !importers.is_empty() {
                 finding.hold(Hold::ExportInUse {

@@ -41,6 +41,10 @@ impl ReadError {
         self.call.starts_with("cloudformation:") || self.is_of_stored_item()
     }
 
+    pub fn lacks_the_member_role(&self) -> bool {
+        self.call == "sts:AssumeRole" && !self.is_transient()
+    }
+
     pub fn is_transient(&self) -> bool {
         matches!(self.kind, ErrorKind::Throttled | ErrorKind::Unavailable)
     }

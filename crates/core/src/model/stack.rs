@@ -18,7 +18,8 @@ pub struct Stack {
     #[serde(default)]
     pub tags: Values,
     pub capabilities: Vec<String>,
-    pub exports: Vec<String>,
+    /// The names, by the key of their output.
+    pub exports: Values,
     /// None in a listing, which does not show it.
     pub termination_protection: Option<bool>,
     /// When its deletion began if that is under way, or else its last update or its creation.

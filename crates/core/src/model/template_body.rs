@@ -25,6 +25,8 @@ enum Held {
 }
 
 impl TemplateBody {
+    /// In S3. AWS says 1 MB.
+    pub const LONGEST: usize = 1 << 20;
     /// CloudFormation takes a larger template only from S3.
     pub const LONGEST_IN_A_REQUEST: usize = 51_200;
 

@@ -19,7 +19,23 @@ pub enum Objection {
     Possible(String),
 }
 
+impl Objection {
+    /// Without the allowed values or the pattern, among which a value in use may stand.
+    pub fn unquoted(&self) -> &str {
+        let (Self::Certain(text) | Self::Possible(text)) = self;
+        text.split_once(" (").map_or(text, |(start, _)| start)
+    }
+}
+
 impl Template {
+    /// Whether a value that `other` takes for the parameter is sure to be taken by this one too.
+    pub fn constrains_like(&self, other: &Template, key: &str) -> bool {
+        let [own, theirs] = [self, other].map(|it| &it.root["Parameters"][key]);
+        ["AllowedPattern", "AllowedValues", "MaxLength", "MaxValue", "MinLength", "MinValue", "Type"]
+            .iter()
+            .all(|name| own[name] == Node::Null || own[name] == theirs[name])
+    }
+
     /// The first certain objection, else the first possible one.
     pub fn objection_to(&self, key: &str, value: &str) -> Option<Objection> {
         let body = &self.root["Parameters"][key];

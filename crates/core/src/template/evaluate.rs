@@ -135,6 +135,9 @@ impl<'a> Evaluator<'a> {
 
     fn reference(&mut self, name: &str) -> Value {
         let Deployment { template, values } = self.deployment;
+        if let Some(known) = values.get(name).filter(|_| name.starts_with("AWS::")) {
+            return self.text(known);
+        }
         if let Some(value) = pseudo_parameters::value(name, self.at) {
             return value;
         }
@@ -142,7 +145,7 @@ impl<'a> Evaluator<'a> {
             return self.value(given);
         }
         let Some(text) = template.visible_value(name, values) else {
-            if template.hidden_values_stay && template.parameters.contains_key(name) {
+            if template.is_unchanging(name) {
                 let given = values.get(name).cloned().map_or(Value::Absent, Value::Text);
                 return Value::Call(REF, vec![Value::Text(name.into()), given]);
             }

@@ -9,7 +9,7 @@ use super::{
     resource_types::{is_attachment, name_in},
     schema::Schema,
     uses::{self, Use},
-    value::Value,
+    value::{CONCATENATE, Value},
 };
 use crate::model::{AccountRegion, Resource};
 
@@ -22,6 +22,8 @@ pub(super) struct Links<'a> {
     /// By logical id.
     pub resources: BTreeMap<&'a str, &'a Resource>,
     names: Vec<(String, &'a Resource)>,
+    /// Names that cannot be worked out, and are the same wherever they are spelled alike.
+    expressions: Vec<(Value, &'a Resource)>,
 }
 
 impl<'a> Links<'a> {
@@ -40,7 +42,13 @@ impl<'a> Links<'a> {
             names.extend(resources.get(fixed.logical_id.as_str()).map(|resource| (fixed.name, *resource)));
         }
         names.retain(|(name, _)| name.len() >= SHORTEST_NAME);
-        Self { evaluator: Evaluator::new(at, deployed), template: deployed.template, resources, names }
+        let mut evaluator = Evaluator::new(at, deployed);
+        let named = resources.values().filter(|it| !is_attachment(&it.type_name));
+        let mut expressions = Vec::from_iter(
+            named.filter_map(|it| Some((evaluator.value(deployed.template.name_of(&it.logical_id)?), *it))),
+        );
+        expressions.retain(|(name, _)| matches!(name, Value::Call(..)));
+        Self { evaluator, template: deployed.template, resources, names, expressions }
     }
 
     /// What the resource refers to through those of its properties that `counts`.
@@ -68,11 +76,34 @@ impl<'a> Links<'a> {
     pub fn in_node(&mut self, node: &'a Node) -> BTreeSet<&'a str> {
         let mut found = self.by_function(node);
         self.evaluator.value(node).walk(&mut |part| {
+            let alike = self.expressions.iter().filter(|(name, _)| is_spelled_in(part, name));
+            found.extend(alike.map(|(_, resource)| resource.logical_id.as_str()));
             let Value::Text(text) = part else { return };
             let named = self.names.iter().filter(|(name, resource)| mentions(text, name, resource));
             found.extend(named.map(|(_, resource)| resource.logical_id.as_str()));
         });
         found
+    }
+
+    pub fn properties(&mut self, resource: &Resource) -> Value {
+        self.evaluator.value(&self.template.resource(&resource.logical_id)["Properties"])
+    }
+
+    /// What the policy denies access to.
+    pub fn denied_by(&mut self, policy: &Resource) -> BTreeSet<&'a str> {
+        let statements =
+            &self.template.resource(&policy.logical_id)["Properties"]["PolicyDocument"]["Statement"];
+        let denials =
+            statements.items().iter().chain([statements]).filter(|it| it["Effect"].text() == Some("Deny"));
+        denials.flat_map(|it| self.in_node(&it["Resource"])).collect()
+    }
+
+    /// The resources with a name that passes `test`.
+    pub fn named(&self, test: impl Fn(&str) -> bool) -> impl Iterator<Item = &'a str> {
+        self.names
+            .iter()
+            .filter(move |(name, _)| test(name))
+            .map(|(_, resource)| resource.logical_id.as_str())
     }
 
     /// Also what takes its name from a hidden parameter that `node` uses.
@@ -88,6 +119,18 @@ impl<'a> Links<'a> {
         }
         found
     }
+}
+
+/// As the whole value, or with each of its pieces, as in an ARN that is built around it.
+fn is_spelled_in(value: &Value, name: &Value) -> bool {
+    let (Value::Call(CONCATENATE, parts), Value::Call(CONCATENATE, pieces)) = (value, name) else {
+        return value == name;
+    };
+    pieces.iter().all(|piece| {
+        parts
+            .iter()
+            .any(|part| part == piece || part.text().zip(piece.text()).is_some_and(|(a, b)| a.contains(b)))
+    })
 }
 
 /// As the whole text, or as a part of an ARN, a URL or a path.

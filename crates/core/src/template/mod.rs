@@ -11,6 +11,7 @@ mod node;
 mod numbers;
 mod outline;
 mod outside_principals;
+mod parameter_file;
 mod parse;
 mod policies;
 pub mod principals;
@@ -23,6 +24,7 @@ mod stack_outputs;
 mod tests;
 mod transforms;
 mod uses;
+mod validation;
 mod value;
 
 use std::{
@@ -33,16 +35,18 @@ use std::{
 
 pub use edits::{Cause, DriftedStack, can_be_scaled};
 pub use impact::{
-    Deployment, Effect, Import, Kept, Reach, ResourceEffect, StackUpdate, effects_of_creation,
-    effects_of_deletion, effects_of_revert, effects_of_rollback, effects_of_update,
+    Deployment, Doubt, Effect, Explanation, Import, Kept, Reach, ResourceChange, ResourceEffect, StackUpdate,
+    effects_of_creation, effects_of_deletion, effects_of_revert, effects_of_rollback, effects_of_update,
     effects_of_update_with_tags,
 };
 pub use names::FixedName;
 pub use outline::TemplateOutline;
+pub use parameter_file::{ParameterFileError, read_parameter_file};
 pub use policies::{DeclaredPolicy, PolicyState};
 pub use resource_types::TypeClass;
 pub use retaining::{CannotRetain, RetainingEdit, StackToEdit};
 pub use stack_outputs::GET_STACK_OUTPUT;
+pub use validation::InvalidTemplate;
 
 use self::{node::Node, uses::Use};
 use crate::{
@@ -53,8 +57,8 @@ use crate::{
 /// Never quotes the template, which may hold secrets.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum TemplateError {
-    #[error("the template is neither JSON nor YAML (line {line})")]
-    Syntax { line: usize },
+    #[error("the template is neither JSON nor YAML (line {line}, column {column})")]
+    Syntax { line: usize, column: usize },
     #[error("the template is nested too deeply")]
     TooDeep,
     #[error("the template's aliases expand too far")]
@@ -99,7 +103,15 @@ pub struct Template {
     root: Arc<Node>,
     digest: Digest,
     parameters: BTreeMap<String, Parameter>,
-    hidden_values_stay: bool,
+    unchanging: Unchanging,
+}
+
+/// The parameters whose values cannot be seen, and are taken to change only if another value is given.
+#[derive(Clone, Copy, PartialEq)]
+enum Unchanging {
+    None,
+    NoEcho,
+    NoEchoAndParameterStore,
 }
 
 impl fmt::Debug for Template {
@@ -125,7 +137,12 @@ impl Template {
             .entries()
             .map(|(key, body)| (key.to_owned(), parameter(body, other_defaults.remove(key))))
             .collect();
-        Ok(Template { digest: Digest::of(&root), root: root.into(), parameters, hidden_values_stay: false })
+        Ok(Template {
+            digest: Digest::of(&root),
+            root: root.into(),
+            parameters,
+            unchanging: Unchanging::None,
+        })
     }
 
     /// Equal for one template however it is written: JSON or YAML, short or long intrinsics, any key order.
@@ -163,7 +180,32 @@ impl Template {
 
     /// The same template, but a NoEcho or SSM parameter changes only if another value is given for it.
     pub fn assuming_hidden_values_stay(&self) -> Template {
-        Template { hidden_values_stay: true, ..self.clone() }
+        Template { unchanging: Unchanging::NoEchoAndParameterStore, ..self.clone() }
+    }
+
+    /// The same template, but a NoEcho parameter changes only if another value is given for it.
+    pub fn assuming_no_echo_values_stay(&self) -> Template {
+        Template { unchanging: Unchanging::NoEcho, ..self.clone() }
+    }
+
+    /// Both sides of a comparison need the same assumption.
+    pub fn assuming_as(&self, other: &Template) -> Template {
+        Template { unchanging: other.unchanging, ..self.clone() }
+    }
+
+    fn is_unchanging(&self, key: &str) -> bool {
+        self.parameters.get(key).is_some_and(|parameter| match self.unchanging {
+            Unchanging::None => false,
+            Unchanging::NoEcho => parameter.no_echo && !parameter.from_ssm,
+            Unchanging::NoEchoAndParameterStore => true,
+        })
+    }
+
+    /// Whether a resource or a condition refers to the parameter.
+    pub fn uses_parameter(&self, key: &str) -> bool {
+        ["Conditions", "Resources"]
+            .iter()
+            .any(|section| uses::of(&self.root[section]).contains(&Use::Ref(key)))
     }
 
     /// Every declared resource, whatever its condition.

@@ -103,6 +103,17 @@ impl Template {
             .collect()
     }
 
+    /// As [`Self::resources_in`], with each fixed name as the physical id.
+    pub fn named_resources_in(&self, at: &AccountRegion, values: &Values) -> Vec<Resource> {
+        let (mut resources, names) =
+            (self.resources_in(at, values), self.fixed_names(values, &at.account, &at.region));
+        for resource in &mut resources {
+            resource.physical_id =
+                names.iter().find(|it| it.logical_id == resource.logical_id).map(|it| it.name.clone());
+        }
+        resources
+    }
+
     /// The resources whose identity is another in each stack. A name built from one is as good as generated.
     fn generated(&self) -> BTreeSet<&str> {
         let mut generated = BTreeSet::new();

@@ -17,40 +17,46 @@ const MAX_KEY_LINES: usize = 20;
 /// How far aliases may expand, in bytes of memory, roughly. A template is at most 1 MB of text.
 const MAX_EXPANDED_BYTES: usize = 32 << 20;
 
+pub(super) const RULES: Rules = Rules {
+    max_depth: MAX_DEPTH,
+    max_weight: MAX_EXPANDED_BYTES,
+    weight_of_node: size_of::<Node>(),
+    objection_to: |_| None,
+};
+
 /// Stands for `?` while YAML is parsed. It is a character for private use.
 const QUESTION_MARK: &str = "\u{e000}";
 
 /// The content, and for each parameter whose `Default` is an unquoted boolean or number, its other spelling.
 pub(super) fn tree(body: &str) -> Result<(Node, BTreeMap<String, String>), TemplateError> {
-    read(body, Node::Text)
+    read(body, Some(Node::Text))
+}
+
+/// With every scalar as it was typed, for a file that is no template.
+pub(super) fn untyped_tree(body: &str) -> Result<Node, TemplateError> {
+    Ok(read(body, None)?.0)
 }
 
 /// With its numbers and booleans kept apart from text, as a policy or a state machine's definition needs them.
 pub(super) fn typed_tree(body: &str) -> Result<Node, TemplateError> {
-    Ok(read(body, Node::Literal)?.0)
+    Ok(read(body, Some(Node::Literal))?.0)
 }
 
 /// Makes the node of a number or a boolean.
 type Literal = fn(String) -> Node;
 
-fn read(body: &str, literal: Literal) -> Result<(Node, BTreeMap<String, String>), TemplateError> {
+fn read(body: &str, literal: Option<Literal>) -> Result<(Node, BTreeMap<String, String>), TemplateError> {
     // AWS returns a byte order mark as `?`.
     let body = body.strip_prefix('?').filter(|rest| !rest.starts_with(' ')).unwrap_or(body);
     let body = body.trim_start_matches('\u{feff}');
     // Not all JSON is YAML: surrogate pairs and some uses of tabs are not.
     if let Ok(json) = serde_json::from_str(body) {
-        return Ok((from_json(json, 0, literal)?, BTreeMap::new()));
+        return Ok((from_json(json, 0, literal.unwrap_or(Node::Text))?, BTreeMap::new()));
     }
-    let rules = Rules {
-        max_depth: MAX_DEPTH,
-        max_weight: MAX_EXPANDED_BYTES,
-        weight_of_node: size_of::<Node>(),
-        objection_to: |_| None,
-    };
     let mut documents =
-        yaml::documents(&without_question_marks(body), rules).map_err(|(at, fault)| match fault {
+        yaml::documents(&without_question_marks(body), RULES).map_err(|(at, fault)| match fault {
             Fault::Syntax(_) | Fault::Objection(_) | Fault::AliasInsideItsAnchor => {
-                TemplateError::Syntax { line: at.line }
+                TemplateError::Syntax { line: at.line, column: at.column }
             }
             Fault::TooDeep => TemplateError::TooDeep,
             Fault::TooLarge => TemplateError::TooLarge,
@@ -110,24 +116,26 @@ struct YamlReader {
     /// Those that lead to the node being read.
     keys: Vec<String>,
     other_defaults: BTreeMap<String, String>,
-    literal: Literal,
+    /// None leaves every scalar as typed.
+    literal: Option<Literal>,
 }
 
 impl YamlReader {
     fn node(&mut self, node: &yaml::Node) -> Result<Node, TemplateError> {
+        let literal = self.literal.filter(|_| node.is_typed);
         let content = match &*node.value {
             Value::Null(_) => Node::Null,
             Value::Text(text)
-                if node.is_typed
+                if let Some(literal) = literal
                     && let Some(flag) = boolean(text) =>
             {
-                self.boolean(text, flag)
+                self.boolean(text, flag, literal)
             }
             Value::Text(text)
-                if node.is_typed
+                if let Some(literal) = literal
                     && let Some(number) = numbers::read(text) =>
             {
-                self.number(text, number)
+                self.number(text, number, literal)
             }
             Value::Text(text) => Node::Text(text.replace(QUESTION_MARK, "?")),
             Value::List(items) => {
@@ -150,7 +158,7 @@ impl YamlReader {
     }
 
     /// It is not certain what a parameter makes of one, so there it stays as typed.
-    fn boolean(&mut self, text: &str, flag: bool) -> Node {
+    fn boolean(&mut self, text: &str, flag: bool, literal: Literal) -> Node {
         let is_spelled_out = text.eq_ignore_ascii_case(&flag.to_string());
         let as_typed = match &self.keys[..] {
             [section, parameter, key] if section == "Parameters" && key == "Default" => {
@@ -160,11 +168,11 @@ impl YamlReader {
             [section, ..] => section == "Parameters" && !is_spelled_out,
             [] => false,
         };
-        if as_typed { Node::Text(text.into()) } else { (self.literal)(flag.to_string()) }
+        if as_typed { Node::Text(text.into()) } else { literal(flag.to_string()) }
     }
 
     /// A parameter's constraints stay as typed, to be compared with values as people type them.
-    fn number(&mut self, text: &str, number: String) -> Node {
+    fn number(&mut self, text: &str, number: String, literal: Literal) -> Node {
         match &self.keys[..] {
             [section, parameter, key] if section == "Parameters" && key == "Default" && number != text => {
                 self.other_defaults.insert(parameter.clone(), text.into());
@@ -172,7 +180,7 @@ impl YamlReader {
             [section, ..] if section == "Parameters" => return Node::Text(text.into()),
             _ => {}
         }
-        (self.literal)(number)
+        literal(number)
     }
 }
 

@@ -113,9 +113,20 @@ pub(crate) fn is_attachment(type_name: &str) -> bool {
         Rule UserPoolDomain UserPoolIdentityProvider UserPoolResourceServer";
     // These rules act on other resources, and belong to none.
     let starts_work = ["AWS::Config::", "AWS::Events::Rule", "AWS::IoT::TopicRule", "AWS::SSM::Association"];
-    type_name.starts_with("AWS::")
-        && ENDINGS.split_whitespace().any(|ending| type_name.ends_with(ending))
-        && !starts_work.iter().any(|start| type_name.starts_with(start))
+    let others =
+        ["AWS::EC2::VPCEndpoint", "AWS::LakeFormation::Resource", "AWS::RedshiftServerless::Workgroup"];
+    others.contains(&type_name)
+        || type_name.starts_with("AWS::")
+            && ENDINGS.split_whitespace().any(|ending| type_name.ends_with(ending))
+            && !starts_work.iter().any(|start| type_name.starts_with(start))
+}
+
+/// An attachment of a service in which whatever it is on holds data. Model-labelled.
+pub(crate) fn is_attachment_of_data(type_name: &str) -> bool {
+    const SERVICES: &str =
+        "EFS Kinesis KMS LakeFormation RedshiftServerless S3 S3Express S3Tables SQS SecretsManager";
+    is_attachment(type_name)
+        && service_and_noun(type_name).is_some_and(|(service, _)| SERVICES.split(' ').any(|it| it == service))
 }
 
 /// How the types start that it guards without naming any of them. Model-labelled.
@@ -131,6 +142,16 @@ pub(crate) fn guards_whole_service(type_name: &str) -> Option<&'static str> {
         }
         _ => return None,
     })
+}
+
+/// Its whole job is to say who may do what. Model-labelled.
+pub(crate) fn governs_access(type_name: &str) -> bool {
+    let is_of_service =
+        |(service, _)| ["IAM", "IdentityStore", "RAM", "RolesAnywhere", "SSO"].contains(&service);
+    service_and_noun(type_name).is_some_and(is_of_service)
+        || ["BucketPolicy", "EventBusPolicy", "Permission", "Permissions", "ResourcePolicy"]
+            .iter()
+            .any(|ending| type_name.ends_with(ending))
 }
 
 /// AWS charges for it by the hour, or for what it stores. Model-labelled.

@@ -80,6 +80,11 @@ impl Schema {
         fact(self.corrections, "single").is_some() || (fact(self.generated, "single").is_some() && !is_named)
     }
 
+    /// A replacement deletes the old resource first, so the new one can have its name.
+    pub fn is_deleted_first(self) -> bool {
+        fact(self.generated, "delete-first").is_some()
+    }
+
     /// The attribute, or `Ref`, keeps its value for as long as the resource is not replaced.
     pub fn is_stable(self, attribute: &str) -> bool {
         self.identifies(attribute) || self.replacing_paths().contains(&attribute)

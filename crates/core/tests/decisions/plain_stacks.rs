@@ -61,7 +61,7 @@ impl Case {
             resolved_values: Values::new(),
             tags: Values::new(),
             capabilities: Vec::new(),
-            exports: Vec::new(),
+            exports: Values::new(),
             termination_protection: Some(false),
             changed: now(),
             was_updated: false,

@@ -93,7 +93,7 @@ impl World {
             parameters: values(&[("Level", "one")]),
             tags: Values::new(),
             capabilities: Vec::new(),
-            exports: Vec::new(),
+            exports: Values::new(),
             termination_protection: Some(false),
             changed: now(),
             was_updated: false,

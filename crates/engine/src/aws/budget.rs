@@ -111,10 +111,17 @@ impl Budget {
         }
     }
 
-    /// Each region has its own quotas, and the hub's functions use only those of their own.
-    pub fn for_another_region(&self) -> Self {
+    /// For quotas that nothing else of stackmend's uses, such as those of another region.
+    pub fn unshared(&self) -> Self {
         let store = Store::new(Arc::new(MemoryTable::default()), self.host.clone());
         Self::new(store, self.share_percent, self.host.clone())
+    }
+
+    /// The least time that this many calls take.
+    pub fn time_for(&self, action: &str, calls: usize) -> SignedDuration {
+        let seconds =
+            quota(action).map(|(rate, _)| (100 * calls).div_ceil((rate * self.share_percent) as usize));
+        SignedDuration::from_secs(seconds.unwrap_or(0) as i64)
     }
 
     /// Returns when the call may be made.

@@ -41,7 +41,12 @@ fn stack_from(stack: api::Stack) -> Result<Stack, CallError> {
         exports: stack
             .outputs()
             .iter()
-            .filter_map(|output| output.export_name().map(str::to_owned))
+            .filter_map(|output| {
+                Some((
+                    output.output_key().unwrap_or(output.export_name()?).into(),
+                    output.export_name()?.into(),
+                ))
+            })
             .collect(),
         termination_protection: None,
         changed: timestamp(being_deleted_since.or(stack.last_updated_time).or(stack.creation_time)),

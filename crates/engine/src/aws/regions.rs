@@ -28,7 +28,7 @@ impl Aws {
         let read = async |region: Region| {
             let sdk = self.sdk.to_builder().region(aws_config::Region::new(region.to_string())).build();
             let cloudformation = aws_sdk_cloudformation::Client::new(&sdk);
-            let there = Self { cloudformation, budget: self.budget.for_another_region(), ..self.clone() };
+            let there = Self { cloudformation, budget: self.budget.unshared(), ..self.clone() };
             (region, there.sets(management_account).await)
         };
         Ok(join_all(regions.into_keys().map(read)).await)

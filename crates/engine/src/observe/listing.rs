@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use stackmend_core::model::{AccountId, Digest, Instance, Owner, SetRef};
+use stackmend_core::model::{AccountId, AccountRegion, Digest, Instance, Owner, SetRef};
 
 use super::unchanged::TRUSTED_FOR;
 use crate::{
@@ -28,6 +28,9 @@ pub struct Listing {
     /// Those with an instance that StackSets lists as DRIFTED.
     #[serde(default)]
     pub drifted: BTreeSet<AccountId>,
+    /// Where a preview has found no parameter override.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) without_overrides: BTreeSet<AccountRegion>,
     /// The filters still to list by, last first. None lists the whole set.
     queries: Vec<Option<AccountId>>,
     token: Option<String>,
@@ -125,6 +128,7 @@ impl Listing {
         let mut listing = Self {
             accounts: &self.accounts - &again,
             drifted: &self.drifted - &again,
+            without_overrides: self.without_overrides.clone(),
             tail: instances,
             whole: self.whole,
             began: self.began,

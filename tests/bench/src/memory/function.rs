@@ -119,6 +119,9 @@ pub fn serve() {
             *pipes.0.lock().unwrap() = (now, Instant::now());
             let result = match function.as_str() {
                 "intake" => handlers::intake(&engine, payload).await,
+                _ if let Some(input) = payload.get("preview") => {
+                    Ok(super::preview::run(&engine, input).await)
+                }
                 "plan" => handlers::plan(&engine, payload).await,
                 "repair" => handlers::repair(&engine, payload).await,
                 "notify" => handlers::notify(&engine, payload).await,

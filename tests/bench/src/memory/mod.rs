@@ -3,6 +3,7 @@
 pub mod function;
 mod host;
 pub mod large_templates;
+pub mod preview;
 mod protocol;
 
 use std::sync::Mutex;

@@ -35,13 +35,14 @@ pub enum Row {
     MemoryWithoutRoles,
     MemoryWithLargeTemplates,
     TerraformState,
+    Preview,
 }
 
 impl Row {
     /// The others make calls for every stack, or have their target at the reference size.
     pub fn is_default_at(self, accounts: usize) -> bool {
         match self {
-            Self::Move | Self::FullSweep | Self::QuietSweep | Self::Memory => true,
+            Self::Move | Self::FullSweep | Self::QuietSweep | Self::Memory | Self::Preview => true,
             Self::MemoryWithLargeTemplates | Self::TerraformState => accounts == REFERENCE_ACCOUNTS,
             _ => accounts <= REFERENCE_ACCOUNTS,
         }
@@ -59,6 +60,9 @@ pub fn measure(accounts: usize, rows: &[Row]) -> Figures {
                 Row::MemoryWithoutRoles => crate::memory::without_roles(accounts, figures).await,
                 Row::MemoryWithLargeTemplates => crate::memory::large_templates::measure(figures).await,
                 Row::TerraformState => crate::terraform_state::measure(figures),
+                Row::Preview => {
+                    crate::memory::preview::measure(accounts, accounts <= REFERENCE_ACCOUNTS, figures).await
+                }
                 Row::PlainStacks => plain_stacks::measure(accounts, 10_000, figures).await,
                 Row::FirstHour => first_hour::measure(accounts, figures).await,
                 _ => on_shared_bed(*row, accounts, &mut shared, figures).await,

@@ -13,6 +13,7 @@ mod previews;
 mod review;
 mod rollout;
 mod saved_commands;
+mod set_preview;
 mod state_machine;
 mod table_contract;
 mod tutorial;

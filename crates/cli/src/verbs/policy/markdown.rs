@@ -1,41 +1,17 @@
-//! A preview as the comment of a pull request. All text from elsewhere stands in code, where it can neither
-//! format the page nor mention anyone.
+//! A policy's diff as the comment of a pull request.
 
 use stackmend_core::{
     finding::Finding,
-    text::{clip, count, list},
+    text::{count, list},
 };
 
 use super::preview::{Preview, removed_guard};
-use crate::view::findings::{holds, losses, next_repairs};
+use crate::view::{
+    findings::{holds, losses, next_repairs},
+    markdown::{block, code},
+};
 
-/// With these, it stays under GitHub's 65,536 characters for a comment.
 const MOST_ROWS: usize = 50;
-const LONGEST_CELL: usize = 200;
-const MOST_LINES: usize = 40;
-const LONGEST_LINE: usize = 300;
-
-fn in_code(text: &str, longest: usize) -> String {
-    clip(text, longest).replace('`', "'")
-}
-
-fn cell(text: &str) -> String {
-    // A backslash before it would take away the escape of a bar.
-    let text = in_code(text, LONGEST_CELL).replace('\\', "\u{2216}").replace('|', "\\|");
-    if text.is_empty() { text } else { format!("`{text}`") }
-}
-
-fn block(language: &str, lines: Vec<String>) -> String {
-    let shown: String =
-        lines.iter().take(MOST_LINES).map(|line| in_code(line, LONGEST_LINE) + "\n").collect();
-    match lines.len() {
-        0 => String::new(),
-        1..=MOST_LINES => format!("\n```{language}\n{shown}```\n"),
-        all => {
-            format!("\n```{language}\n{shown}```\n\nNot shown: {}.\n", count(all - MOST_LINES, "more line"))
-        }
-    }
-}
 
 fn row(preview: &Preview, finding: &Finding) -> String {
     let losses =
@@ -48,7 +24,7 @@ fn row(preview: &Preview, finding: &Finding) -> String {
         losses.collect::<Vec<_>>().join("; "),
         list(holds(finding).map(|hold| hold.code())),
     ];
-    format!("| {} |\n", cells.map(|text| cell(&text)).join(" | "))
+    format!("| {} |\n", cells.map(|text| code(&text)).join(" | "))
 }
 
 pub fn comment(preview: &Preview) -> String {
@@ -58,11 +34,11 @@ pub fn comment(preview: &Preview) -> String {
         .changes
         .iter()
         .flat_map(|it| it.lines().map(|(sign, line)| format!("{sign} {}: {line}", it.owner())));
-    text += &block("diff", changes.collect());
+    text += &block("diff", &Vec::from_iter(changes));
 
     if !preview.guards_removed.is_empty() {
         text += "\n**Guards that it takes away**\n";
-        text += &block("text", preview.guards_removed.iter().map(removed_guard).collect());
+        text += &block("text", &Vec::from_iter(preview.guards_removed.iter().map(removed_guard)));
     }
 
     let mut findings = Vec::from_iter(&preview.findings.all);
@@ -77,5 +53,5 @@ pub fn comment(preview: &Preview) -> String {
             &format!("\nNot shown: {rest}. Losses come first, and `stackmend policy diff` has them all.\n");
     }
     text.extend(preview.caveats().iter().map(|caveat| format!("\n{caveat}\n")));
-    text + &block("text", preview.notices.clone())
+    text + &block("text", &preview.notices)
 }

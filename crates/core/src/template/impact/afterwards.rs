@@ -89,7 +89,7 @@ impl Import {
             Self::OutputOf(_) => true,
         };
         let is_from_here = match self {
-            Self::Export(_) => stack.exports.iter().any(|name| is_it(name)),
+            Self::Export(_) => stack.exports.values().any(|name| is_it(name)),
             Self::OutputOf(name) => {
                 [stack.id.stack_name(), stack.id.as_str()].iter().any(|it| Digest::of(it) == *name)
             }

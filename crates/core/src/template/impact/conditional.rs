@@ -1,6 +1,25 @@
 //! Cases in which a property that may replace a resource is known not to.
 
+use super::difference::Comparison;
 use crate::template::{functions::may_vanish, value::Value};
+
+const GROUP: &str = "AWS::AutoScaling::AutoScalingGroup";
+const LAUNCH_SETTINGS: [&str; 3] = ["LaunchConfigurationName", "LaunchTemplate", "PlacementGroup"];
+
+/// Whether an Auto Scaling group's update policy may replace its instances.
+pub(super) fn replaces_members(
+    type_name: &str,
+    before: &Value,
+    after: &Value,
+    comparison: Comparison,
+) -> bool {
+    let only_schedules = match &after["UpdatePolicy"] {
+        Value::Map(kinds) => kinds.keys().all(|kind| kind == "AutoScalingScheduledAction"),
+        other => other.is_absent(),
+    };
+    let differs = |key: &&str| comparison.differs(&before["Properties"][key], &after["Properties"][key]);
+    type_name == GROUP && !only_schedules && LAUNCH_SETTINGS.iter().any(differs)
+}
 
 /// `before` and `after` are the resource's evaluated attributes.
 pub(super) fn is_in_place(type_name: &str, property: &str, before: &Value, after: &Value) -> bool {
@@ -34,14 +53,11 @@ pub(super) fn is_in_place(type_name: &str, property: &str, before: &Value, after
         ("AWS::Lambda::Function", "DurableConfig") => {
             matches!((&old[property], &new[property]), (Value::Map(_), Value::Map(_)))
         }
-        // With no policy that replaces them, the running instances stay.
-        (
-            "AWS::AutoScaling::AutoScalingGroup",
-            "LaunchConfigurationName" | "LaunchTemplate" | "PlacementGroup",
-        ) => match policy {
-            Value::Map(kinds) => kinds.keys().all(|kind| kind == "AutoScalingScheduledAction"),
-            other => other.is_absent(),
-        },
+        // The group itself stays, unless its policy is to replace it.
+        (GROUP, property) if LAUNCH_SETTINGS.contains(&property) => {
+            let replaces = &policy["AutoScalingReplacingUpdate"]["WillReplace"];
+            replaces.is_absent() || replaces.flag() == Some(false)
+        }
         // These stop and start an instance, and replace it only if its root volume is an instance store.
         ("AWS::EC2::Instance", "EbsOptimized" | "InstanceType" | "UserData") => {
             old["InstanceType"].text().is_some_and(has_only_ebs)

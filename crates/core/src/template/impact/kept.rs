@@ -1,14 +1,14 @@
 //! What must stay with a stack's data when the stack goes: its key, its network, its policies.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Deployment, Effect, ResourceEffect, afterwards};
+use super::{Deployment, Effect, ResourceEffect, afterwards, handlers::within_reach_of_handler};
 use crate::{
     model::{AccountRegion, Resource},
     template::{
         TypeClass,
         links::Links,
-        resource_types::{guards_whole_service, has_foreign_handler, is_attachment},
+        resource_types::{guards_whole_service, has_foreign_handler, is_attachment, is_attachment_of_data},
     },
 };
 
@@ -25,11 +25,18 @@ impl Deployment<'_> {
         effects.retain(|it| it.effect != Effect::Shrink || it.resource.is_nested());
         let own = Vec::from_iter(effects.iter().filter(|it| !it.resource.is_nested()).cloned());
         let is_data = |it: &&ResourceEffect| it.class() != TypeClass::Configuration;
-        let wanted = own
-            .iter()
-            .filter(is_data)
-            .filter(|it| it.effect == Effect::Keep || !is_disposable(&it.resource.type_name));
         let mut links = Links::of(at, self, own.iter().map(|it| &it.resource));
+        let holders = BTreeMap::from_iter(attachments(&mut links));
+        let wanted = own.iter().filter(|it| {
+            let Resource { logical_id, type_name, .. } = &it.resource;
+            let guards_data_elsewhere = is_attachment_of_data(type_name)
+                && holders.get(logical_id.as_str()).is_some_and(BTreeSet::is_empty);
+            match it.effect {
+                // Another stack's data may be in a subnet that this one retains. A role's policies are access.
+                Effect::Keep => is_data(it) || !type_name.starts_with("AWS::IAM::"),
+                _ => is_data(it) && !is_disposable(type_name) || guards_data_elsewhere,
+            }
+        });
         let mut kept =
             with_what_they_need(&mut links, wanted.map(|it| it.resource.logical_id.as_str()).collect());
 
@@ -89,7 +96,7 @@ fn with_what_they_need<'a>(links: &mut Links<'a>, mut kept: BTreeSet<&'a str>) -
 }
 
 /// Each policy, alias, association or rule, with the resources that it is on.
-fn attachments<'a>(links: &mut Links<'a>) -> Vec<(&'a str, BTreeSet<&'a str>)> {
+pub(super) fn attachments<'a>(links: &mut Links<'a>) -> Vec<(&'a str, BTreeSet<&'a str>)> {
     let names_a_holder = |property: &str| {
         !["Destination", "Principal", "Source"].iter().any(|start| property.starts_with(start))
             && !["Policy", "PolicyDocument", "PolicyText"].iter().any(|end| property.ends_with(end))
@@ -100,24 +107,13 @@ fn attachments<'a>(links: &mut Links<'a>) -> Vec<(&'a str, BTreeSet<&'a str>)> {
             let guarded = links.resources.iter().filter(|(_, it)| it.type_name.starts_with(service));
             found.push((id, guarded.map(|(id, _)| *id).collect()));
         } else if is_attachment(&resource.type_name) {
-            found.push((id, links.of_resource(resource, names_a_holder)));
+            let mut holders = links.of_resource(resource, names_a_holder);
+            // It is on a role or a user that outlives the stack.
+            if holders.is_empty() && resource.type_name.starts_with("AWS::IAM::") {
+                holders = links.denied_by(resource);
+            }
+            found.push((id, holders));
         }
     }
     found
-}
-
-/// What the resource names, and what its function or that function's policies do. Any function writes to a log group.
-fn within_reach_of_handler<'a>(links: &mut Links<'a>, resource: &Resource) -> BTreeSet<&'a str> {
-    let mut named = links.of_resource(resource, |_| true);
-    named.extend(links.dependencies(resource));
-    let attachments = attachments(links);
-    let (mut reached, mut unfollowed) = (named.clone(), Vec::from_iter(named.clone()));
-    while let Some(id) = unfollowed.pop() {
-        let resource = links.resources[id];
-        let policies = attachments.iter().filter(|(_, holders)| holders.contains(id)).map(|(id, _)| *id);
-        let further = links.of_resource(resource, |_| true).into_iter().chain(policies);
-        unfollowed.extend(further.filter(|id| reached.insert(id)));
-    }
-    reached.retain(|id| named.contains(id) || links.resources[id].type_name != "AWS::Logs::LogGroup");
-    reached
 }

@@ -1,10 +1,13 @@
 //! What creating, updating or deleting a stack would do to each of its resources.
 
 mod afterwards;
+mod causes;
 mod conditional;
 mod deleters;
 mod difference;
 mod expiry_rules;
+mod explanation;
+mod handlers;
 mod kept;
 mod live;
 mod overwrites;
@@ -22,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     afterwards::{Import, Kept},
+    explanation::{Doubt, Explanation, ResourceChange},
     live::StackUpdate,
     reach::Reach,
     revert::effects_of_revert,

@@ -55,7 +55,10 @@ pub(super) fn change(
         .filter(replaces)
         .map(|path| comparison.at(old, new, path).min(Difference::Possible));
     let replacement = certain.chain(possible).max().unwrap_or(Difference::None);
-    let in_place = shrink::effect(type_name, old, new, comparison);
+    let in_place = match conditional::replaces_members(type_name, before, after, comparison) {
+        true => Effect::Shrink,
+        false => shrink::effect(type_name, old, new, comparison),
+    };
     Some(if changes_unlisted_property(&schema.properties(), old, new, comparison) {
         let in_place = shrink::worst([in_place, Effect::Unknown]);
         Change { replacement: replacement.max(Difference::Possible), in_place }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Deployment, Effect, ResourceEffect, classed, declared_in,
+    Deployment, Effect, ResourceEffect, StackUpdate, classed, declared_in,
     deleters::{Neighbours, begins_to_delete},
     difference::{Comparison, Difference, Fate},
     is_expanded_body,
@@ -13,6 +13,7 @@ use super::{
 use crate::{
     model::{AccountRegion, Resource},
     template::{
+        Unchanging,
         evaluate::Evaluator,
         node::Node,
         resource_types::{NESTED_STACK, TypeClass, class_of, deploys_stacks},
@@ -41,6 +42,14 @@ pub fn effects_of_update_with_tags(
     existing: &[Resource],
     after: Deployment,
     changes_tags: bool,
+) -> Vec<ResourceEffect> {
+    follow(StackUpdate { at, before, existing, after, retags: changes_tags }, |_, _, _| {})
+}
+
+/// `inspect` gets the resources that stay, once the fate of each is known.
+pub(super) fn follow(
+    StackUpdate { at, before, existing, after, retags: changes_tags }: StackUpdate,
+    inspect: impl FnOnce(&[Declared], Comparison, &Neighbours),
 ) -> Vec<ResourceEffect> {
     let is_rewritten = before.template.may_be_rewritten() || after.template.may_be_rewritten();
     let (mut old, mut new) = (Evaluator::new(at, before), Evaluator::new(at, after));
@@ -91,7 +100,8 @@ pub fn effects_of_update_with_tags(
         let (effect, fate) =
             declared.judge(Comparison { fates: &fates, rereads_secrets: false }, &neighbours);
         // The file at a nested stack's URL may be new, and give other outputs.
-        let rereads_file = declared.resource.type_name == NESTED_STACK && !after.template.hidden_values_stay;
+        let rereads_file = declared.resource.type_name == NESTED_STACK
+            && after.template.unchanging != Unchanging::NoEchoAndParameterStore;
         let fate = match fate {
             Fate::Untouched if rereads_file => Fate::Updated(Schema::of(NESTED_STACK)),
             fate => fate,
@@ -101,6 +111,7 @@ pub fn effects_of_update_with_tags(
     }
 
     let comparison = Comparison { fates: &fates, rereads_secrets: false };
+    inspect(&staying, comparison, &neighbours);
     for resource @ Resource { logical_id, type_name, .. } in &absent {
         let (deployed, wanted) = (before.template.resource(logical_id), after.template.resource(logical_id));
         let (was, is) = (old.condition_of(deployed), new.condition_of(wanted));
@@ -132,18 +143,19 @@ pub(super) fn attributes(evaluator: &mut Evaluator, body: &Node) -> Value {
 }
 
 /// A resource that exists, and that both templates declare.
-struct Declared<'a> {
-    resource: &'a Resource,
-    before: Value,
-    after: Value,
-    conditions: (Value, Value),
+#[derive(Clone)]
+pub(super) struct Declared<'a> {
+    pub resource: &'a Resource,
+    pub before: Value,
+    pub after: Value,
+    pub conditions: (Value, Value),
     /// The effect if its Condition turns false.
     removal: Effect,
-    changes_tags: bool,
+    pub changes_tags: bool,
 }
 
 impl Declared<'_> {
-    fn change(&self, comparison: Comparison, neighbours: &Neighbours) -> Option<Change> {
+    pub fn change(&self, comparison: Comparison, neighbours: &Neighbours) -> Option<Change> {
         let type_name = &self.resource.type_name;
         let mut change = properties::change(type_name, &self.before, &self.after, comparison);
         let (old, new) = (&self.before["Properties"], &self.after["Properties"]);
@@ -163,7 +175,7 @@ impl Declared<'_> {
         change
     }
 
-    fn judge(&self, comparison: Comparison, neighbours: &Neighbours) -> (Option<Effect>, Fate) {
+    pub fn judge(&self, comparison: Comparison, neighbours: &Neighbours) -> (Option<Effect>, Fate) {
         let type_name = &self.resource.type_name;
         let change = self.change(comparison, neighbours);
         let shrinks = change.as_ref().is_some_and(|change| change.in_place == Effect::Shrink);

@@ -36,7 +36,7 @@ fn edited(
         resolved_values: values(resolved),
         tags: Values::new(),
         capabilities: Vec::new(),
-        exports: Vec::new(),
+        exports: Values::new(),
         termination_protection: Some(false),
         changed: jiff::Timestamp::UNIX_EPOCH,
         was_updated: false,
@@ -125,7 +125,9 @@ proptest! {
             let is_wanted = part(n) == Part::Data && TYPES[*kind].0 != disposable;
             let is_needed = edges.iter().any(|(from, to)| *to == n && is_kept(*from));
             let guards_kept = part(n) == Part::Guard && edges.iter().any(|(from, to)| *from == n && is_kept(*to));
-            prop_assert_eq!(is_kept(n), is_wanted || is_needed || guards_kept, "R{} of {}", n, body);
+            let is_on_nothing_here = edges.iter().all(|(from, _)| *from != n);
+            let guards_data_elsewhere = is_on_nothing_here && ["AWS::S3::BucketPolicy", "AWS::KMS::Alias"].contains(&TYPES[*kind].0);
+            prop_assert_eq!(is_kept(n), is_wanted || is_needed || guards_kept || guards_data_elsewhere, "R{} of {}", n, body);
         }
 
         let mut expected: Value = serde_json::from_str(&body).unwrap();
@@ -179,4 +181,85 @@ fn an_update_that_deletes_a_handler_puts_the_data_within_its_reach_in_doubt() {
         |properties: &str| format!("{store}  Empty: {{Type: 'Custom::Empty', Properties: {{{properties}}}}}");
     assert_eq!(when_edited(&handler("Bucket: !Ref Subject"), store), Some(Effect::Unknown));
     assert_eq!(when_edited(&handler("Bucket: another"), store), None);
+}
+
+#[test]
+fn what_guards_data_or_makes_it_reachable_stays_however_it_names_that() {
+    let zoned = "!Join ['-', [data, !Select [0, !GetAZs '']]]";
+    let store = format!("Store: {{Type: 'AWS::S3::Bucket', Properties: {{BucketName: {zoned}}}}}");
+    let denial =
+        format!("{{Statement: [{{Effect: Deny, Resource: !Join ['', ['arn:aws:s3:::', {zoned}, '/*']]}}]}}");
+    for (subject, others) in [
+        (format!("'AWS::S3::BucketPolicy', Properties: {{Bucket: {zoned}}}"), ""),
+        ("'AWS::S3::BucketPolicy', Properties: {Bucket: !ImportValue other}".into(), ""),
+        (
+            format!(
+                "'AWS::IAM::ManagedPolicy', Properties: {{Roles: [Developer], PolicyDocument: {denial}}}"
+            ),
+            "",
+        ),
+        ("'AWS::LakeFormation::Resource', Properties: {ResourceArn: !GetAtt Store.Arn}".into(), ""),
+        (
+            "'AWS::EC2::VPCEndpoint', Properties: {VpcId: !Ref Vpc}".into(),
+            "Vpc: {Type: 'AWS::EC2::VPC', DeletionPolicy: Retain}",
+        ),
+    ] {
+        let body = format!("Resources:\n  {store}\n  Subject: {{Type: {subject}}}\n  {others}");
+        assert!(kept(&body, "").contains("Subject"), "{subject}");
+    }
+    let grant = "Resources: {Subject: {Type: 'AWS::IAM::Policy', Properties: {Roles: [Developer]}}}";
+    assert_eq!(kept(grant, ""), BTreeSet::new());
+}
+
+#[test]
+fn a_disposable_handler_is_run_only_if_it_cannot_reach_the_data() {
+    let allow = |action: &str, on: &str| {
+        format!(
+            "Policies: [{{PolicyDocument: {{Statement: [{{Effect: Allow, Action: '{action}', Resource: {on}}}]}}}}]"
+        )
+    };
+    let letting_in = "Bucket: !Ref Store, PolicyDocument: {Statement: {Principal: {AWS: !GetAtt Role.Arn}}}";
+    for (role, code, policy, is_kept) in [
+        (allow("s3:*", "'*'"), "pass", "", true),
+        (allow("s3:DeleteObject", "'arn:aws:s3:::acme-*/*'"), "pass", "", true),
+        (allow("logs:DeleteLogGroup", "!GetAtt Audit.Arn"), "pass", "", true),
+        ("ManagedPolicyArns: ['arn:aws:iam::aws:policy/AmazonS3FullAccess']".into(), "pass", "", true),
+        (String::new(), "s3.Bucket('acme-data').objects.delete() # all", "", true),
+        (String::new(), "pass", letting_in, true),
+        (allow("s3:GetObject", "'*'"), "pass", "", false),
+        (allow("s3:*", "'arn:aws:s3:::other-*'"), "pass", "", false),
+        (allow("logs:PutLogEvents", "!GetAtt Audit.Arn"), "pass", "", false),
+    ] {
+        let body = format!(
+            "Resources:
+  Store: {{Type: 'AWS::S3::Bucket', Properties: {{BucketName: acme-data}}}}
+  Audit: {{Type: 'AWS::Logs::LogGroup'}}
+  Policy: {{Type: 'AWS::S3::BucketPolicy', Properties: {{{policy}}}}}
+  Role: {{Type: 'AWS::IAM::Role', Properties: {{{role}}}}}
+  Code: {{Type: 'AWS::Lambda::Function', Properties: {{Role: !GetAtt Role.Arn, Code: {{ZipFile: \"{code}\"}}}}}}
+  Clean: {{Type: 'Custom::Clean', Properties: {{ServiceToken: !GetAtt Code.Arn}}}}"
+        );
+        assert_eq!(kept(&body, "Custom::Clean").contains("Clean"), is_kept, "{role} {code} {policy}");
+    }
+}
+
+#[test]
+fn a_role_is_open_to_outsiders_unless_the_template_shows_otherwise() {
+    for (principal, is_outside) in [
+        ("{AWS: !GetAtt Lookup.VendorArn}", true),
+        ("{Service: [rolesanywhere.amazonaws.com]}", true),
+        ("{AWS: !GetAtt Other.Arn, Service: lambda.amazonaws.com}", false),
+    ] {
+        let template = template(&format!(
+            "Resources:
+  Lookup: {{Type: 'Custom::Lookup'}}
+  Other: {{Type: 'AWS::IAM::Role'}}
+  Role: {{Type: 'AWS::IAM::Role', Properties: {{AssumeRolePolicyDocument: {{Statement: [{{Principal: {principal}}}]}}}}}}"
+        ));
+        let deployed = Deployment { template: &template, values: &Values::new() };
+        assert_eq!(
+            deployed.outside_principals(&ireland(), &template.resources()[2]).len(),
+            usize::from(is_outside)
+        );
+    }
 }

@@ -135,7 +135,10 @@ fn errors_never_quote_the_template() {
         let error = Template::parse(body).unwrap_err();
         assert!(!format!("{error} {error:?}").contains("hunter2"), "{body}");
     }
-    assert_eq!(Template::parse("Resources:\n  A: b: c\n").unwrap_err(), TemplateError::Syntax { line: 2 });
+    assert_eq!(
+        Template::parse("Resources:\n  A: b: c\n").unwrap_err(),
+        TemplateError::Syntax { line: 2, column: 7 }
+    );
 }
 
 #[test]

@@ -167,6 +167,12 @@ fn an_update_policy_can_settle_a_possible_replacement() {
             "AutoScaling::AutoScalingGroup",
             "LaunchConfigurationName",
             "{AutoScalingRollingUpdate: {}}",
+            crate::template::Effect::Shrink,
+        ),
+        (
+            "AutoScaling::AutoScalingGroup",
+            "LaunchTemplate",
+            "{AutoScalingReplacingUpdate: {WillReplace: true}}",
             Unknown,
         ),
     ] {
