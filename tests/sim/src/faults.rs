@@ -120,10 +120,6 @@ impl Sim {
         self.faults.clear();
     }
 
-    pub fn cancel_after_calls(&mut self) {
-        self.hooks.clear();
-    }
-
     /// Runs `action` right after the answer to the `count`th request for `api` from now, so that
     /// the organization can change in the middle of a read.
     pub fn after_calls(&mut self, api: &str, count: u32, action: impl FnOnce(&mut Sim) + Send + 'static) {

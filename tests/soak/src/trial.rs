@@ -1,6 +1,13 @@
 //! Drives the pipeline on the fast bed, and keeps the evidence that the oracle needs.
 
-use std::{cell::RefCell, time::Duration};
+use std::{
+    cell::RefCell,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -33,6 +40,8 @@ const MOST_CLOSING_SWEEPS: usize = 6;
 
 pub struct Trial {
     pub bed: FastBed,
+    /// Nothing is to disturb the closing sweeps.
+    pub(crate) is_closing: Arc<AtomicBool>,
     timeline: Timeline,
     pushes: Vec<Push>,
     pub(crate) approvals: Vec<Approval>,
@@ -111,6 +120,7 @@ impl Trial {
         let bed = FastBed::start(sim, &Options { seed, ..Options::default() });
         Self {
             bed,
+            is_closing: Arc::default(),
             timeline,
             pushes: Vec::new(),
             approvals: Vec::new(),
@@ -241,7 +251,7 @@ impl Trial {
         self.bed.disarm();
         self.bed.set_event_faults(EventFaults::default());
         self.bed.sim().clear_faults();
-        self.bed.sim().cancel_after_calls();
+        self.is_closing.store(true, Ordering::Relaxed);
         self.settle().await;
         self.resume().await;
     }

@@ -16,7 +16,7 @@ use serde::{
 
 use super::{
     attribute::{Attribute, Block, MarkedKeys, Overrides, Texts},
-    plan::{PlannedChange, ResourceChange},
+    plan::{PlannedAction, PlannedChange, ResourceChange},
     state::{DeclaredSet, Deployment, State},
 };
 
@@ -33,8 +33,15 @@ struct Document {
     planned_values: Option<Values>,
     #[serde(default, deserialize_with = "each::<_, ResourceChange>")]
     resource_changes: Found,
+    #[serde(default, deserialize_with = "each::<_, Deferred>")]
+    deferred_changes: Found,
     #[serde(default)]
     errored: Attribute<bool>,
+}
+
+#[derive(Deserialize)]
+struct Deferred {
+    resource_change: ResourceChange,
 }
 
 #[derive(Deserialize)]
@@ -148,6 +155,14 @@ impl From<ResourceChange> for Found {
     }
 }
 
+impl From<Deferred> for Found {
+    fn from(Deferred { resource_change }: Deferred) -> Self {
+        let mut found = Self::from(resource_change);
+        found.planned.iter_mut().for_each(|it| it.action = PlannedAction::Deferred);
+        found
+    }
+}
+
 impl From<Resource> for Found {
     fn from(Resource { address, mode, r#type, deposed_key, values, sensitive_values }: Resource) -> Self {
         let Attribute(Block(mut values)) = values;
@@ -242,7 +257,7 @@ fn each<'de, D: Deserializer<'de>, T: Deserialize<'de> + Into<Found>>(list: D) -
 }
 
 pub fn read(input: impl Read, takes_plan: bool) -> Result<State> {
-    let Document { format_version, values, planned_values, resource_changes, errored } =
+    let Document { format_version, values, planned_values, mut resource_changes, deferred_changes, errored } =
         match serde_json::from_reader(BufReader::new(DecodeReaderBytes::new(input))) {
             Ok(document) => document,
             Err(error) if error.is_io() => return Err(std::io::Error::from(error).into()),
@@ -257,6 +272,7 @@ pub fn read(input: impl Read, takes_plan: bool) -> Result<State> {
         "it is a plan, which may never be applied, so only `stackmend policy diff` and `stackmend preview` take it. {REMEDY}"
     );
     ensure!(!errored.0, "Terraform could not finish this plan, so it may lack resources. Plan again");
+    resource_changes.add(deferred_changes);
     let is_plan = planned_values.is_some();
     let root = planned_values.or(values).and_then(|values| values.root_module);
     let Found { sets, problem, undecided, .. } = root.map(Found::from).unwrap_or_default();

@@ -1,11 +1,9 @@
 //! What a plan's `resource_changes` do to StackSets.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, de::MapAccess};
 use stackmend_core::{
-    model::{TemplateBody, Values},
-    preview::{NewValue, Proposed, SetChange},
+    model::{Overrides, TemplateBody, Values},
+    preview::{Proposed, SetChange},
     template::{InvalidTemplate, Template},
 };
 
@@ -39,11 +37,17 @@ pub enum PlannedAction {
     Create,
     Delete,
     ChangeInstances,
+    Deferred,
 }
 
 impl PlannedChange {
     pub fn redefines_set(&self) -> bool {
-        matches!(self.action, PlannedAction::Update { redefines_set: true, .. } | PlannedAction::Invalid(_))
+        matches!(
+            self.action,
+            PlannedAction::Update { redefines_set: true, .. }
+                | PlannedAction::Invalid(_)
+                | PlannedAction::Deferred
+        )
     }
 }
 
@@ -214,9 +218,8 @@ fn update(before: &Attributes, after: &Attributes, unknown: &Unknown) -> Planned
     };
 
     let (old, new) = (&before.parameters.0.0, &after.parameters.0.0);
-    let mut values = BTreeMap::from_iter(old.keys().map(|key| (key.clone(), NewValue::Default)));
-    values.extend(new.iter().map(|(key, value)| (key.clone(), NewValue::Text(value.clone()))));
-    values.extend(unknown.parameters.0.keys().map(|key| (key.to_owned(), NewValue::Unknown)));
+    let mut values = Overrides::from_iter(new.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
+    values.extend(unknown.parameters.0.keys().map(|key| (key.to_owned(), None)));
     let tags = match after.all_tags() {
         _ if unknown.tags.0.0 || unknown.tags_all.0.0 => Proposed::Unknown,
         tags if tags == before.all_tags() => Proposed::Same,
@@ -230,5 +233,8 @@ fn update(before: &Attributes, after: &Attributes, unknown: &Unknown) -> Planned
         || unknown.parameters.0.keys().next().is_some()
         || !matches!(tags, Proposed::Same);
     let values = if unknown.parameters.0.is_whole { Proposed::Unknown } else { Proposed::New(values) };
-    PlannedAction::Update { change: SetChange { template, values, tags }, redefines_set }
+    PlannedAction::Update {
+        change: SetChange { template, values, resets_other_values: true, tags },
+        redefines_set,
+    }
 }

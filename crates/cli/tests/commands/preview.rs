@@ -49,7 +49,7 @@ fn a_loss_names_its_cause_and_an_unchanged_secret_raises_no_alarm() {
     assert_eq!((code, changes(&renamed)), (3, vec![r#"Orders replace ["DBName"] - false"#.into()]));
     assert_eq!(renamed["summary"], json!({"loses-data": 2}));
 
-    let (code, given) = preview(&workstation, "baseline --parameter Days=14 --parameter Password=swordfish");
+    let (code, given) = preview(&workstation, "--parameter Days=14 Password=swordfish baseline");
     let expected = [
         r#"Logs shrink ["RetentionInDays"] - false"#,
         r#"Orders unknown ["MasterUsername"] value-not-known false"#,
@@ -70,6 +70,16 @@ fn each_way_to_fail_is_told() {
             "Default: 365",
             "Default: 365, AllowedValues: [1, 3]",
             "The set's value of Days is not one of its AllowedValues.",
+        ),
+        (
+            "Reads}}",
+            "!FindInMap [Words, !Ref 'AWS::Region', A]}}\nMappings: {Words: {us-east-1: {A: b}}}",
+            "Reader looks up a key that the mapping Words lacks.",
+        ),
+        (
+            "Resources:",
+            "Rules: {Short: {Assertions: [{Assert: !Equals [!Ref Days, '7']}]}}\nResources:",
+            "break the template's rule Short",
         ),
         ("Path: /a/", "Path: /b/", "must be replaced, and its fixed name stays"),
         (
@@ -169,8 +179,12 @@ fn bad_input_is_refused_before_or_with_its_cause() {
     }
 }
 
+fn without_no_echo() -> String {
+    ORDERS.replace(", NoEcho: true", "")
+}
+
 fn plan(workstation: &Workstation, actions: &[&str], after: Value, unknown: Value) {
-    let before = json!({"name": "baseline", "template_body": ORDERS, "parameters": {"Days": "365", "Password": "****"}});
+    let before = json!({"name": "baseline", "template_body": without_no_echo(), "parameters": {"Days": "365", "Password": "hunter2"}});
     let mut merged = before.clone();
     merged.as_object_mut().unwrap().extend(after.as_object().unwrap().clone());
     let change = json!({"actions": actions, "before": before, "after": merged, "after_unknown": unknown});
@@ -181,9 +195,12 @@ fn plan(workstation: &Workstation, actions: &[&str], after: Value, unknown: Valu
 
 #[test]
 fn what_terraform_does_not_know_yet_is_unknown() {
-    let workstation = workstation();
+    let workstation = Workstation::new(
+        org_with(SetSpec::service_managed("baseline", &without_no_echo()).parameter("Password", "hunter2"))
+            .sim,
+    );
     workstation.write("stackmend.yaml", "version: 1");
-    let without_logs = ORDERS.replace("  Logs:", "  #");
+    let without_logs = without_no_echo().replace("  Logs:", "  #");
     for (action, after, unknown, code, first, code_of_diff) in [
         ("no-op", json!({}), json!({}), 0, "-", 0),
         ("update", json!({"description": "new"}), json!({}), 0, "-", 0),
@@ -192,13 +209,14 @@ fn what_terraform_does_not_know_yet_is_unknown() {
         ("update", json!({"template_url": "https://example.com/t"}), json!({}), 3, "unknown", 1),
         (
             "update",
-            json!({"parameters": {"Password": "****"}}),
+            json!({"parameters": {"Password": "hunter2"}}),
             json!({"parameters": {"Days": true}}),
             3,
             "unknown",
             1,
         ),
-        ("update", json!({"parameters": {"Days": "400", "Password": "****"}}), json!({}), 2, "update", 1),
+        ("update", json!({"parameters": {"Days": "400", "Password": "hunter2"}}), json!({}), 2, "update", 1),
+        ("update", json!({"parameters": {"Days": "365", "Password": "****"}}), json!({}), 3, "unknown", 1),
         ("delete", json!({}), json!({}), 3, "-", 0),
     ] {
         plan(&workstation, &[action], after.clone(), unknown);
@@ -210,4 +228,7 @@ fn what_terraform_does_not_know_yet_is_unknown() {
         let points_to_it = diff.stdout.contains("stackmend preview --terraform");
         assert_eq!((diff.code, points_to_it), (code_of_diff, code_of_diff == 1), "{after}: {diff:#?}");
     }
+    plan(&workstation, &["no-op"], json!({}), json!({}));
+    workstation.write("next.yaml", &without_logs);
+    assert_eq!(preview(&workstation, "baseline --terraform plan.json --template next.yaml").0, 3);
 }

@@ -125,9 +125,9 @@ impl FailureClass {
             | Self::NotSubscribed
             | Self::AccountUnreachable
             | Self::LeftRecordedOu
-            | Self::NameTaken
             | Self::OutOfReach => true,
             Self::Transient
+            | Self::NameTaken
             | Self::NotPermitted
             | Self::OutsideTheStack
             | Self::Internal
@@ -142,7 +142,8 @@ impl FailureClass {
     }
 
     pub fn means_it_was_not_tried(self) -> bool {
-        self.concerns_the_account() || matches!(self, Self::NotPermitted | Self::OutsideTheStack)
+        self.concerns_the_account()
+            || matches!(self, Self::NotPermitted | Self::OutsideTheStack | Self::NameTaken)
     }
 
     /// The first of the causes that says nothing against the stack itself.

@@ -100,11 +100,8 @@ impl Outcome {
     /// Whether the same change must not yet go to further accounts. Half a rebuild proves nothing, so
     /// rebuilds go one account at a time.
     pub fn stops_the_rest(&self) -> bool {
-        // A name that is taken in one account is often taken in all.
-        let is_excused = |class: FailureClass| {
-            class.concerns_the_account() && class != FailureClass::NameTaken
-                || class == FailureClass::Incomplete
-        };
+        let is_excused =
+            |class: FailureClass| class.concerns_the_account() || class == FailureClass::Incomplete;
         let was_tried = self.denied_permission().is_none();
         self.failed() && was_tried && !self.class().is_some_and(is_excused) || *self == Self::Cleared
     }

@@ -1,10 +1,10 @@
 //! A set as it is and as a change would leave it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::{
     events::input::suggestion,
-    model::{StackSet, Values, is_mask},
+    model::{Overrides, StackSet, Values, is_mask},
     template::{Template, TemplateError},
     text::{clip, list},
 };
@@ -22,19 +22,13 @@ pub enum Proposed<T> {
     Unknown,
 }
 
-#[derive(Clone, PartialEq)]
-pub enum NewValue {
-    Text(String),
-    /// The set is to have none of its own.
-    Default,
-    Unknown,
-}
-
 #[derive(Clone, Default)]
 pub struct SetChange {
     pub template: Proposed<Template>,
-    /// The other parameters keep the set's values.
-    pub values: Proposed<BTreeMap<String, NewValue>>,
+    /// None is a value that is not known yet.
+    pub values: Proposed<Overrides>,
+    /// The parameters that `values` lacks get their defaults, and do not keep the set's values.
+    pub resets_other_values: bool,
     pub tags: Proposed<Values>,
 }
 
@@ -58,6 +52,8 @@ pub struct ChangedSet {
     pub(super) changed_keys: BTreeSet<String>,
     /// None if they are not known.
     pub(super) tags: Option<Values>,
+    /// The keys that are given the asterisks with which AWS hides a value.
+    masks: String,
 }
 
 impl ChangedSet {
@@ -72,32 +68,33 @@ impl ChangedSet {
         let declared = template.parameters();
         if let Proposed::New(given) = &change.values
             && !is_template_unknown
-            && let Some((key, _)) =
-                given.iter().find(|(key, it)| **it != NewValue::Default && !declared.contains_key(*key))
+            && let Some(key) = given.keys().find(|key| !declared.contains_key(*key))
         {
             let hint = suggestion(key, &Vec::from_iter(declared.keys()));
             return Err(SetChangeError::NoSuchParameter { key: clip(key, 255), hint });
         }
 
-        let values_under = |template: &Template, given: &Proposed<BTreeMap<String, NewValue>>| -> Values {
+        let values_under = |template: &Template, change: &SetChange| -> Values {
             let values = template.parameters().iter().filter_map(|(key, parameter)| {
-                let given = match given {
-                    Proposed::Same => None,
-                    Proposed::New(given) => given.get(key),
-                    Proposed::Unknown => Some(&NewValue::Unknown),
-                };
-                let own = match given {
-                    Some(NewValue::Text(text)) if !is_mask(text) => Some(text.as_str()),
-                    Some(NewValue::Unknown) => Some(UNKNOWN_VALUE),
-                    Some(NewValue::Default) => None,
-                    Some(NewValue::Text(_)) | None => set.parameters.get(key).map(String::as_str),
+                let own = match &change.values {
+                    Proposed::Unknown => Some(UNKNOWN_VALUE),
+                    Proposed::New(given) if let Some(value) = given.get(key) => {
+                        Some(value.as_deref().filter(|it| !is_mask(it)).unwrap_or(UNKNOWN_VALUE))
+                    }
+                    _ => set.parameters.get(key).filter(|_| !change.resets_other_values).map(String::as_str),
                 };
                 Some((key.clone(), own.or(parameter.default.as_deref())?.into()))
             });
             values.collect()
         };
         let (values_before, values) =
-            (values_under(&template_before, &Proposed::Same), values_under(&template, &change.values));
+            (values_under(&template_before, &SetChange::default()), values_under(&template, change));
+        let masks = match &change.values {
+            Proposed::New(given) => {
+                list(given.iter().filter(|(_, it)| it.as_deref().is_some_and(is_mask)).map(|(key, _)| key))
+            }
+            Proposed::Same | Proposed::Unknown => String::new(),
+        };
         let is_changed = |key: &&String| {
             values_before
                 .get(*key)
@@ -118,6 +115,7 @@ impl ChangedSet {
             values,
             changed_keys,
             tags,
+            masks,
         })
     }
 
@@ -135,10 +133,17 @@ impl ChangedSet {
                 && !self.changed_keys.contains(key)
         });
         let unknown = keys(&|key| self.values.get(key).is_some_and(|it| it == UNKNOWN_VALUE));
-        let has_macro = self.template.may_hide_resources() && !self.is_template_unknown;
+        let given_secrets = keys(&|key| {
+            declared[key].no_echo
+                && self.changed_keys.contains(key)
+                && self.values.get(key).is_some_and(|it| !is_mask(it))
+        });
+        let has_macro = self.template.has_transform() && !self.is_template_unknown;
         let notices = [
+            (!self.masks.is_empty(), format!("The value of {} is given as asterisks, which is how AWS hides one. If they are sent, they overwrite the real value.", self.masks)),
+            (!given_secrets.is_empty(), format!("AWS does not show the present NoEcho value of {given_secrets}, so the one that is given may be another. If it is the same, leave it out of the preview.")),
             (has_macro, "The template has a macro or a transform, which stackmend does not run. Whatever that may touch is unknown, and it may add resources that are not listed.".into()),
-            (!unknown.is_empty(), format!("The value of {unknown} is not known yet, so whatever depends on it may change.")),
+            (!unknown.is_empty(), format!("The value of {unknown} is not known, so whatever depends on it may change.")),
             (!kept_secrets.is_empty(), format!("AWS does not show the NoEcho value of {kept_secrets}. Each stack is taken to have the one that it will get.")),
             (!unused_defaults.is_empty(), format!("The default of {unused_defaults} changes, but the set keeps its present value. If your deployment does not send that value again, give the new one here too.")),
         ];

@@ -3,10 +3,43 @@
 use super::{ChangedSet, Prediction};
 use crate::{
     model::{Values, is_mask},
-    template::{Doubt, Effect, Explanation, StackUpdate, constraints::Objection},
+    template::{
+        Doubt, Effect, Explanation, StackUpdate, Template,
+        constraints::Objection,
+        resource_types::{NESTED_STACK, is_unlisted},
+    },
 };
 
 impl ChangedSet {
+    /// What the stack's present template has too is no fault, since CloudFormation has accepted that.
+    pub(super) fn check_template(&self, update: StackUpdate, prediction: &mut Prediction) {
+        let StackUpdate { at, before, after, existing, .. } = update;
+        let faults = after.faults_at(at);
+        if !faults.is_empty() {
+            let accepted = if existing.is_empty() { Default::default() } else { before.faults_at(at) };
+            prediction.fails.extend(faults.difference(&accepted).cloned());
+        }
+        let is_refused = |it: &Template| {
+            it.has_transform() || it.resources().iter().any(|it| it.type_name == NESTED_STACK)
+        };
+        if self.set.service_managed
+            && !self.is_template_unknown
+            && is_refused(&self.template)
+            && !is_refused(&self.template_before)
+        {
+            prediction.may_fail.push(
+                "AWS documents that a service-managed set takes no transform and no nested stack.".into(),
+            );
+        }
+        let present = before.template.resources();
+        for new in after.template.resources().iter().filter(|it| is_unlisted(&it.type_name)) {
+            let doubt = format!("stackmend does not know the type of {new}. Check its spelling.");
+            prediction
+                .may_fail
+                .extend(present.iter().all(|it| it.type_name != new.type_name).then_some(doubt));
+        }
+    }
+
     pub(super) fn check_values(&self, update: StackUpdate, overrides: &Values, prediction: &mut Prediction) {
         for (key, parameter) in self.template.parameters() {
             let Some(of_set) = self.values.get(key) else {

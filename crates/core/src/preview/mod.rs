@@ -6,7 +6,7 @@ mod predict;
 
 use serde::Serialize;
 
-pub use self::changed_set::{ChangedSet, NewValue, Proposed, SetChange, SetChangeError};
+pub use self::changed_set::{ChangedSet, Proposed, SetChange, SetChangeError};
 use crate::{
     finding::Impact,
     template::{Effect, ResourceChange, TypeClass},
@@ -81,7 +81,10 @@ impl Prediction {
             (self.changes.iter().any(|it| it.doubt.is_some()), Verdict::CannotBeJudged),
             (!self.fails.is_empty(), Verdict::Fails),
             (matches!(self.basis, Basis::Unread(_)), Verdict::Unread),
-            (!self.changes.is_empty() || !self.other_changes.is_empty(), Verdict::Changes),
+            (
+                !(self.changes.is_empty() && self.other_changes.is_empty() && self.may_fail.is_empty()),
+                Verdict::Changes,
+            ),
         ];
         verdicts.into_iter().find(|(applies, _)| *applies).map_or(Verdict::Unchanged, |(_, verdict)| verdict)
     }

@@ -5,7 +5,7 @@ use crate::{
     facts::{Facts, Probe, Stop},
     model::{AccountRegion, AccountState, Instance, InstanceState, Stack, StackState, Values, is_mask},
     template::{
-        Deployment, Doubt, Explanation, ResourceEffect, StackUpdate, Template, effects_of_creation,
+        Deployment, Doubt, Effect, Explanation, ResourceEffect, StackUpdate, Template, effects_of_creation,
         effects_of_update, effects_of_update_with_tags,
     },
     text::list,
@@ -188,12 +188,20 @@ impl ChangedSet {
         mut prediction: Prediction,
     ) -> Prediction {
         self.check_values(update, overrides, &mut prediction);
+        self.check_template(update, &mut prediction);
         prediction.fails.extend(super::failures::of_resources(update, &explanation));
         let Explanation { mut changes, new_policies, outputs, .. } = explanation;
         for change in
             changes.iter_mut().filter(|it| self.is_template_unknown && it.doubt == Some(Doubt::Macro))
         {
             change.doubt = Some(Doubt::TemplateNotKnown);
+        }
+        // It stands for nothing in the account.
+        for change in changes
+            .iter_mut()
+            .filter(|it| it.effect.resource.type_name == "AWS::CDK::Metadata" && it.is_certain_loss())
+        {
+            change.effect.effect = Effect::Update;
         }
         let with_new_policy = |stops_retaining: bool| {
             list(
@@ -220,8 +228,10 @@ impl ChangedSet {
         prediction
             .other_changes
             .extend(sentences.into_iter().filter_map(|(applies, it)| applies.then_some(it)));
-        prediction.no_op =
-            changes.is_empty() && prediction.other_changes.is_empty() && prediction.fails.is_empty();
+        prediction.no_op = changes.is_empty()
+            && [&prediction.other_changes, &prediction.fails, &prediction.may_fail]
+                .iter()
+                .all(|it| it.is_empty());
         if !outputs.is_empty() {
             let ignored = if prediction.no_op { " By itself, that may not count as an update." } else { "" };
             prediction

@@ -28,6 +28,8 @@ pub(super) struct Evaluator<'a> {
     names: BTreeMap<&'a str, &'a Node>,
     settled_conditions: BTreeMap<String, bool>,
     open_conditions: BTreeSet<String>,
+    /// Those in which a known key was looked up, and not found.
+    pub mappings_that_lack_a_key: BTreeSet<String>,
     steps_left: usize,
     depth: usize,
 }
@@ -40,6 +42,7 @@ impl<'a> Evaluator<'a> {
             names: BTreeMap::new(),
             settled_conditions: BTreeMap::new(),
             open_conditions: BTreeSet::new(),
+            mappings_that_lack_a_key: BTreeSet::new(),
             steps_left: MAX_STEPS,
             depth: 0,
         }
@@ -214,7 +217,10 @@ impl<'a> Evaluator<'a> {
             };
         }
         match (found, &options["DefaultValue"]) {
-            (Node::Null, Node::Null) => Value::Unseen,
+            (Node::Null, Node::Null) => {
+                self.mappings_that_lack_a_key.extend(keys[0].text().map(String::from));
+                Value::Unseen
+            }
             (Node::Null, value) | (value, _) => self.value(value),
         }
     }
@@ -236,7 +242,7 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    fn truth(&mut self, node: &Node) -> Value {
+    pub fn truth(&mut self, node: &Node) -> Value {
         if self.depth >= MAX_DEPTH || !self.spend(1 + node.call().map_or(0, |(_, of)| of.items().len())) {
             return Value::Unseen;
         }

@@ -97,6 +97,14 @@ pub fn types_of(resource: &Resource) -> impl Iterator<Item = &str> {
     [resource.type_name.as_str()].into_iter().chain(resource.is_nested().then_some(NESTED_STACK))
 }
 
+/// It is named like one of AWS's own, and is in none of the schemas that stackmend has.
+pub(crate) fn is_unlisted(type_name: &str) -> bool {
+    type_name.starts_with("AWS::")
+        && !(is_custom(type_name)
+            || super::transforms::is_expanded(type_name)
+            || super::schema::Schema::of(type_name).exists())
+}
+
 pub fn is_custom(type_name: &str) -> bool {
     type_name.starts_with("Custom::") || type_name == "AWS::CloudFormation::CustomResource"
 }
@@ -149,6 +157,8 @@ pub(crate) fn governs_access(type_name: &str) -> bool {
     let is_of_service =
         |(service, _)| ["IAM", "IdentityStore", "RAM", "RolesAnywhere", "SSO"].contains(&service);
     service_and_noun(type_name).is_some_and(is_of_service)
+        // These make roles and permissions of their own.
+        || type_name.starts_with("AWS::Serverless::")
         || ["BucketPolicy", "EventBusPolicy", "Permission", "Permissions", "ResourcePolicy"]
             .iter()
             .any(|ending| type_name.ends_with(ending))

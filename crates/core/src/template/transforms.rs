@@ -33,6 +33,14 @@ impl Template {
         has_macro || scopes.iter().any(|scope| scope.has_key("Fn::Transform"))
     }
 
+    /// Or a module: anything that is expanded before it is deployed.
+    pub fn has_transform(&self) -> bool {
+        self.root.has_key("Transform")
+            || self.may_hide_resources()
+            || self.declared().any(|(_, type_name, _)| is_expanded(type_name))
+            || !self.root.calls_of("Fn::Transform").is_empty()
+    }
+
     /// The stack may have resources that no declared one stands for.
     pub fn may_hide_resources(&self) -> bool {
         self.may_be_rewritten() || self.root["Resources"].entries().any(|(id, _)| is_rewritten_key(id))

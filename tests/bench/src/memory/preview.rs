@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stackmend_beds::{Function, fast::asl::Tasks};
 use stackmend_core::{
     model::{Depth, Scope},
-    preview::{ChangedSet, NewValue, Proposed, SetChange, Verdict},
+    preview::{ChangedSet, Proposed, SetChange, Verdict},
     template::Template,
 };
 use stackmend_engine::{
@@ -42,13 +42,13 @@ pub async fn measure(accounts: usize, with_parameter: bool, figures: &mut Figure
 pub async fn run(engine: &Engine, input: &Value) -> Value {
     let engine =
         &engine.clone().for_one_command(50, input["cache"].as_str().map(AsRef::as_ref)).without_table();
-    let release = input["release"].as_str().map(|it| ("Release".into(), NewValue::Text(it.into())));
+    let release = input["release"].as_str().map(|it| ("Release".into(), Some(it.into())));
     let template =
         Template::validate(&templates::STATELESS.replace("  Role:", "  Renamed:")).expect("a template");
     let change = SetChange {
         template: Proposed::New(template),
         values: Proposed::New(release.into_iter().collect()),
-        tags: Proposed::Same,
+        ..SetChange::default()
     };
 
     let context = &Context::load(engine).await.expect("a context");

@@ -44,7 +44,7 @@ fn imports_from_later(name: &str, order: &[&str]) -> Vec<String> {
 fn no_module_imports_a_later_one() {
     let core = [
         "model", "text", "template", "policy", "events", "finding", "facts", "guards", "diagnose", "round",
-        "repair", "report",
+        "repair", "report", "preview",
     ];
     let mut engine = ["base", "table", "store", "aws", "engine", "observe", "round", "push", "handlers"];
     assert_eq!(imports_from_later("core", &core), [""; 0]);

@@ -80,6 +80,7 @@ fn help() {
     let verbs = [
         "",
         "plan",
+        "preview",
         "explain",
         "init",
         "policy",

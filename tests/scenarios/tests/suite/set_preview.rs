@@ -7,7 +7,7 @@ use serde_json::json;
 use stackmend_beds::{Bed, BedKind, Options, fast::FastBed};
 use stackmend_core::{
     model::{Depth, Scope},
-    preview::{ChangedSet, NewValue, Proposed, SetChange},
+    preview::{ChangedSet, Proposed, SetChange},
     template::{Effect, Template},
 };
 use stackmend_engine::observe::{Context, Groups, ReadSet, SetPreview};
@@ -167,10 +167,8 @@ fn a_preview_equals_the_journal_of_the_real_update() {
         let level = rng.bool().then(|| LEVELS[rng.usize(..3)]);
         let change = SetChange {
             template: Proposed::New(Template::validate(&template(&after)).unwrap()),
-            values: Proposed::New(
-                level.iter().map(|it| ("Level".into(), NewValue::Text((*it).into()))).collect(),
-            ),
-            tags: Proposed::Same,
+            values: Proposed::New(level.iter().map(|it| ("Level".into(), Some((*it).into()))).collect()),
+            ..SetChange::default()
         };
         let sim = organization(rng, &before);
         BedKind::Fast.run(async {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use stackmend_beds::{Bed, BedKind, Options, deployed::DeployedBed, example};
-use stackmend_sim::RateLimits;
+use stackmend_sim::{RateLimits, templates};
 
 use crate::{fixtures::empty_organization, operator::Operator};
 
@@ -29,6 +29,7 @@ async fn play(page: &str) -> usize {
     example::fill(&mut sim);
     let bed = DeployedBed::start(sim, &Options::default()).await.unwrap();
     let reader = Operator::new(&bed).await;
+    reader.write("next.yaml", templates::STATELESS);
     let (mut commands, mut transcript, mut lacking) = (0, String::new(), Vec::new());
     for (language, block) in text.split("```").skip(1).step_by(2).filter_map(|it| it.split_once('\n')) {
         if language == "yaml" && block.starts_with("# stackmend.yaml") {
@@ -59,6 +60,6 @@ fn the_tutorial_shows_what_its_commands_print() {
 }
 
 #[test]
-fn the_readme_shows_what_plan_prints() {
-    assert_eq!(BedKind::Deployed.run(play("README.md")), 1);
+fn the_readme_shows_what_its_commands_print() {
+    assert_eq!(BedKind::Deployed.run(play("README.md")), 2);
 }

@@ -97,7 +97,7 @@ impl<'o, 'a> Held<'o, 'a> {
             "cause-remains" => kind == "failed" || self.would_rebuild_fail(),
             "fight" => self.tries().count() >= 3,
             "exhausted" | "inert" => self.tries().any(|write| !self.is_denied_change_set(write)),
-            "not-tried" => self.lacked_access(),
+            "not-tried" => self.lacked_access() || self.met_a_taken_name(),
             "canary" => self.has_failed_elsewhere(),
             "side-effects" => self.has_side_effects(),
             "blocked" => {
@@ -367,6 +367,14 @@ impl<'o, 'a> Held<'o, 'a> {
         let is_open = self.action == "delete-instance"
             || failed.iter().any(|account| **account != self.place.0 && self.is_unwell(account));
         is_open && failed.len() >= if self.action == "create-instance" { 2 } else { 1 }
+    }
+
+    fn met_a_taken_name(&self) -> bool {
+        let mut results =
+            self.writes().flat_map(|it| it.operation.iter().flat_map(|operation| &operation.results));
+        results.any(|it| {
+            it.account == self.place.0 && it.reason.as_ref().is_some_and(|it| it.contains(" already exists"))
+        })
     }
 
     fn is_unwell(&self, account: &str) -> bool {

@@ -1,5 +1,7 @@
 //! Removals that keep data, and what can come between the edit and the deletion.
 
+use std::sync::atomic::Ordering;
+
 use fastrand::Rng;
 use stackmend_beds::{
     Bed,
@@ -36,6 +38,8 @@ pub async fn remove_with_disturbance(trial: &mut Trial, cast: &Cast, rng: &mut R
     let ((set, contents), account) = (cast.sets[0].clone(), cast.accounts[0].clone());
     let (home, calls) = (cast.ous[0].clone(), rng.u32(1..45));
     let mut after_the_edit = |deed: &str, act: Box<dyn FnOnce(&mut Sim) + Send>| {
+        let is_closing = trial.is_closing.clone();
+        let act = move |sim: &mut Sim| _ = (!is_closing.load(Ordering::Relaxed)).then(|| act(sim));
         trial.bed.sim().after_calls("ExecuteChangeSet", 1, move |sim| sim.after_calls("*", calls, act));
         trial.note(format!("{deed}: {calls} calls later"));
     };

@@ -70,7 +70,9 @@ impl Group {
         };
         let (instances, accounts) =
             (count(self.instances.len(), "instance"), count(self.by_account().count(), "account"));
-        format!("{instances} in {accounts}{protected} {}", sentences::verdict(self.verdict))
+        let fails_first = self.verdict < Verdict::Fails && !self.prediction.fails.is_empty();
+        let once = if fails_first { ", once what now makes the update fail is put right" } else { "" };
+        format!("{instances} in {accounts}{protected} {}{once}", sentences::verdict(self.verdict))
     }
 }
 

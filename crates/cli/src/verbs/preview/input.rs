@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use stackmend_core::{
     model::{Scope, SetName, SetRef, TemplateBody},
-    preview::{NewValue, Proposed, SetChange, Verdict},
+    preview::{Proposed, SetChange, Verdict},
     template::{Template, read_parameter_file},
 };
 
@@ -23,7 +23,7 @@ pub struct ChangeArgs {
     #[arg(long, value_name = "FILE")]
     template: Option<PathBuf>,
     /// A new value. It can be repeated, and goes before --parameters. Other parameters keep the set's values
-    #[arg(long = "parameter", value_name = "KEY=VALUE", conflicts_with = "terraform")]
+    #[arg(long = "parameter", value_name = "KEY=VALUE", num_args = 1.., conflicts_with = "terraform")]
     pairs: Vec<String>,
     /// New values, in the AWS CLI's list form or as a plain map
     #[arg(long, value_name = "FILE", conflicts_with = "terraform")]
@@ -34,6 +34,12 @@ pub struct ChangeArgs {
 }
 
 impl ChangeArgs {
+    /// `--parameter` takes several values, and so also a set's name that follows them.
+    pub fn take_set(&mut self) -> Option<SetName> {
+        let name = self.pairs.last()?.parse().ok().filter(|_| self.pairs.len() > 1)?;
+        self.pairs.pop().map(|_| name)
+    }
+
     /// Before any call to AWS. `sets` are those that are named.
     pub fn read(self, sets: &[SetName]) -> Result<(SetChange, Option<Vec<PlannedChange>>)> {
         let mut change = SetChange::default();
@@ -58,9 +64,21 @@ impl ChangeArgs {
             ensure!(earlier.is_none_or(|it| it == value), "--parameter gives {key} two different values");
         }
         values.extend(typed);
-        change.values =
-            Proposed::New(values.into_iter().map(|(key, value)| (key, NewValue::Text(value))).collect());
-        Ok((change, self.terraform.as_deref().map(State::read_plan).transpose()?))
+        change.values = Proposed::New(values.into_iter().map(|(key, value)| (key, Some(value))).collect());
+        let plan = self.terraform.as_deref().map(State::read_plan).transpose()?;
+        ensure!(plan.is_some() || !sets.is_empty(), "name the StackSet, or give a plan with --terraform");
+        let has_body = |it: &PlannedChange| {
+            sets.iter().any(|name| name.as_str() == it.set_name)
+                && matches!(
+                    &it.action,
+                    PlannedAction::Update { change: SetChange { template: Proposed::New(_), .. }, .. }
+                )
+        };
+        ensure!(
+            self.template.is_none() || !plan.iter().flatten().any(has_body),
+            "the plan has the set's template_body, which is what Terraform deploys. Leave out --template"
+        );
+        Ok((change, plan))
     }
 }
 
@@ -91,7 +109,7 @@ pub fn of_plan(planned: PlannedChange, sets: &[SetRef], scope: &Scope, given: &S
             .pick(&Vec::from_iter(sets.iter().filter(is_named)))
         {
             Some(set) => {
-                if let (Proposed::Unknown, Proposed::New(_)) = (&change.template, &given.template) {
+                if let Proposed::New(_) = given.template {
                     change.template = given.template.clone();
                 }
                 return Some(Planned::Update(set.clone(), change));
@@ -104,6 +122,10 @@ pub fn of_plan(planned: PlannedChange, sets: &[SetRef], scope: &Scope, given: &S
         PlannedAction::Invalid(problem) => {
             (Verdict::Fails, format!("The template_body of {address} cannot be used: {problem}."))
         }
+        PlannedAction::Deferred => (
+            Verdict::CannotBeJudged,
+            format!("Terraform has put off planning {address}. Preview the next plan too."),
+        ),
         PlannedAction::Create => {
             (Verdict::Changes, format!("The plan creates {address}, so there is no stack to compare with."))
         }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use stackmend_core::{
     model::{Depth, SetName, SetRef},
-    preview::{Basis, ChangedSet, SetChange, Verdict},
+    preview::{Basis, ChangedSet, Proposed, SetChange, Verdict},
     text::count,
 };
 use stackmend_engine::observe::{PreviewStep, ReadSet, SetPreview};
@@ -37,7 +37,6 @@ const MOST_LINES: usize = 12;
 #[derive(clap::Args)]
 pub struct Args {
     /// The StackSet. With --terraform, all that the plan changes, unless one is named
-    #[arg(required_unless_present_any = ["terraform", "sets"])]
     set: Option<SetName>,
     #[command(flatten)]
     change: ChangeArgs,
@@ -72,7 +71,7 @@ pub struct Preview {
 }
 
 pub async fn run(hub: &HubArgs, mut args: Args) -> Result<Preview> {
-    args.filters.sets.extend(args.set);
+    args.filters.sets.extend(args.set.or_else(|| args.change.take_set()));
     ensure!(
         args.filters.stacks.is_empty(),
         "--stack: only a StackSet can be previewed. A plain stack has change sets"
@@ -85,17 +84,19 @@ pub async fn run(hub: &HubArgs, mut args: Args) -> Result<Preview> {
     let names = Names::from(progress.during(engine.aws.account_listing()).await?);
 
     let (mut changes, mut besides) = (Vec::<(SetRef, SetChange)>::new(), Vec::new());
-    match plan {
-        None => changes.extend(scope.sets.iter().flatten().map(|set| (set.clone(), change.clone()))),
-        Some(plan) => {
-            let sets = progress.during(context.sets(engine)).await?;
-            for planned in plan.into_iter().filter_map(|it| input::of_plan(it, &sets, &scope, &change)) {
-                match planned {
-                    Planned::Update(set, change) => changes.push((set, change)),
-                    Planned::NotJudged(verdict, sentence) => besides.push((verdict, sentence)),
-                }
+    let is_of_plan = plan.is_some();
+    if let Some(plan) = plan {
+        let sets = progress.during(context.sets(engine)).await?;
+        for planned in plan.into_iter().filter_map(|it| input::of_plan(it, &sets, &scope, &change)) {
+            match planned {
+                Planned::Update(set, change) => changes.push((set, change)),
+                Planned::NotJudged(verdict, sentence) => besides.push((verdict, sentence)),
             }
         }
+    }
+    // A new file behind the same template_url is in no plan, and the set's next update deploys it.
+    if changes.is_empty() && (!is_of_plan || matches!(change.template, Proposed::New(_))) {
+        changes.extend(scope.sets.iter().flatten().map(|set| (set.clone(), change.clone())));
     }
 
     let (mut groups, mut notices) = (Vec::new(), Vec::new());
@@ -161,7 +162,8 @@ impl Preview {
             self.summary.iter().map(|(verdict, n)| format!("{n} {}", sentences::verdict(*verdict))),
         );
         let mut line = match self.summary.values().sum() {
-            0 => "No instance gets a new template, parameter or tag.".into(),
+            0 if self.not_judged.is_empty() => "No instance gets a new template, parameter or tag.".into(),
+            0 => "No instance could be judged.".into(),
             all => format!("Of {}, {}.", count(all, "instance"), parts.join(", ")),
         };
         let of_basis = |group: &&Group| group.prediction.basis == Basis::SetTemplate;

@@ -117,7 +117,10 @@ fn notes(prediction: &Prediction) -> Vec<String> {
     let notes = [
         (!of_basis.is_empty(), of_basis.into()),
         (!masked.is_empty(), format!("An override hides the new value of {}.", list(masked))),
-        (*no_op, "CloudFormation will answer \"No updates are to be performed\".".into()),
+        (
+            *no_op && prediction.other_changes.is_empty(),
+            "CloudFormation will answer \"No updates are to be performed\".".into(),
+        ),
         (
             !missed_update.is_empty(),
             format!("The stack missed an earlier update of {}, and now gets that too.", list(missed_update)),

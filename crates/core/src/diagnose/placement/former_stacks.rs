@@ -14,7 +14,12 @@ use crate::{
 
 impl Examination<'_> {
     /// Notes that the instance no longer has the stack that it was last seen with.
-    pub(super) fn note_former_stack(&mut self, instance: Option<&Instance>) {
+    pub(super) fn note_former_stack(&mut self, instance: Option<&Instance>) -> Result<(), Stop> {
+        // An account can leave and return between two reads.
+        let may_have_returned = self.record.auto_deployed.is_some()
+            && instance.is_none()
+            && self.view.set.retains_stacks
+            && self.account_audit_events()?.iter().any(|it| it.change == AuditedChange::ChangedMembership);
         let (present, is_active) =
             (instance.and_then(|it| it.stack.as_ref()), self.account.state == AccountState::Active);
         let (record, view, ancestry) =
@@ -23,7 +28,7 @@ impl Examination<'_> {
         // A listing may pass over an instance while an operation runs.
         let is_certain = present.is_some() || !view.busy || !is_active;
         let Some(stack) = record.auto_deployed.take_if(|it| is_certain && Some(&it.id) != present) else {
-            return;
+            return Ok(());
         };
         let by_us =
             [record.removal.as_ref().map(|it| &it.stack), record.rebuild.as_ref().map(|it| &it.stack)];
@@ -31,9 +36,9 @@ impl Examination<'_> {
         let is_still_targeted =
             view.set.targeted_regions(&ancestry[..shared]).any(|it| *it == self.known.place.region);
         let left_targets = !is_active || stack.ancestry != *ancestry && !is_still_targeted;
-        // An account can leave and return between two reads.
-        let may_be_left_behind = instance.is_some() || view.set.retains_stacks;
-        if (left_targets || may_be_left_behind) && !by_us.contains(&Some(&Some(stack.id.clone()))) {
+        if (left_targets || instance.is_some() || may_have_returned)
+            && !by_us.contains(&Some(&Some(stack.id.clone())))
+        {
             record.former_stacks.push(FormerStack {
                 stack,
                 since: view.now,
@@ -41,6 +46,7 @@ impl Examination<'_> {
                 is_in_ledger: false,
             });
         }
+        Ok(())
     }
 
     /// Once the account has moved, AWS may be about to remove the instance, so what was last seen stays.

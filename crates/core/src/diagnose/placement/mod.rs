@@ -23,7 +23,7 @@ impl Examination<'_> {
     pub(super) fn examine_placement(&mut self, instance: Option<&Instance>) -> Result<bool, Stop> {
         let active = self.account.state == AccountState::Active;
         let wanted = self.wanted_at(&self.account.ancestry).map(|wanted| wanted && active);
-        self.note_former_stack(instance);
+        self.note_former_stack(instance)?;
         let stack = instance.and_then(|it| it.stack.as_ref());
         // A listing may pass over an instance while an operation runs.
         let is_certain = instance.is_some() || !self.view.busy;
