@@ -385,3 +385,32 @@ Resources:
         - Id: hub
           Arn: !Sub arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}
           RoleArn: !GetAtt ForwardRole.Arn
+
+  Edits:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Tells stackmend of calls that can weaken a resource, and that CloudFormation did not make
+      # SetQueueAttributes comes with the deletions.
+      EventPattern:
+        source: [
+          aws.cloudtrail, aws.config, aws.ec2, aws.ecr, aws.events, aws.guardduty, aws.iam, aws.kinesis, aws.kms,
+          aws.logs, aws.monitoring, aws.s3]
+        detail-type: [AWS API Call via CloudTrail]
+        detail:
+          errorCode: [{exists: false}]
+          userIdentity:
+            invokedBy: [{exists: false}, {anything-but: cloudformation.amazonaws.com}]
+          eventName: [
+            AttachGroupPolicy, AttachRolePolicy, AttachUserPolicy, AuthorizeSecurityGroupEgress,
+            AuthorizeSecurityGroupIngress, CreatePolicyVersion, DecreaseStreamRetentionPeriod, DeleteBucketEncryption,
+            DeleteBucketPublicAccessBlock, DeleteBucketReplication, DeleteRolePermissionsBoundary, DetachGroupPolicy,
+            DetachRolePolicy, DetachUserPolicy, DisableAlarmActions, DisableKey, DisableKeyRotation, DisableRule,
+            ModifySecurityGroupRules, PutBucketAcl, PutBucketEncryption, PutBucketLifecycle, PutBucketLogging,
+            PutBucketPolicy, PutBucketPublicAccessBlock, PutBucketVersioning, PutEventSelectors, PutGroupPolicy,
+            PutKeyPolicy, PutRetentionPolicy, PutRolePermissionsBoundary, PutRolePolicy, PutRule, PutUserPolicy,
+            RemoveTargets, SetDefaultPolicyVersion, SetRepositoryPolicy, StartConfigurationRecorder,
+            StopConfigurationRecorder, StopLogging, UpdateAssumeRolePolicy, UpdateDetector, UpdateRole, UpdateTrail]
+      Targets:
+        - Id: hub
+          Arn: !Sub arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}
+          RoleArn: !GetAtt ForwardRole.Arn

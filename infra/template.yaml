@@ -197,8 +197,9 @@ Resources:
       # The command line refuses to push a policy that uses any other.
       Description: >-
         Events for stackmend. Policy features: allow:continue-rollback allow:recreate-removed allow:revert-resource
-        disposable hidden-overrides kind:auto-deletes-data kind:left-behind kind:operation-stuck kind:resource-modified
-        kind:stack-broken modes on-removal:keep-data region-order set-patterns stacks target-lists unstated-on-removal
+        calendar disposable hidden-overrides kind:auto-deletes-data kind:left-behind kind:operation-stuck
+        kind:resource-modified kind:stack-broken modes narrow-ignore on-removal:keep-data region-order set-patterns stacks
+        target-lists teams unstated-on-removal
       Policy:
         Version: "2012-10-17"
         Statement:

@@ -26,7 +26,7 @@ pub struct Cli {
     pub verb: Verb,
     #[command(flatten)]
     pub hub: HubArgs,
-    /// How the result is shown. Markdown is for `preview` and `policy diff`
+    /// How the result is shown. Markdown is for `preview` and `policy diff`, and CSV for `history`
     #[arg(long, global = true, default_value = "text", ignore_case = true, help_heading = "Global options")]
     pub output: Format,
 }
@@ -69,18 +69,19 @@ pub enum Verb {
     #[command(after_help = examples(&["stackmend status", "stackmend status --output json"]))]
     Status,
     /// Show what was done, or would have been in auto mode, and why
-    #[command(after_help = examples(&["stackmend history --since 7d --destructive", "stackmend history baseline payments"]))]
+    #[command(after_help = examples(&["stackmend history --since 7d --destructive", "stackmend history baseline payments", "stackmend history --ou /Workloads/Prod --since 2027-01-01 --until 2027-03-31 --output csv"]))]
     History(history::Args),
     /// List a plan's held repairs, ask, and let them run
     #[command(after_help = examples(&[
-        "stackmend approve run-0123456789abcdef",
-        "stackmend approve run-0123456789abcdef --keep-data",
-        "stackmend approve run-0123456789abcdef --dry-run",
-        "stackmend approve run-0123456789abcdef --account payments --set baseline --reason 'ticket 42'",
+        "stackmend approve plan-0123456789abcdef",
+        "stackmend approve plan-0123456789abcdef --keep-data",
+        "stackmend approve plan-0123456789abcdef --dry-run",
+        "stackmend approve plan-0123456789abcdef --account payments --set baseline --reason 'ticket 42'",
+        "stackmend approve plan-0123456789abcdef --now --reason 'incident 42'",
     ]))]
     Approve(approve::ApproveArgs),
     /// Make a plan unusable. Its findings stay open
-    #[command(after_help = examples(&["stackmend reject run-0123456789abcdef"]))]
+    #[command(after_help = examples(&["stackmend reject plan-0123456789abcdef --reason 'the move is being undone'"]))]
     Reject(approve::RejectArgs),
     /// Take kept resources or detached stacks out of the ledger. Nothing in AWS is changed
     #[command(after_help = examples(&[
@@ -88,13 +89,14 @@ pub enum Verb {
         "stackmend forget --account payments --set baseline",
     ]))]
     Forget(forget::Args),
-    /// Stop all writes, or those to some accounts
+    /// Stop all writes, or some of them
     #[command(after_help = examples(&[
         "stackmend pause --stop --reason 'incident 42'",
         "stackmend pause --account 222222222222",
+        "stackmend pause --ou /Workloads/Prod --set baseline --until 4h",
     ]))]
     Pause(pause::PauseArgs),
-    /// Lift the general pause, or those of some accounts
+    /// Lift the general pause, or the one that was made with the same filters
     #[command(after_help = examples(&[
         "stackmend resume",
         "stackmend resume --account 222222222222",

@@ -1,6 +1,9 @@
 //! Starts an execution and follows it to its end.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use aws_sdk_sfn::types::ExecutionStatus;
@@ -8,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stackmend_core::{
     finding::Settled,
-    model::RunId,
+    model::{PlanId, RunId},
     report::{FindingView, Report},
     text::count,
 };
@@ -39,7 +42,7 @@ pub struct Summary {
     complete: bool,
     dry_run: bool,
     /// To approve, if some findings wait for that.
-    plan: Option<RunId>,
+    plan: Option<PlanId>,
     #[serde(default, skip_serializing)]
     pub too_late: Vec<TooLate>,
 }
@@ -53,6 +56,8 @@ pub struct Ended {
     repairs: Vec<Settled>,
     /// Those still open.
     findings: Findings,
+    /// How many more are open, which this run did not look at.
+    open_elsewhere: usize,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     repaired_by_other_runs: BTreeMap<RunId, usize>,
     #[serde(skip)]
@@ -112,12 +117,17 @@ impl Ended {
             run.with_context(|| format!("{} ended, but the table has no record of it", summary.run_id))?;
         let Report { open, settled, repaired_by_others, left_to_others, .. } =
             store.unpack(&run.report).await?;
+        let seen = BTreeSet::from_iter(open.iter().map(|finding| &finding.key));
+        let elsewhere = if summary.dry_run { Vec::new() } else { store.open_findings().await? };
+        let open_elsewhere =
+            elsewhere.iter().filter(|it| !seen.contains(&it.finding.key) && !it.finding.is_ignored()).count();
         let is_quiet = open.is_empty() && settled.is_empty();
         let names = if is_quiet { Names::default() } else { Names::if_readable(&hub.engine).await };
         Ok(Self {
             execution,
             summary,
             repairs: settled,
+            open_elsewhere,
             findings: Findings { all: open, names },
             repaired_by_other_runs: repaired_by_others,
             left_to_other_runs: left_to_others.len(),
@@ -147,10 +157,16 @@ impl Output for Ended {
         self.findings.write_grouped(page);
         let made =
             if *dry_run { "a dry run".into() } else { format!("{} tried", count(repairs.len(), "repair")) };
-        page.heading(format!(
-            "{run_id} ended {status}: {made}. Still open: {}.",
-            self.findings.headline().to_lowercase()
-        ));
+        let (here, elsewhere) =
+            (self.findings.headline().to_lowercase(), count(self.open_elsewhere, "finding"));
+        let open = match (self.findings.all.is_empty(), self.open_elsewhere) {
+            (_, 0) => here,
+            (true, _) => format!("{elsewhere} that this run did not look at, which `stackmend status` lists"),
+            (false, _) => format!(
+                "{here}; and {elsewhere} that this run did not look at, which `stackmend status` lists"
+            ),
+        };
+        page.heading(format!("{run_id} ended {status}: {made}. Still open: {open}."));
         for (other, repaired) in &self.repaired_by_other_runs {
             page.line(format!(
                 "Another run, {other}, got there first and repaired {}.",
@@ -166,8 +182,12 @@ impl Output for Ended {
         if !complete {
             page.warning("Incomplete: not everything could be judged, so there may be more.");
         }
-        plan.iter()
-            .for_each(|plan| page.line(format!("To see what waits for approval: stackmend approve {plan}")));
+        plan.iter().for_each(|plan| match self.findings.all.iter().any(|it| it.is_approvable()) {
+            true => page.line(format!("To see what waits for approval: stackmend approve {plan}")),
+            false => page.line(format!(
+                "If it cannot wait for the calendar: stackmend approve {plan} --now --reason 'WHY'"
+            )),
+        });
     }
 
     fn exit_code(&self) -> u8 {

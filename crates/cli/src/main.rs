@@ -11,6 +11,7 @@ mod other_regions;
 mod policy;
 mod subject;
 mod terraform;
+mod times;
 mod verbs;
 mod view;
 
@@ -46,6 +47,10 @@ async fn dispatch(Cli { verb, hub, output }: Cli) -> Result<ExitCode> {
     ensure!(
         output != Format::Markdown || matches!(verb, Verb::Preview(_) | Verb::Policy(PolicyVerb::Diff(_))),
         "--output markdown is for `stackmend preview` and `stackmend policy diff` only"
+    );
+    ensure!(
+        output != Format::Csv || matches!(verb, Verb::History(_)),
+        "--output csv is for `stackmend history` only"
     );
     match verb {
         Verb::Plan(args) => match args.to.clone() {

@@ -194,9 +194,19 @@ impl Proposal {
         // The cap counts these from now on, even in a run that sees only one of their accounts.
         let counts =
             |finding: &&Finding| finding.key.kind == Kind::Orphaned || losing_account(finding).is_some();
-        let losses: Vec<_> = after.findings.iter().filter(counts).cloned().collect();
         let open = after.take_open();
-        let found = Found { findings: &losses, closed: &Default::default(), for_history: Default::default() };
+        // An estimate must not take the place of a finding with which an approval waits.
+        let approved =
+            Vec::from_iter(open.iter().map(|it| &it.finding).filter(|it| it.waiting_approval.is_some()));
+        let losses =
+            after.findings.iter().filter(counts).filter(|it| approved.iter().all(|open| open.key != it.key));
+        let losses = Vec::from_iter(losses.cloned());
+        let found = Found {
+            findings: &losses,
+            closed: &Default::default(),
+            for_history: Default::default(),
+            ended: Default::default(),
+        };
         engine.store.record_findings(&found, version, open).await?;
         Ok(Pushed {
             version,

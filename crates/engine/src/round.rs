@@ -60,6 +60,9 @@ pub async fn decide(
         let elsewhere = survey.take_elsewhere(&mut known);
         let records = Records {
             elsewhere: &Vec::from_iter(elsewhere.iter().map(|open| &open.finding)),
+            approved: &Vec::from_iter(
+                known.iter().map(|open| &open.finding).filter(|it| it.waiting_approval.is_some()),
+            ),
             removals: removals.as_deref().cloned().unwrap_or_default(),
             unread,
             pending_moves: moves.pending_moves(engine.now()),

@@ -67,6 +67,7 @@ pub fn add(figures: &mut Figures) {
         ("default_deploy", month.map(|month| month + standing_charges())),
         ("million_no_ops", per_million("storm")),
         ("million_deletions", per_million("deletions")),
+        ("million_edits", per_million("edits")),
     ];
     for (line, dollars) in pipeline.into_iter().chain(others) {
         dollars.into_iter().for_each(|dollars| figures.amount(&format!("dollars_{line}"), dollars));

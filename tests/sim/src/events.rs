@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::attached_policies::policy_calls;
+use crate::edit_calls::edit_call;
 use crate::journal::principal_arn;
 use crate::resource_types::{ResourceType, Spelling};
 use crate::{Actor, LiveResource, Sim};
@@ -174,6 +175,17 @@ impl Sim {
                 }
             }
             self.emit_call(Origin::of(resource, identity), service, &name, fields);
+        }
+    }
+
+    pub(crate) fn emit_edit(&mut self, resource: &LiveResource, property: &str, identity: &Identity) {
+        if let Some((service, name, request)) = edit_call(resource, property) {
+            self.emit_call(
+                Origin::of(resource, identity),
+                service,
+                name,
+                json!({"requestParameters": request}),
+            );
         }
     }
 

@@ -25,6 +25,7 @@
 
 mod api;
 mod attached_policies;
+mod edit_calls;
 mod error;
 mod events;
 mod faults;

@@ -58,6 +58,11 @@ impl Trial {
             input["keep_data"] = true.into();
             findings.iter_mut().for_each(|finding| finding["keep_data"] = true.into());
         }
+        let is_urgent = self.policy().calendar.is_some() && self.approvals.len() % 3 == 1;
+        if is_urgent {
+            (input["now"], input["reason"]) = (true.into(), "incident".into());
+            findings.iter_mut().for_each(|finding| finding["now"] = true.into());
+        }
         self.note(format!("approve: {input}"));
         let (at, execution) = (self.bed.now(), self.bed.start(Machine::Approve, input).await);
         self.approvals.push(Approval { at, plan: id_of(output), execution, run: Value::Null, findings });

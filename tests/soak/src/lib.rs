@@ -1,6 +1,7 @@
 //! Deterministic simulation: seeded histories on the fast bed, judged by an oracle.
 
 pub mod approvals;
+pub mod calendar;
 mod logs;
 pub mod oracle;
 pub mod policy;

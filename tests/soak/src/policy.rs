@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::templates::{DECLARED, TIER};
+use crate::{
+    calendar::Calendar,
+    templates::{DECLARED, TIER},
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
@@ -16,6 +19,7 @@ pub struct Policy {
     pub sets: BTreeMap<String, Rules>,
     /// The OU under which [`LISTED_STACK`] is listed, in the first region.
     pub listed_stack: Option<(String, Mode)>,
+    pub calendar: Option<Calendar>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -88,6 +92,7 @@ impl Policy {
             grace_minutes: 0,
             sets,
             listed_stack: None,
+            calendar: None,
         }
     }
 
@@ -117,6 +122,7 @@ impl Policy {
             document["stacks"] =
                 json!([{"names": ["tool*"], "ous": [ou], "regions": [crate::REGIONS[0]], "mode": mode}]);
         }
+        self.calendar.iter().for_each(|calendar| calendar.add_to(&mut document));
         document.to_string()
     }
 }

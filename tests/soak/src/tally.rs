@@ -29,6 +29,10 @@ impl Tally {
         if evidence.worlds[0].accounts.len() >= 20 {
             see("organizations", "large");
         }
+        for calendar in evidence.pushes.iter().filter_map(|push| push.policy.calendar.as_ref()) {
+            calendar.window.iter().for_each(|_| see("policies", "windows"));
+            calendar.freeze.iter().for_each(|_| see("policies", "freezes"));
+        }
         for rules in evidence.pushes.iter().flat_map(|push| push.policy.sets.values()) {
             let features = [
                 ("modes", !rules.modes.is_empty()),

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::json;
 use stackmend_core::{
     events::input::{PlanFilters, approval_reason, finding_kind},
-    finding::{Finding, Hold},
-    model::{Kind, NamePattern, RunId, SetName},
+    finding::{Finding, Hold, HoldCode},
+    model::{Kind, NamePattern, PlanId, SetName},
     round::narrow_to_kept_data,
     template::Effect,
     text::count,
@@ -34,7 +34,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct ApproveArgs {
     /// The plan's id, from the message or from `stackmend status`
-    plan: RunId,
+    plan: PlanId,
     /// Approve only the repairs in this account, by id or name. Each filter can be repeated
     #[arg(long = "account", value_name = "ACCOUNT")]
     accounts: Vec<AccountArg>,
@@ -50,6 +50,9 @@ pub struct ApproveArgs {
     /// Remove the stacks and keep their data. Repairs that would lose data in another way are left out
     #[arg(long)]
     keep_data: bool,
+    /// Run them at once, whatever the policy's windows and freezes say. Needs --reason
+    #[arg(long, requires = "reason")]
+    now: bool,
     /// Why, for the history
     #[arg(long, value_parser = approval_reason)]
     reason: Option<String>,
@@ -63,12 +66,15 @@ pub struct ApproveArgs {
 #[derive(clap::Args)]
 pub struct RejectArgs {
     /// The plan's id, from the message or from `stackmend status`
-    plan: RunId,
+    plan: PlanId,
+    /// Why, for the history and for whoever is asked next
+    #[arg(long, value_parser = approval_reason)]
+    reason: Option<String>,
 }
 
 #[derive(Serialize)]
 pub struct Rejected {
-    rejected: RunId,
+    rejected: PlanId,
     execution: String,
     too_late: Vec<TooLate>,
 }
@@ -76,14 +82,14 @@ pub struct Rejected {
 /// The part of a plan that the filters let through.
 #[derive(Serialize)]
 pub struct Selected {
-    plan: RunId,
+    plan: PlanId,
     lapses: Timestamp,
     findings: Findings,
     #[serde(skip)]
     filters: PlanFilters,
 }
 
-fn refusal(error: Error, plan: &RunId) -> anyhow::Error {
+fn refusal(error: Error, plan: &PlanId) -> anyhow::Error {
     match error {
         Error::Input(bad) if bad.key == "plan" => anyhow!(bad.problem),
         Error::Input(bad) => {
@@ -103,7 +109,7 @@ async fn select(engine: &Engine, args: &ApproveArgs) -> Result<Selected> {
         kinds: filter(args.kinds.clone()),
     };
     let (mut all, rejected) =
-        engine.store.to_approve(&plan, &filters).await.map_err(|error| refusal(error, id))?;
+        engine.store.to_approve(&plan, &filters, args.now).await.map_err(|error| refusal(error, id))?;
     if rejected > 0 {
         note(format!("This leaves out {} that someone has rejected since.", count(rejected, "repair")));
     }
@@ -118,6 +124,13 @@ async fn select(engine: &Engine, args: &ApproveArgs) -> Result<Selected> {
         all.iter_mut().filter(|it| it.can_keep_data()).for_each(show_as_kept);
         note(
             "What the data needs is kept too, such as its key, network and policies. So less may be deleted than is shown.",
+        );
+    }
+    if args.now {
+        all.iter_mut().for_each(|finding| finding.lift(HoldCode::Calendar));
+    } else if all.iter().any(|finding| finding.next_opening().is_some()) {
+        note(
+            "Where the calendar holds a repair, the approval waits for the next opening, and for at most 14 days.",
         );
     }
     let findings = Findings { all, names: Names::if_readable(engine).await };
@@ -147,7 +160,8 @@ pub async fn approve(hub: &HubArgs, args: ApproveArgs) -> Result<Ended> {
     let mut input = json!(selected.filters);
     (input["plan"], input["approver"], input["reason"]) =
         (json!(args.plan), json!(hub.caller), json!(args.reason));
-    input["keep_data"] = json!(args.keep_data.then_some(true));
+    (input["keep_data"], input["now"]) =
+        (json!(args.keep_data.then_some(true)), json!(args.now.then_some(true)));
     Ended::read(&hub, execution::follow(&hub, "approve", "approve", &without_nulls(input)).await?).await
 }
 
@@ -174,10 +188,11 @@ pub fn stakes(findings: &[Finding]) -> String {
     )
 }
 
-pub async fn reject(hub: &HubArgs, RejectArgs { plan }: RejectArgs) -> Result<Rejected> {
+pub async fn reject(hub: &HubArgs, RejectArgs { plan, reason }: RejectArgs) -> Result<Rejected> {
     let hub = hub.deployed().await?;
     hub.engine.store.plan(&plan).await.map_err(|error| refusal(error, &plan))?;
-    let input = json!({"plan": plan, "reject": true, "approver": hub.caller});
+    let input =
+        without_nulls(json!({"plan": plan, "reject": true, "approver": hub.caller, "reason": reason}));
     let (execution, summary) = execution::follow(&hub, "approve", "reject", &input).await?;
     Ok(Rejected { rejected: plan, execution, too_late: summary.too_late })
 }

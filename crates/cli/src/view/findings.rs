@@ -74,6 +74,11 @@ pub fn details(finding: &Finding) -> Vec<(&'static str, String)> {
         details.extend(finding.side_effects.iter().map(|effect| ("Also", effect.to_string())));
         details.extend(next_repairs(finding).map(|line| ("Then", line)));
     }
+    let waiting = finding.waiting_approval.as_ref().filter(|_| finding.approver.is_some());
+    details.extend(
+        waiting.map(|it| ("Approved", format!("by {}, until {:.0} at the latest", it.approver, it.lapses))),
+    );
+    details.extend(finding.team.iter().map(|team| ("Team", team.to_string())));
     details.extend(holds(finding).map(|hold| ("Held", format!("{hold} ({})", hold.code()))));
     details
 }
@@ -111,7 +116,19 @@ pub fn write_details(page: &mut Page, finding: &Finding) {
 /// The findings of one set that share a kind, a cause, a verdict and what they would lose.
 pub struct Group<'a>(pub Vec<&'a Finding>);
 
-impl Group<'_> {
+impl<'a> Group<'a> {
+    /// `findings` are of one set.
+    pub fn all_of(findings: &[&'a Finding]) -> Vec<Self> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for finding in findings {
+            let lost = Vec::from_iter(finding.impact.lost().map(ToString::to_string));
+            let shared =
+                (finding.key.kind, verdict(finding), likeness(finding), lost, finding.next_opening());
+            groups.entry(shared).or_default().push(*finding);
+        }
+        groups.into_values().map(Group).collect()
+    }
+
     fn headline(&self) -> String {
         format!("{} {}: {}", self.0.len(), self.0[0].key.kind, verdict(self.0[0]))
     }
@@ -146,6 +163,7 @@ impl Group<'_> {
         let mut lines = vec![first.summary.clone()];
         lines.extend(first.cause.iter().map(|cause| format!("Cause: {cause}")));
         lines.extend(self.places(names).map(|places| format!("Where: {places}")));
+        lines.extend(first.approver.iter().map(|approver| format!("Approved: by {approver}")));
         let needs_words = |hold: &&Hold| !matches!(hold, Hold::ReportMode | Hold::ApproveMode);
         let losses = first
             .impact
@@ -275,18 +293,9 @@ impl Findings {
 
     /// The sets with the most findings come first.
     pub fn groups(&self) -> Vec<(&Owner, Vec<Group<'_>>)> {
-        let mut sets = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-        for finding in &self.all {
-            let shared = (
-                finding.key.kind,
-                verdict(finding),
-                likeness(finding),
-                Vec::from_iter(finding.impact.lost().map(ToString::to_string)),
-            );
-            sets.entry(&finding.key.owner).or_default().entry(shared).or_default().push(finding);
-        }
-        let mut sets: Vec<(_, Vec<_>)> =
-            sets.into_iter().map(|(set, groups)| (set, groups.into_values().map(Group).collect())).collect();
+        let mut sets = BTreeMap::<_, Vec<_>>::new();
+        self.all.iter().for_each(|finding| sets.entry(&finding.key.owner).or_default().push(finding));
+        let mut sets = Vec::from_iter(sets.into_iter().map(|(set, all)| (set, Group::all_of(&all))));
         sets.sort_by_key(|(_, groups)| Reverse(groups.iter().map(|group| group.0.len()).sum::<usize>()));
         sets
     }

@@ -21,6 +21,7 @@ pub enum Format {
     Text,
     Json,
     Markdown,
+    Csv,
 }
 
 /// What a command returns. Its JSON form is its serialization.
@@ -29,6 +30,11 @@ pub trait Output: Serialize {
 
     fn markdown(&self) -> Option<String> {
         None
+    }
+
+    /// For CSV, with the header first.
+    fn rows(&self) -> Vec<Vec<String>> {
+        Vec::new()
     }
 
     fn exit_code(&self) -> u8 {
@@ -46,6 +52,11 @@ impl Format {
         }
         print(&match self {
             Self::Json => serde_json::to_string_pretty(&Versioned { schema: SCHEMA, value })? + "\n",
+            Self::Csv => {
+                let mut table = csv::Writer::from_writer(Vec::new());
+                value.rows().iter().try_for_each(|row| table.write_record(row))?;
+                String::from_utf8(table.into_inner()?)?
+            }
             Self::Markdown if let Some(comment) = value.markdown() => comment,
             Self::Text | Self::Markdown => {
                 let mut page = Page::for_stdout();

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 pub use self::{
     explain::ParameterSource,
-    notices::notices,
+    notices::{notices, notices_of_unfinished_rollout},
     placement::{StackFate, placement_matters},
     resources::{ChangedValue, next_look},
     set::{SetAssessment, SetCase},
@@ -50,7 +50,7 @@ pub struct Assessment {
     pub record: InstanceRecord,
     /// What could not be checked at the depth that was examined.
     pub unchecked: Vec<Unchecked>,
-    /// For a person who asks. They are never stored or put in a message.
+    /// For a person who asks. They are never put in a message, and stored only where a repair overwrites them.
     pub changed_values: Vec<ChangedValue>,
     /// When the last deletion was reported of a resource that is still there.
     pub deletion_under_way: Option<Timestamp>,
@@ -153,7 +153,10 @@ impl InstanceCase<'_> {
                     Depth::Instances,
                     read_error.clone(),
                 );
-                view.silence(&mut unknown, self.account_record.ancestry.as_deref().unwrap_or_default());
+                view.apply_selectors(
+                    &mut unknown,
+                    self.account_record.ancestry.as_deref().unwrap_or_default(),
+                );
                 return Ok(Assessment::unexamined(vec![unknown], self.record, None));
             }
         };
@@ -185,6 +188,7 @@ impl InstanceCase<'_> {
             examination.stopped(stop, Depth::Instances)?;
             examined = None;
         }
+        examination.findings.iter_mut().for_each(|finding| examination.known.apply_selectors(finding));
         let Examination {
             known: InstanceView { mut record, .. },
             mut findings,
@@ -195,7 +199,6 @@ impl InstanceCase<'_> {
             ..
         } = examination;
         findings.sort_by_key(|finding| finding.key.kind);
-        findings.iter_mut().for_each(|finding| view.silence(finding, &account.ancestry));
         unchecked.sort();
         unchecked.dedup_by(|a, b| a.part == b.part);
 

@@ -1,16 +1,17 @@
-//! Ways in which the organization has moved on from the names in the policy.
+//! What people are told once, and no repair follows from.
 
 use std::collections::BTreeSet;
 
 use crate::{
-    model::{SetRef, Tree},
+    model::{Instance, InstanceState, Operation, OperationAction, Owner, SetRef, Tree},
     policy::{Policy, Targets},
     text::plain,
 };
 
+/// Ways in which the organization has moved on from the names in the policy.
 pub fn notices(policy: &Policy, tree: &Tree, sets: &[SetRef]) -> Vec<String> {
     let mut selectors = vec![&policy.protected];
-    selectors.extend(policy.ignore.iter().map(|entry| &entry.places));
+    selectors.extend(policy.selectors().map(|entry| &entry.places));
     selectors.extend(policy.stacks.iter().flat_map(|rule| [&rule.places, &rule.exclude]));
     for rules in policy.stack_sets.values() {
         selectors.push(&rules.exclude);
@@ -52,4 +53,28 @@ pub fn notices(policy: &Policy, tree: &Tree, sets: &[SetRef]) -> Vec<String> {
         }));
     }
     notices.iter().map(|notice| plain(notice)).collect()
+}
+
+/// An update of a set outdates every instance that it does not reach. So one that is still as it was created has
+/// come since, and has the new template. stackmend tells of its own creations when it makes them.
+pub fn notices_of_unfinished_rollout(
+    set: &Owner,
+    instances: &[Instance],
+    operations: &[Operation],
+) -> Vec<String> {
+    let is_new = |instance: &&Instance| {
+        let creations =
+            || operations.iter().filter(|it| it.action == OperationAction::Create && !it.id.is_ours());
+        instance.state == InstanceState::Current
+            && creations().any(|it| instance.last_operation.as_ref() == Some(&it.id))
+    };
+    let accounts = BTreeSet::from_iter(instances.iter().filter(is_new).map(|instance| &instance.account));
+    let notice = |account| {
+        format!(
+            "The account {account} got a new stack instance of {} while an update of that set was only partly rolled \
+             out. It has that update already, since StackSets creates every instance from the set's latest template.",
+            set.name()
+        )
+    };
+    accounts.into_iter().map(notice).collect()
 }

@@ -7,8 +7,8 @@ use crate::{
     facts::{SetView, Stop},
     finding::{Action, DAY, Finding, FindingKey, Hold, Outcome, SetRecord, StackPart, Unchecked},
     model::{
-        Account, AccountId, AuditEvent, AuditedChange, Depth, Instance, InstanceState, Kind, OnRemoval,
-        Operation, OperationAction, OuId, Read, ReadError, Tree, Values,
+        Account, AccountId, AccountRegion, AuditEvent, AuditedChange, Depth, Instance, InstanceState, Kind,
+        OnRemoval, Operation, OperationAction, OuId, Read, ReadError, Tree, Values,
     },
     policy::Targets,
     template::{Deployment, ResourceEffect, effects_of_update_with_tags},
@@ -77,7 +77,7 @@ impl SetView {
         let key =
             FindingKey { owner: self.id().clone(), place: None, kind: Kind::OperationStuck, target: None };
         let mut finding = Finding::new(key, summary, &stuck.operation);
-        self.silence(&mut finding, &[]);
+        self.apply_selectors(&mut finding, &[]);
         Some(finding)
     }
 
@@ -113,10 +113,10 @@ impl SetCase<'_> {
             attempts
                 .list
                 .retain(|it| !(matches!(it.outcome, Some(Outcome::Declined(_))) && is_outdated(it.at)));
-            escalation::choose_repair(&mut finding, &[action], &mut attempts, view.now);
+            escalation::choose_repair(&mut finding, std::slice::from_ref(&action), &mut attempts, view.now);
             record.attempts.insert(key, attempts);
             view.hold_for_mode(&mut finding, view.rules.strictest_mode());
-
+            view.hold_for_calendar(&mut finding, &self.places_reached_by(&action));
             findings.push(finding);
         }
         for attempts in earlier.values_mut() {
@@ -131,8 +131,15 @@ impl SetCase<'_> {
         findings.extend(self.read_error.map(|read_error| {
             Finding::unknown(view.id().clone(), None, Depth::Instances, read_error.clone())
         }));
-        findings.iter_mut().for_each(|finding| view.silence(finding, &[]));
+        findings.iter_mut().for_each(|finding| view.apply_selectors(finding, &[]));
         SetAssessment { findings, record }
+    }
+
+    fn places_reached_by(&self, action: &Action) -> Vec<(AccountRegion, &[OuId])> {
+        let ancestry =
+            |id| self.accounts.get(id).and_then(|it| it.as_ref().ok()).map_or(&[][..], |it| &it.ancestry);
+        let updated = self.instances.iter().filter(|_| matches!(action, Action::TagSet { .. }));
+        updated.map(|instance| (instance.place(), ancestry(&instance.account))).collect()
     }
 
     fn key(&self, kind: Kind, target: Option<&OuId>) -> FindingKey {

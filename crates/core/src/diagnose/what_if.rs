@@ -21,14 +21,15 @@ impl SetView {
         let view = of_plain_stack.as_ref().unwrap_or(self);
         let is_of_policy = |hold: &Hold| {
             use HoldCode::*;
-            [Ignored, ReportMode, ApproveMode, NeedsApproval, Paused].contains(&hold.code())
+            [Ignored, ReportMode, ApproveMode, NeedsApproval, Paused, Calendar].contains(&hold.code())
         };
         finding.holds.retain(|hold| !is_of_policy(hold));
         if view.data_at_stake(&finding.impact).is_empty() {
             finding.holds.retain(|hold| hold.code() != HoldCode::DataLoss);
         }
-        view.silence(finding, &account.ancestry);
+        view.apply_selectors(finding, &account.ancestry);
         view.hold_for_mode(finding, view.rules.mode_under(&account.ancestry));
+        view.hold_for_calendar(finding, &[]);
     }
 }
 

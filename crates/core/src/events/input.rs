@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use strum::IntoEnumIterator;
 
 use crate::{
-    model::{AccountId, Depth, Kind, NamePattern, Region, RunId, SetName, TriggerId},
+    model::{AccountId, Depth, Kind, NamePattern, PlanId, Region, SetName, TriggerId},
     text::clip,
 };
 
@@ -83,12 +83,14 @@ pub fn finding_kind(text: &str) -> Result<Kind, String> {
 
 #[derive(Debug, PartialEq)]
 pub struct ApproveInput {
-    pub plan: RunId,
+    pub plan: PlanId,
     pub filters: PlanFilters,
     pub approver: Option<String>,
     pub reason: Option<String>,
     pub reject: bool,
     pub keep_data: bool,
+    /// Whatever the windows and freezes say.
+    pub now: bool,
 }
 
 impl ReconcileInput {
@@ -134,9 +136,10 @@ impl ApproveInput {
                 "reason",
                 "reject",
                 "keep_data",
+                "now",
             ],
         )?;
-        let plan = fields.one("plan", RunId::from_str)?;
+        let plan = fields.one("plan", PlanId::from_str)?;
         let input = Self {
             plan: plan.ok_or_else(|| {
                 BadInput::new("plan", "it is required; the message that asks for approval gives it")
@@ -151,7 +154,17 @@ impl ApproveInput {
             approver: fields.one("approver", |text| String::from_str(&clip(text, 200)))?,
             reject: fields.flag("reject")?,
             keep_data: fields.flag("keep_data")?,
+            now: fields.flag("now")?,
         };
+        if input.now && input.reject {
+            return Err(BadInput::new("now", "it approves repairs, so it cannot go with reject"));
+        }
+        if input.now && input.reason.is_none() {
+            return Err(BadInput::new(
+                "now",
+                "it overrides the policy's windows and freezes, so it needs a reason",
+            ));
+        }
         if input.reject && input.keep_data {
             return Err(BadInput::new("keep_data", "it approves removals, so it cannot go with reject"));
         }

@@ -2,17 +2,17 @@
 
 mod caller;
 mod cloudformation;
-mod deletions;
 pub mod filters;
 pub mod input;
 mod matching;
 mod organizations;
+mod resource_calls;
 #[cfg(test)]
 mod tests;
 
 use std::str::FromStr;
 
-pub use deletions::{Deletion, deletion_calls};
+pub use resource_calls::{ResourceCall, forwarded_calls};
 use serde_json::Value;
 
 use crate::model::{AccountId, OuId, Owner, Region, SetName};
@@ -49,12 +49,13 @@ pub enum Event {
         stack: String,
         actor: Option<String>,
     },
-    ResourcesDeleted {
+    ResourcesChanged {
         account: AccountId,
         region: Region,
         /// The service is global, so the stack may be in any region.
         global: bool,
-        deletions: Vec<Deletion>,
+        /// All are deletions, or all are edits.
+        calls: Vec<ResourceCall>,
         /// When a key or a secret goes for good.
         recoverable_until: Option<jiff::Timestamp>,
         actor: Option<String>,
@@ -113,7 +114,7 @@ pub fn read(envelope: Envelope) -> Result<Option<Event>, Malformed> {
                 "aws.cloudformation" => cloudformation::call(envelope, call),
                 _ if envelope.failed() => Ok(None),
                 "aws.organizations" => organizations::call(envelope, call),
-                _ => deletions::call(envelope, call),
+                _ => resource_calls::call(envelope, call),
             }
         }
         _ => Ok(None),

@@ -60,6 +60,7 @@ pub enum Hold {
     NameCollision { resource: String, set: String },
     InstancesRecorded(usize),
     Dependency(String),
+    Calendar { opens: Option<Timestamp>, because: String },
     Grace(Timestamp),
     Backoff(Timestamp),
     Busy,
@@ -108,7 +109,7 @@ impl Hold {
     pub fn standing(&self) -> Standing {
         use HoldCode::*;
         match self.code() {
-            Unread | Grace | Backoff | Busy => Standing::WaitingForTime,
+            Unread | Calendar | Grace | Backoff | Busy => Standing::WaitingForTime,
             Paused | DetachedStack | ExportInUse | NameCollision | InstancesRecorded | Dependency
             | Queued | NotInPlan => Standing::WaitingForOtherWork,
             Protected | DataLoss | Uncovered | TargetRemoved | Cap | Fight | Exhausted | Canary
@@ -124,7 +125,7 @@ impl Hold {
     /// Whether it is routine, and no reason by itself to tell anyone.
     pub fn is_quiet(&self) -> bool {
         use HoldCode::*;
-        matches!(self.code(), Grace | Busy | Queued | NotInPlan)
+        matches!(self.code(), Calendar | Grace | Busy | Queued | NotInPlan)
     }
 
     /// Whether another repair in the same run can lift it.

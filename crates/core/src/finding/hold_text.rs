@@ -28,8 +28,7 @@ impl Hold {
                     .into()
             }
             Self::Paused => {
-                "stackmend is paused. To go on, run `stackmend resume`, with `--account` if the account has a \
-                 pause of its own"
+                "stackmend is paused here. `stackmend status` shows the pause, and `stackmend resume` lifts it"
                     .into()
             }
             Self::Blocked(reason) => reason.clone(),
@@ -186,6 +185,12 @@ impl Hold {
                 count(*number, "stack instance")
             ),
             Self::Dependency(first) => format!("{first} has to be dealt with first"),
+            Self::Calendar { opens: Some(opens), because } => format!(
+                "{because}, so it waits until {opens:.0}. If it is urgent, approve with --now and --reason"
+            ),
+            Self::Calendar { opens: None, because } => {
+                format!("{because}, and no opening is in sight. Change the policy, or approve with --now and --reason")
+            }
             Self::Grace(until) => {
                 format!("the account has just moved or joined, so it waits until {until:.0}")
             }

@@ -9,25 +9,30 @@ mod impact;
 mod left_behind;
 mod origins;
 mod outcome;
+mod pause;
 mod records;
 mod side_effect;
 mod stored;
 mod unchecked;
 mod unreadable;
+mod waiting;
 
 use std::{collections::BTreeSet, fmt};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::stored::{StoredAction, StoredFinding};
 pub use self::{
-    action::*, attempts::*, failure::*, hold::*, impact::*, left_behind::*, origins::*, outcome::*,
-    records::*, side_effect::*, unchecked::*,
+    action::*, attempts::*, failure::*, hold::*, impact::*, left_behind::*, origins::*, outcome::*, pause::*,
+    records::*, side_effect::*, unchecked::*, waiting::*,
 };
 use crate::{
     model::{
-        AccountId, AccountRegion, Depth, Digest, Kind, OperationId, OuId, Owner, ReadError, Repair, StackId,
+        AccountId, AccountRegion, Ancestry, Depth, Digest, Kind, OperationId, OuId, Owner, ReadError, Repair,
+        StackId, TeamName,
     },
+    policy::Candidate,
     template::Effect,
 };
 
@@ -59,6 +64,12 @@ impl FindingKey {
         format!("stackmend {command} {options}")
     }
 
+    /// `ancestry` is that of its account, if it has one.
+    pub fn under<'a>(&'a self, ancestry: &'a [OuId]) -> Candidate<'a> {
+        let place = self.place.as_ref().map(|place| (place, ancestry));
+        Candidate { owner: &self.owner, kind: self.kind, place }
+    }
+
     pub fn account(&self) -> Option<&AccountId> {
         self.place.as_ref().map(|place| &place.account)
     }
@@ -79,6 +90,9 @@ impl fmt::Display for FindingKey {
 pub struct Finding {
     pub key: FindingKey,
     pub account_name: Option<String>,
+    /// The OUs above its account, and those that were above it when the stack was last in scope.
+    pub ous: Ancestry,
+    pub team: Option<TeamName>,
     /// Never holds a parameter value.
     pub summary: String,
     /// Who or what brought it about, where that is known.
@@ -115,6 +129,9 @@ pub struct Finding {
     pub approver: Option<String>,
     /// Why, in the approver's words.
     pub approval_reason: Option<String>,
+    /// The calendar lets no request for it start after this.
+    pub starts_by: Option<Timestamp>,
+    pub waiting_approval: Option<Box<WaitingApproval>>,
     /// In a preview, the same finding with each harsher repair that would run unasked if those before it failed.
     pub may_follow: Vec<Finding>,
 }
@@ -127,6 +144,10 @@ impl Finding {
             depth: key.kind.depth(),
             key,
             account_name: None,
+            ous: Vec::new(),
+            team: None,
+            starts_by: None,
+            waiting_approval: None,
             summary,
             cause: None,
             evidence: Digest::of(evidence),
@@ -213,6 +234,10 @@ impl Finding {
         self.action.as_ref()?.creation()
     }
 
+    pub fn completes_rebuild(&self) -> bool {
+        self.creation().is_some_and(|creation| creation.completes_rebuild)
+    }
+
     pub fn deletes_stack(&self) -> bool {
         self.action.as_ref().is_some_and(Action::deletes_stack)
     }
@@ -287,6 +312,11 @@ impl Finding {
         self.standing() == Standing::WaitingForApproval && !unchecked
     }
 
+    /// An approval with `--now` can let these run too.
+    pub fn belongs_in_a_plan(&self) -> bool {
+        self.is_approvable() || self.waits_only_for_the_calendar() && !self.is_held_by(HoldCode::Grace)
+    }
+
     /// The read that failed, whether it hid the finding or its pre-flight.
     pub fn unread(&self) -> Option<&ReadError> {
         let in_preflight = self.holds.iter().find_map(Hold::read_error);
@@ -323,9 +353,9 @@ impl Finding {
     }
 
     /// Whether an open finding that only a deeper look can see may now be repaired, or read.
-    pub fn is_worth_another_look(&self, pause: &Pause) -> bool {
+    pub fn is_worth_another_look(&self, pause: &Pause, now: Timestamp) -> bool {
         let may_have_lapsed = |hold: &Hold| {
-            let unpaused = *hold == Hold::Paused && !pause.covers(self.key.account());
+            let unpaused = *hold == Hold::Paused && !pause.covers(self);
             let by_time = hold
                 .read_error()
                 .map_or(hold.standing() == Standing::WaitingForTime, ReadError::is_transient);
@@ -335,16 +365,28 @@ impl Finding {
         };
         self.read_error.as_ref().map_or(self.action.is_some(), ReadError::is_transient)
             && (self.holds.iter().all(may_have_lapsed) || self.waits_only_for_a_permission())
+            && self.next_opening().is_none_or(|opens| opens.duration_since(now) <= BETWEEN_SWEEPS)
     }
 
     /// What people would be told. None while there is nothing to tell; a change makes it news again.
     pub fn notification(&self) -> Option<Digest> {
         let loud: Vec<_> = self.holds.iter().filter(|hold| !hold.is_quiet()).map(Hold::code).collect();
-        let on_its_way = self.action.is_some() && loud.is_empty();
+        // Damage must not go untold for as long as a freeze lasts.
+        let is_lasting_damage = self.is_held_by(HoldCode::Calendar)
+            && self.approver.is_none()
+            && matches!(
+                self.key.kind,
+                Kind::ResourceDeleted | Kind::ResourceModified | Kind::StackDeleted | Kind::StackBroken
+            );
+        let on_its_way = self.action.is_some() && loud.is_empty() && !is_lasting_damage;
         let may_vanish = self.is_held_by(HoldCode::Grace) || self.is_held_by(HoldCode::Busy);
-        (!self.is_ignored() && !on_its_way && !may_vanish).then(|| match &self.denied_permission {
+        if self.is_ignored() || on_its_way || may_vanish {
+            return None;
+        }
+        let digest = match &self.denied_permission {
             Some(permission) => Digest::of(&(&self.evidence, self.repair(), loud, permission)),
             None => Digest::of(&(&self.evidence, self.repair(), loud)),
-        })
+        };
+        Some(self.team.iter().fold(digest, |digest, team| Digest::of(&(digest, team))))
     }
 }

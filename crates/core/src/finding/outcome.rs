@@ -24,9 +24,12 @@ pub enum Outcome {
     /// The stack's deletion has not skipped these, which were to be kept.
     #[strum(serialize = "failed")]
     Lost(Vec<Resource>),
-    /// Only the history has this and the next.
+    /// Only the history has this and the next three.
     ByAutoDeployment,
     Forgotten,
+    Rejected,
+    /// The finding is gone, and no repair did that.
+    Ended,
     Failed {
         reason: String,
         class: FailureClass,
@@ -77,6 +80,11 @@ impl Outcome {
         matches!(self.class(), Some(FailureClass::LeftRecordedOu | FailureClass::OutOfReach))
     }
 
+    /// Whether it tells of something that no request of stackmend's has done.
+    pub fn is_no_attempt(&self) -> bool {
+        matches!(self, Self::ByAutoDeployment | Self::Forgotten | Self::Rejected | Self::Ended)
+    }
+
     pub fn is_unfinished(&self) -> bool {
         matches!(self, Self::Unfinished(_))
     }
@@ -121,6 +129,8 @@ impl fmt::Display for Outcome {
             Self::ByAutoDeployment => {
                 write!(f, "was done by auto-deployment, which no guard of stackmend's can stop")
             }
+            Self::Rejected => write!(f, "was rejected"),
+            Self::Ended => write!(f, "was not made: the finding ended without it"),
             Self::Forgotten => write!(f, "was taken out of the ledger"),
             Self::Failed { reason, .. } | Self::Denied { reason, .. } => write!(f, "failed: {reason}"),
             Self::Ineffective => write!(f, "ended without an error, but a fresh read still shows the fault"),

@@ -270,17 +270,3 @@ pub struct SetRecord {
 pub struct Removals {
     pub accounts: BTreeMap<AccountId, Timestamp>,
 }
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Pause {
-    pub everything: bool,
-    pub accounts: BTreeSet<AccountId>,
-}
-
-impl Pause {
-    /// `account` is None for an action on a whole set, which any pause forbids.
-    pub fn covers(&self, account: Option<&AccountId>) -> bool {
-        self.everything
-            || account.map_or(!self.accounts.is_empty(), |account| self.accounts.contains(account))
-    }
-}

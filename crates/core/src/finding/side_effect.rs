@@ -12,6 +12,8 @@ use crate::model::{Digest, Resource};
 pub enum SideEffect {
     /// The resource has no physical id here, since drift detection and a change set need not agree on it.
     OnResource(ResourceChange, Resource),
+    /// Such as `DesiredCapacity of Workers`.
+    RevertsIgnoredEdit(String),
     DeletesChangeSet(String),
     UpdatesUncheckedStacks,
     /// `first` lists the first few of the accounts.
@@ -61,6 +63,7 @@ impl fmt::Display for SideEffect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OnResource(change, resource) => write!(f, "{change} {resource}"),
+            Self::RevertsIgnoredEdit(edit) => write!(f, "sets back {edit}, which the policy ignores"),
             Self::DeletesChangeSet(name) => write!(f, "deletes the waiting change set {name}"),
             Self::UpdatesUncheckedStacks => f.write_str("updates more stacks than can be checked beforehand"),
             Self::UpdatesStacksAtRisk { first, .. } => write!(

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Action, Creation, Finding, FindingKey, Hold, HoldCode, Impact, InstanceAddress, OverrideChange,
-    Ownership, SideEffect,
+    Ownership, SideEffect, WaitingApproval,
 };
 use crate::{
     model::{
         Depth, Digest, OperationId, OuId, Overrides, Owner, ReadError, Region, Repair, Resource, StackId,
-        Values,
+        TeamName, Values,
     },
     template::{Effect, ResourceEffect},
 };
@@ -48,6 +49,14 @@ pub(super) struct StoredFinding {
     approval_reason: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     may_follow: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ous: Vec<OuId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    team: Option<TeamName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    starts_by: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    waiting_approval: Option<Box<WaitingApproval>>,
 }
 
 /// Approvals hold a digest of this, so the order of the fields is part of the format.
@@ -206,6 +215,10 @@ impl From<Finding> for StoredFinding {
             account_name: finding.account_name,
             approval_reason: finding.approval_reason,
             may_follow: finding.may_follow,
+            ous: finding.ous,
+            team: finding.team,
+            starts_by: finding.starts_by,
+            waiting_approval: finding.waiting_approval,
         }
     }
 }
@@ -231,6 +244,10 @@ impl TryFrom<StoredFinding> for Finding {
             account_name: stored.account_name,
             approval_reason: stored.approval_reason,
             may_follow: stored.may_follow,
+            ous: stored.ous,
+            team: stored.team,
+            starts_by: stored.starts_by,
+            waiting_approval: stored.waiting_approval,
             ..Self::new(stored.key, stored.summary, &())
         };
         stored.action.map(|action| action.restore(&mut finding)).transpose()?;

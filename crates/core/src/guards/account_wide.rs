@@ -71,7 +71,8 @@ pub(crate) fn hold_for_other_regions(findings: &mut [Finding], elsewhere: &[&Fin
         let neighbours =
             finding.key.account().and_then(|account| by_account.get(account)).into_iter().flatten();
         let is_held_alone = |other: &&&Finding| {
-            other.holds.iter().any(|hold| !hold.is_quiet() && !finding.is_held_by(hold.code()))
+            let may_last = |hold: &&Hold| !hold.is_quiet() || hold.code() == HoldCode::Calendar;
+            other.holds.iter().filter(may_last).any(|hold| !finding.is_held_by(hold.code()))
         };
         let is_removal =
             |other: &&&Finding| other.key.owner == finding.key.owner && other.key.kind.is_out_of_place();

@@ -4,6 +4,7 @@
 //! `repair::checker` judges each request once more, and shares no code with them on purpose.
 
 mod account_wide;
+mod calendar;
 mod canary;
 mod cap;
 mod data_loss;
@@ -36,7 +37,7 @@ pub(crate) use self::{
 };
 pub use self::{
     cap::{Cap, losing_account},
-    ignored::hold_if_ignored,
+    ignored::apply_selectors,
     pending_moves::PendingMoves,
     protected::Whereabouts,
     tagging::TagGuard,

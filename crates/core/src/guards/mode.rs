@@ -15,7 +15,7 @@ impl SetView {
             (mode == Mode::Report).then_some(Hold::ReportMode),
             (mode == Mode::Approve).then_some(Hold::ApproveMode),
             allowance.filter(|allowance| !self.rules.allow.contains(allowance)).map(Hold::NeedsApproval),
-            (mode != Mode::Report && self.pause.covers(finding.key.account())).then_some(Hold::Paused),
+            (mode != Mode::Report && self.pause.covers(finding)).then_some(Hold::Paused),
             self.busy.then(|| match self.is_stuck() && finding.depth > Depth::Instances {
                 true => Hold::behind_stuck_operation(),
                 false => Hold::Busy,

@@ -28,10 +28,7 @@ impl InstanceView<'_> {
                 "a rebuild needs targets in the policy, to create the instance again".into(),
             ));
         }
-        let place = Some((&self.place.account, self.account.ancestry.as_slice()));
-        if self.view.policy.as_ref().is_some_and(|policy| {
-            policy.ignoring(self.view.id(), place, Kind::Missing, self.view.now).is_some()
-        }) {
+        if self.ignores(Kind::Missing) {
             finding.hold(Hold::Blocked(
                 "the policy ignores a missing instance here, so it would not be created again".into(),
             ));

@@ -3,8 +3,8 @@
 use super::names;
 use crate::{
     facts::{InstanceView, Stop},
-    finding::{Finding, Hold, ResourceChange},
-    model::{Allowance, Kind, Resource, Stack},
+    finding::{Finding, Hold, ResourceChange, SideEffect},
+    model::{Allowance, Drift, Kind, Modification, Resource, Stack},
     template::resource_types::restores_unasked,
     text::list,
 };
@@ -17,9 +17,8 @@ impl InstanceView<'_> {
         finding
             .side_effects
             .extend(edits.modified().map(|(resource, _)| ResourceChange::RevertsEdit.of(resource)));
-        finding.side_effects.sort();
-        finding.side_effects.dedup();
-        if !(self.may_revert() || edits.results.is_empty()) {
+        let reverts_ignored = self.note_ignored_edits(finding, &edits);
+        if reverts_ignored || !(self.may_revert() || edits.results.is_empty()) {
             finding.hold(Hold::SideEffects(finding.side_effects.clone()));
         }
         let empty = names(drift.deleted().filter(|resource| !restores_unasked(&resource.type_name)));
@@ -31,11 +30,24 @@ impl InstanceView<'_> {
 
     /// An edit that the policy ignores is one that somebody wants.
     fn may_revert(&self) -> bool {
-        let place = Some((&self.place.account, self.account.ancestry.as_slice()));
-        let is_ignored = self.view.policy.as_ref().is_some_and(|policy| {
-            policy.ignoring(self.view.id(), place, Kind::ResourceModified, self.view.now).is_some()
-        });
-        self.view.rules.allow.contains(&Allowance::RevertResource) && !is_ignored
+        self.view.rules.allow.contains(&Allowance::RevertResource) && !self.ignores(Kind::ResourceModified)
+    }
+
+    /// Returns whether the change set would set back a property that the policy ignores.
+    fn note_ignored_edits(&self, finding: &mut Finding, edits: &Drift) -> bool {
+        let mut is_any = false;
+        for (resource, modification) in edits.modified() {
+            for edit in
+                modification.differences.iter().filter(|it| self.ignores_edit(&resource.logical_id, &it.path))
+            {
+                let edit = SideEffect::RevertsIgnoredEdit(format!("{} of {resource}", edit.property()));
+                finding.side_effects.extend([edit, ResourceChange::RevertsEdit.of(resource)]);
+                is_any = true;
+            }
+        }
+        finding.side_effects.sort();
+        finding.side_effects.dedup();
+        is_any
     }
 
     /// Returns the resources to set back.
@@ -45,6 +57,14 @@ impl InstanceView<'_> {
         if drift.deleted().next().is_some() {
             finding.hold(Hold::Dependency(format!("the deletion of {}", list(drift.deleted()))));
         }
-        Ok(self.facts.edits(self.place, stack)?.modified().map(|(resource, _)| resource.clone()).collect())
+        let edits = self.facts.edits(self.place, stack)?;
+        if self.note_ignored_edits(finding, &edits) {
+            finding.hold(Hold::SideEffects(finding.side_effects.clone()));
+        }
+        let is_wrong = |(resource, Modification { differences, .. }): &(&Resource, &Modification)| {
+            differences.is_empty()
+                || !differences.iter().all(|it| self.ignores_edit(&resource.logical_id, &it.path))
+        };
+        Ok(edits.modified().filter(is_wrong).map(|(resource, _)| resource.clone()).collect())
     }
 }

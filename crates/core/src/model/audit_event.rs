@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{AccountId, OuId, Region, StackId};
 
 pub const AUDIT_EVENTS_KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// Of those that concern a StackSet, and as many again of those that may not, and of moves.
+/// Of those that concern a StackSet, and as many again of those that may not, of moves, and of edits.
 const MOST_KEPT: usize = 25;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,14 +45,26 @@ pub enum AuditedChange {
         name: String,
         stack: Option<StackId>,
     },
+    EditedResource {
+        name: String,
+        stack: StackId,
+    },
 }
 
 impl AuditEvent {
     /// Some if so many of `events` concern stacks that earlier ones may have been dropped.
     pub fn kept_since(events: &[Self]) -> Option<Timestamp> {
-        let concerns_a_stack =
-            |it: &&Self| it.change != AuditedChange::ChangedMembership && it.suspect_name().is_none();
-        events.iter().filter(concerns_a_stack).nth(MOST_KEPT - 1).map(|oldest| oldest.at)
+        events.iter().filter(|it| it.quota() == 0).nth(MOST_KEPT - 1).map(|oldest| oldest.at)
+    }
+
+    /// Events push out only those with the same number.
+    fn quota(&self) -> usize {
+        match self.change {
+            AuditedChange::DeletedResource { stack: None, .. } => 1,
+            AuditedChange::ChangedMembership => 2,
+            AuditedChange::EditedResource { .. } => 3,
+            _ => 0,
+        }
     }
 
     pub fn new(at: Timestamp, actor: Option<String>, call: String, change: AuditedChange) -> Self {
@@ -84,10 +96,9 @@ pub fn merge_audit_events(
         }
     }
     audit_events.sort_by_key(|audit_event| std::cmp::Reverse(audit_event.at));
-    let mut kept = [0, 0, 0];
+    let mut kept = [0; 4];
     audit_events.retain(|audit_event| {
-        let is_move = audit_event.change == AuditedChange::ChangedMembership;
-        let count = &mut kept[if is_move { 2 } else { usize::from(audit_event.suspect_name().is_some()) }];
+        let count = &mut kept[audit_event.quota()];
         *count += 1;
         *count <= MOST_KEPT && now.duration_since(audit_event.at) < AUDIT_EVENTS_KEPT_FOR
     });

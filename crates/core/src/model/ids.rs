@@ -96,6 +96,11 @@ id!(
     |text| !text.is_empty()
 );
 id!(RunId, "a run id", |text| is_name(text, 80));
+id!(PlanId, "a plan id", |text| is_name(text, 96));
+id!(TeamName, "a team name (up to 64 letters, digits, hyphens and underscores)", |text| is_name(
+    &text.replace('_', "-"),
+    64
+));
 id!(TriggerId, "a trigger id", |text| is_name(text, 80));
 id!(
     /// A hash that stands for a value in comparisons.
@@ -185,11 +190,12 @@ impl RunId {
     pub fn of_execution(arn: &str) -> Self {
         Self(format!("run-{}", &Digest::of(&arn).0[..16]).into())
     }
+}
 
-    /// For a plan that the run offers before its end. Other `actions` get another id, so that an approval
-    /// never covers more than its message showed.
-    pub fn of_interim_plan(&self, actions: &impl Serialize) -> Self {
-        Self(format!("{self}-{}", &Digest::of(actions).0[..8]).into())
+impl PlanId {
+    /// Other `actions` get another id, so that an approval never covers more than its message showed.
+    pub fn of(actions: &impl Serialize) -> Self {
+        Self(format!("plan-{}", &Digest::of(actions).0[..16]).into())
     }
 }
 

@@ -170,6 +170,11 @@ impl Instance {
         matches!(self.state, InstanceState::Current | InstanceState::Failed)
     }
 
+    /// Its stack waits for an update of the set that others may have already.
+    pub fn awaits_rollout(&self) -> bool {
+        self.stack.is_some() && matches!(self.state, InstanceState::Pending | InstanceState::Cancelled)
+    }
+
     pub fn has_failed(&self) -> bool {
         matches!(self.state, InstanceState::Failed | InstanceState::Inoperable)
     }

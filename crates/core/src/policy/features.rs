@@ -9,14 +9,17 @@ use crate::model::{Allowance, Kind, OnRemoval, is_mask};
 
 pub type Features = BTreeSet<String>;
 
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 11] = [
+    "calendar",
     "disposable",
     "hidden-overrides",
+    "narrow-ignore",
     "modes",
     "region-order",
     "set-patterns",
     "stacks",
     "target-lists",
+    "teams",
     "unstated-on-removal",
 ];
 
@@ -65,9 +68,15 @@ impl Policy {
             stack_sets,
             stacks,
             set_patterns,
+            windows,
+            freezes,
+            teams,
         } = self;
         let mut keys = vec![
-            ("stacks", !stacks.is_empty() || ignore.iter().any(|entry| !entry.stacks.is_empty())),
+            ("stacks", !stacks.is_empty() || ignore.iter().any(|entry| !entry.selector.stacks.is_empty())),
+            ("calendar", !(windows.is_empty() && freezes.is_empty())),
+            ("teams", !teams.is_empty()),
+            ("narrow-ignore", ignore.iter().any(|it| it.is_about_edits() || !it.selector.regions.is_empty())),
             ("set-patterns", !set_patterns.is_empty()),
         ];
         for rules in stack_sets.values() {
@@ -103,7 +112,7 @@ impl Policy {
         let allowances = stack_sets.values().map(|it| &it.allow).chain(stacks.iter().map(|it| &it.allow));
         let words = of_words(
             allowances.flatten().copied(),
-            ignore.iter().flat_map(|entry| &entry.kinds).copied(),
+            self.selectors().flat_map(|it| &it.kinds).copied(),
             stack_sets.values().filter_map(|rules| rules.on_removal),
         );
         keys.into_iter().filter(|(_, is_used)| *is_used).map(|(key, _)| key.into()).chain(words).collect()

@@ -1,19 +1,22 @@
 //! The policy as it is stored: every OU path and set name already pinned to an id.
 
 mod auto_deployment;
+mod calendar;
 mod features;
 mod file;
+mod ignore;
 mod removed_guards;
+mod selector;
 mod stacks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-pub use self::{features::*, file::*, removed_guards::*, stacks::*};
+pub use self::{calendar::*, features::*, file::*, ignore::*, removed_guards::*, selector::*, stacks::*};
 use crate::model::{
-    AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, OuId, Owner, Region, SetRef, Tree, Values,
+    AccountId, Allowance, Mode, NamePattern, OnRemoval, OuId, Owner, Region, SetRef, TeamName, Tree, Values,
     is_mask,
 };
 
@@ -22,7 +25,7 @@ pub struct Policy {
     pub management_account: AccountId,
     /// The OUs as they were named at the push, for messages and to notice renames.
     pub tree: Tree,
-    pub protected: Selector,
+    pub protected: Places,
     pub ignore: Vec<Ignore>,
     pub limits: Limits,
     pub stack_sets: BTreeMap<Owner, SetPolicy>,
@@ -31,45 +34,13 @@ pub struct Policy {
     /// The patterns under `stack_sets`. The sets that they matched at the push are there by id, and no other is.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub set_patterns: Vec<NamePattern>,
-}
-
-/// Accounts named outright, or by an OU above them.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Selector {
-    pub accounts: BTreeSet<AccountId>,
-    pub ous: BTreeSet<OuId>,
-}
-
-impl Selector {
-    pub fn is_empty(&self) -> bool {
-        self.accounts.is_empty() && self.ous.is_empty()
-    }
-
-    pub fn selects(&self, account: &AccountId, ancestry: &[OuId]) -> bool {
-        self.accounts.contains(account) || ancestry.iter().any(|ou| self.ous.contains(ou))
-    }
-}
-
-/// Matches a finding when each part that is not empty matches it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ignore {
-    pub stack_sets: BTreeSet<Owner>,
-    /// Plain stacks. With `stack_sets` they make one part.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub stacks: BTreeSet<NamePattern>,
-    pub places: Selector,
-    pub kinds: BTreeSet<Kind>,
-    pub reason: Option<String>,
-    /// The first instant at which the entry no longer applies.
-    pub until: Option<Timestamp>,
-}
-
-impl Ignore {
-    fn covers(&self, set: &Owner) -> bool {
-        self.stack_sets.is_empty() && self.stacks.is_empty()
-            || self.stack_sets.contains(set)
-            || set.plain_stack_name().is_some_and(|name| self.stacks.iter().any(|it| it.matches(name)))
-    }
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub windows: Vec<Window>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub freezes: Vec<Freeze>,
+    /// In the order of the file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub teams: Vec<Team>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,7 +70,7 @@ pub struct SetPolicy {
     /// The regions of `targets` as they were listed. Empty where there are none, or no order was stored.
     #[serde(default)]
     pub region_order: Vec<Region>,
-    pub exclude: Selector,
+    pub exclude: Places,
     /// None leaves it to the set's own `RetainStacksOnAccountRemoval`.
     pub on_removal: Option<OnRemoval>,
     pub parameters: Vec<OverrideRule>,
@@ -120,19 +91,19 @@ pub enum Targets {
     /// Wherever the set itself is aimed.
     Live,
     /// `targets: none` is this with no places.
-    Declared { places: Selector, regions: BTreeSet<Region> },
+    Declared { places: Places, regions: BTreeSet<Region> },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TargetGroup {
-    pub places: Selector,
+    pub places: Places,
     pub regions: BTreeSet<Region>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OverrideRule {
     /// Empty means every account.
-    pub places: Selector,
+    pub places: Places,
     /// Empty means every region.
     pub regions: BTreeSet<Region>,
     /// Asterisks stand for a value that only Terraform knows.
@@ -164,7 +135,7 @@ impl SetPolicy {
             targets: Targets::Unstated,
             target_groups: Vec::new(),
             region_order: Vec::new(),
-            exclude: Selector::default(),
+            exclude: Places::default(),
             on_removal: None,
             parameters: Vec::new(),
             required_tags: BTreeMap::new(),
@@ -200,7 +171,7 @@ impl SetPolicy {
     }
 
     /// The regions that are declared for the places that `is_meant` accepts. Empty unless targets are declared.
-    pub fn regions_of(&self, is_meant: impl Fn(&Selector) -> bool) -> BTreeSet<Region> {
+    pub fn regions_of(&self, is_meant: impl Fn(&Places) -> bool) -> BTreeSet<Region> {
         match &self.targets {
             Targets::Declared { places, regions } if self.target_groups.is_empty() && is_meant(places) => {
                 regions.clone()
@@ -262,21 +233,15 @@ fn type_matches(pattern: &str, type_name: &str) -> bool {
 }
 
 impl Policy {
-    /// The entry that silences a finding. `place` is None for a set's own findings.
-    pub fn ignoring(
-        &self,
-        set: &Owner,
-        place: Option<(&AccountId, &[OuId])>,
-        kind: Kind,
-        now: Timestamp,
-    ) -> Option<&Ignore> {
-        self.ignore.iter().find(|entry| {
-            entry.until.is_none_or(|until| now < until)
-                && entry.covers(set)
-                && (entry.kinds.is_empty() || entry.kinds.contains(&kind))
-                && (entry.places.is_empty()
-                    || place.is_some_and(|(account, ancestry)| entry.places.selects(account, ancestry)))
-        })
+    pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        (self.ignore.iter().map(|it| &it.selector))
+            .chain(self.windows.iter().map(|it| &it.selector))
+            .chain(self.freezes.iter().map(|it| &it.selector))
+            .chain(self.teams.iter().map(|it| &it.selector))
+    }
+
+    pub fn team_of(&self, candidate: Candidate) -> Option<&TeamName> {
+        self.teams.iter().find(|team| team.selector.selects(candidate)).map(|team| &team.name)
     }
 
     /// Whether `next` changes the protection or a mode, and with it where the set belongs or its overrides.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Ignore, Limits, Policy, Selector, SetPolicy, StackRule, Targets};
+use super::{Freeze, Ignore, Limits, Places, Policy, Selector, SetPolicy, StackRule, Targets, Window};
 use crate::{
     model::{Account, AccountId, AccountState, Allowance, Mode, OnRemoval, OuId, Owner, Tree},
     text::list,
@@ -32,12 +32,23 @@ pub struct PolicyChange<'a> {
 
 type Removed = Vec<(&'static str, String)>;
 
+/// An empty filter matches everything.
+fn is_as_wide<T: Ord>(new: &BTreeSet<T>, old: &BTreeSet<T>) -> bool {
+    new.is_empty() || !old.is_empty() && new.is_superset(old)
+}
+
+fn may_share<T: Ord>(one: &BTreeSet<T>, other: &BTreeSet<T>) -> bool {
+    one.is_empty() || other.is_empty() || !one.is_disjoint(other)
+}
+
 impl PolicyChange<'_> {
     pub fn removed_guards(&self) -> Vec<RemovedGuard> {
         let mut top = self.of_plain_stacks();
         top.extend(self.of_limits());
         top.extend(
-            self.old.into_iter().flat_map(|old| [self.of_protection(old), self.of_ignores(old)].concat()),
+            self.old.into_iter().flat_map(|old| {
+                [self.of_protection(old), self.of_ignores(old), self.of_calendar(old)].concat()
+            }),
         );
         let of_sets = self.new.stack_sets.iter().map(|(id, new)| (Some(id.name()), self.of_set(id, new)));
         // A set that the policy lets go of no longer keeps the stacks that it needs from being removed.
@@ -75,7 +86,7 @@ impl PolicyChange<'_> {
     }
 
     /// The places of `old` that `new` does not select, by itself or through an OU above.
-    fn places_dropped(&self, old: &Selector, new: &Selector) -> Vec<String> {
+    fn places_dropped(&self, old: &Places, new: &Places) -> Vec<String> {
         let is_selected = |ou: &OuId| {
             new.ous.contains(ou) || self.tree.ancestry(ou).iter().any(|above| new.ous.contains(above))
         };
@@ -93,19 +104,72 @@ impl PolicyChange<'_> {
         )
     }
 
+    /// Whether `new` selects all that `old` does.
+    fn covers(&self, new: &Selector, old: &Selector) -> bool {
+        let has_stacks = old.stacks.iter().all(|name| new.stacks.iter().any(|it| it.covers(name)));
+        (new.has_every_owner()
+            || !old.has_every_owner() && new.stack_sets.is_superset(&old.stack_sets) && has_stacks)
+            && is_as_wide(&new.kinds, &old.kinds)
+            && is_as_wide(&new.regions, &old.regions)
+            && (new.places.is_empty()
+                || !old.places.is_empty() && self.places_dropped(&old.places, &new.places).is_empty())
+    }
+
+    fn may_overlap(&self, one: &Selector, other: &Selector) -> bool {
+        let has_some_of = |one: &Places, other: &Places| {
+            one.is_empty() || self.places_dropped(one, other).len() < one.ous.len() + one.accounts.len()
+        };
+        (one.has_every_owner()
+            || other.has_every_owner()
+            || !one.stack_sets.is_disjoint(&other.stack_sets)
+            || !(one.stacks.is_empty() || other.stacks.is_empty()))
+            && may_share(&one.kinds, &other.kinds)
+            && may_share(&one.regions, &other.regions)
+            && (has_some_of(&one.places, &other.places) || has_some_of(&other.places, &one.places))
+    }
+
+    /// A repair may start in any window that selects it, so a further window can take a guard away too.
+    fn of_calendar(&self, old: &Policy) -> Removed {
+        let is_kept = |old: &Freeze| {
+            let from = old.during.start.max(self.now);
+            old.during.end <= self.now
+                || self.new.freezes.iter().any(|new| {
+                    new.during.start <= from
+                        && old.during.end <= new.during.end
+                        && self.covers(&new.selector, &old.selector)
+                })
+        };
+        let is_bound =
+            |old: &Window| self.new.windows.iter().any(|new| self.covers(&new.selector, &old.selector));
+        let adds_time = |new: &Window| {
+            let had_it =
+                |old: &Window| new.times.is_within(&old.times) && self.covers(&old.selector, &new.selector);
+            let widens = |old: &Window| {
+                !new.times.is_within(&old.times) && self.may_overlap(&old.selector, &new.selector)
+            };
+            !old.windows.iter().any(had_it) && old.windows.iter().any(widens)
+        };
+        let freezes = (1..).zip(&old.freezes).filter(|(_, it)| !is_kept(it));
+        let dropped = (1..).zip(&old.windows).filter(|(_, it)| !is_bound(it));
+        let added = (1..).zip(&self.new.windows).filter(|(_, it)| adds_time(it));
+        (freezes.map(|(number, _)| ("freezes", format!("drops or narrows what was entry {number}"))))
+            .chain(
+                dropped
+                    .map(|(number, _)| ("windows", format!("no longer binds all that entry {number} did"))),
+            )
+            .chain(added.map(|(number, _)| ("windows", format!("allows further times with entry {number}"))))
+            .collect()
+    }
+
     /// An `ignore` entry also keeps repairs and removals away.
     fn of_ignores(&self, old: &Policy) -> Removed {
         let covers = |new: &Ignore, old: &Ignore| {
-            let names_all = |it: &Ignore| it.stack_sets.is_empty() && it.stacks.is_empty();
-            let has_stacks = old.stacks.iter().all(|name| new.stacks.iter().any(|it| it.covers(name)));
-            (names_all(new) || !names_all(old) && new.stack_sets.is_superset(&old.stack_sets) && has_stacks)
-                && (new.kinds.is_empty() || !old.kinds.is_empty() && new.kinds.is_superset(&old.kinds))
-                && (new.places.is_empty()
-                    || !old.places.is_empty() && self.places_dropped(&old.places, &new.places).is_empty())
+            self.covers(&new.selector, &old.selector)
+                && is_as_wide(&new.resources, &old.resources)
+                && is_as_wide(&new.properties, &old.properties)
                 && new.until.unwrap_or(Timestamp::MAX) >= old.until.unwrap_or(Timestamp::MAX)
         };
-        let in_force =
-            (1..).zip(&old.ignore).filter(|(_, entry)| entry.until.is_none_or(|until| self.now < until));
+        let in_force = (1..).zip(&old.ignore).filter(|(_, entry)| entry.is_in_force(self.now));
         let dropped = in_force.filter(|(_, old)| !self.new.ignore.iter().any(|new| covers(new, old)));
         dropped.map(|(number, _)| ("ignore", format!("drops or narrows what was entry {number}"))).collect()
     }

@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Policy, Selector, SetPolicy};
+use super::{Places, Policy, SetPolicy};
 use crate::model::{Account, AccountState, Allowance, Mode, NamePattern, Region, SetRef};
 
 /// One entry under `stacks`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StackRule {
     pub names: BTreeSet<NamePattern>,
-    pub places: Selector,
+    pub places: Places,
     pub regions: BTreeSet<Region>,
-    pub exclude: Selector,
+    pub exclude: Places,
     pub mode: Mode,
     pub allow: BTreeSet<Allowance>,
 }

@@ -206,9 +206,11 @@ impl<'a> ReadBack<'a> {
             return Outcome::Unverified(unchecked.to_string());
         }
         let (key, instance) = (&self.planned.key, self.instance());
-        // A stack's status is read whether or not a rollout has reached it.
+        // A stack's status and resources are read whether or not a rollout has reached it.
         let is_beside_the_point = |other: &Finding| {
-            key.kind == Kind::StackBroken && other.key.kind == Kind::Outdated || other.is_of_nested_status()
+            matches!(key.kind, Kind::StackBroken | Kind::ResourceDeleted | Kind::ResourceModified)
+                && other.key.kind == Kind::Outdated
+                || other.is_of_nested_status()
         };
         let hidden = key.place.is_some()
             && (instance.is_none()

@@ -12,9 +12,10 @@ const LONGEST_REPORT: usize = 2_800;
 
 pub fn notification(summary: &RunSummary, message: &Message) -> Value {
     let RunSummary { run, plan, execution_url, cli_options, .. } = summary;
-    let approve =
-        format!("To see all that waits for approval, and decide: `stackmend approve {plan} {cli_options}`");
-    let mut next_steps = Vec::from_iter(message.needs_approval.then_some(approve));
+    let approve = |plan| {
+        format!("To see all that waits for approval, and decide: `stackmend approve {plan} {cli_options}`")
+    };
+    let mut next_steps = Vec::from_iter(plan.filter(|_| message.needs_approval).map(approve));
     next_steps.push(format!("Execution: {execution_url}"));
     of_text(run, &message.subject, &message.body, message.status, next_steps)
 }
@@ -68,7 +69,8 @@ mod tests {
             approve_machine_arn: "arn",
             cli_options: "--region eu-west-1",
             selection: &Selection::new(&report, &[], notices, &Announced::default(), false),
-            plan: run,
+            plan: None,
+            team: None,
             missed_events: &[],
             breakdown: None,
         };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     finding::{Action, Finding, HoldCode, Outcome, Settled, StackEffect},
-    model::{AccountId, Kind, RunId},
+    model::{AccountId, Kind, PlanId, RunId, TeamName},
     report::{Selection, Status, kept, losses, read_failures},
     template::Effect,
     text::{clip, count, list, plain},
@@ -27,7 +27,8 @@ pub struct RunSummary<'a> {
     pub cli_options: &'a str,
     pub selection: &'a Selection<'a>,
     /// What to approve the selection's actions by.
-    pub plan: &'a RunId,
+    pub plan: Option<&'a PlanId>,
+    pub team: Option<&'a TeamName>,
     /// The accounts that have moved with no event to announce it.
     pub missed_events: &'a [String],
     /// Why the run broke off.
@@ -49,7 +50,7 @@ pub struct Message {
 
 type Entry<'a> = (&'a Finding, Option<&'a Outcome>);
 
-impl RunSummary<'_> {
+impl<'a> RunSummary<'a> {
     /// None for a run that has nothing new to say.
     pub fn message(&self) -> Option<Message> {
         let selection = self.selection;
@@ -64,9 +65,11 @@ impl RunSummary<'_> {
             all.retain(|(finding, _)| finding.impact.stack == effect);
             all
         };
-        let approvable = selection.approvable.iter().filter(|_| self.breakdown.is_none());
-        let approvable: Vec<Entry> = approvable.map(|finding| (*finding, None)).collect();
-        let others = selection.new_findings.iter().filter(|finding| !finding.is_approvable());
+        let in_plan = |findings: &[&'a Finding]| -> Vec<Entry<'a>> {
+            findings.iter().filter(|_| self.plan.is_some()).map(|finding| (*finding, None)).collect()
+        };
+        let approvable = in_plan(&selection.approvable);
+        let others = selection.new_findings.iter().filter(|finding| !finding.belongs_in_a_plan());
         let others: Vec<Entry> = others.map(|finding| (*finding, None)).collect();
         let sections = [
             ("FAILED", "failed", entries(selection.failures.iter().copied())),
@@ -77,11 +80,21 @@ impl RunSummary<'_> {
             ),
             ("WAITING FOR APPROVAL", "to approve", approvable),
             ("NOT REPAIRED", "not repaired", others),
+            (
+                "WAITING FOR A WINDOW OR THE END OF A FREEZE",
+                "waiting",
+                in_plan(&selection.waiting_for_calendar),
+            ),
             ("UNFINISHED", "unfinished", with(Outcome::is_unfinished)),
             ("REMOVED, TO BE CREATED AGAIN", "being rebuilt", entries(selection.rebuilding.iter().copied())),
             (DELETED, "deleted", repaired(Some(StackEffect::Delete))),
             ("DETACHED FROM THEIR SETS", "detached", repaired(Some(StackEffect::Release))),
             ("REPAIRED", "repaired", repaired(None)),
+            (
+                "ENDED WITH NO REPAIR",
+                "ended",
+                selection.ended.iter().map(|it| (*it, Some(&Outcome::Ended))).collect(),
+            ),
         ];
         let needs_approval = !sections[2].2.is_empty();
         let shown = || sections.iter().filter(|(_, _, entries)| !entries.is_empty());
@@ -99,15 +112,16 @@ impl RunSummary<'_> {
                 .filter(|(title, ..)| *title != DELETED)
                 .map(|(_, word, entries)| format!("{} {word}", entries.len())),
         );
-        headline
-            .extend((!selection.notices.is_empty()).then(|| count(selection.notices.len(), "policy notice")));
+        headline.extend((!selection.notices.is_empty()).then(|| count(selection.notices.len(), "notice")));
         if headline.is_empty() {
             return None;
         }
         let headline = headline.join(", ");
         let sets = if labels.is_empty() { String::new() } else { format!(" ({})", list(&labels)) };
 
-        let mut lines = vec![format!("stackmend: {headline}."), format!("Started by {}.", self.trigger)];
+        let of_team = self.team.map_or(String::new(), |team| format!(" for {team}"));
+        let mut lines =
+            vec![format!("stackmend{of_team}: {headline}."), format!("Started by {}.", self.trigger)];
         if let Some(cause) = self.breakdown {
             lines.extend(["".into(), "THE RUN FAILED".into(), cause.into()]);
             lines.push("Its locks are released. The next sweep looks again, and takes up any operation that it left running.".into());
@@ -126,13 +140,20 @@ impl RunSummary<'_> {
             self.describe(&entries, &mut lines);
         }
         if !selection.notices.is_empty() {
-            lines.extend([String::new(), "POLICY".into()]);
+            lines.extend([String::new(), "NOTICES".into()]);
             lines.extend(selection.notices.iter().take(MOST_GROUPS).copied().cloned());
         }
         let mut body = lines.iter().map(|line| clip(line, LONGEST_LINE)).collect::<Vec<_>>().join("\n");
         body.truncate(body.floor_char_boundary(LONGEST_BODY_BYTES));
-        if needs_approval {
-            body.push_str(&self.how_to_approve());
+        if let Some(plan) = self.plan {
+            body.extend(needs_approval.then(|| self.how_to_approve(plan)));
+            body.extend(selection.plan().any(|it| it.next_opening().is_some()).then(|| {
+                format!(
+                    "\n\nTo approve all that is waiting and run it at once, whatever the windows and freezes say:\n  \
+                     stackmend approve {plan} --now --reason 'WHY' {}",
+                    self.cli_options
+                )
+            }));
         }
         if selection.is_interim {
             body.push_str("\n\nThe run is still going. It sends another message if it has more to say.");
@@ -167,8 +188,8 @@ impl RunSummary<'_> {
         )
     }
 
-    fn how_to_approve(&self) -> String {
-        let Self { plan, approve_machine_arn, cli_options, .. } = self;
+    fn how_to_approve(&self, plan: &PlanId) -> String {
+        let Self { approve_machine_arn, cli_options, .. } = self;
         let keeping = self.selection.approvable.iter().any(|it| can_be_approved_with_its_data_kept(it)).then(|| {
             format!(
                 "\n\nTo remove those stacks and keep their data, with its keys, network and policies:\n  stackmend approve \
@@ -197,9 +218,9 @@ impl RunSummary<'_> {
         let report = self.selection.report;
         let label = |id: &AccountId| {
             let mut all = report.settled.iter().map(|settled| &settled.finding).chain(&report.open);
-            all.find(|it| it.key.account() == Some(id))
-                .and_then(Finding::account_label)
-                .unwrap_or(id.to_string())
+            all.find(|it| it.key.account() == Some(id)).and_then(Finding::account_label).unwrap_or_else(
+                || if self.team.is_some() { "another account".into() } else { id.to_string() },
+            )
         };
         for (finding, outcome) in entries {
             let key = &finding.key;
@@ -246,6 +267,12 @@ fn details<'a>(
     before: impl Iterator<Item = &'a Settled>,
     label: impl Fn(&AccountId) -> String,
 ) -> Vec<String> {
+    if outcome == Some(&Outcome::Ended) {
+        return vec![
+            format!("Was:      {}", finding.summary),
+            "Now:      stackmend no longer finds it, and has nothing to approve or repair".into(),
+        ];
+    }
     let mut details = vec![format!("Wrong:    {}", finding.summary)];
     details.extend(finding.cause.iter().map(|cause| format!("Cause:    {cause}")));
     let Some(action) = &finding.action else { return details };
@@ -284,7 +311,7 @@ fn details<'a>(
                 finding
                     .holds
                     .iter()
-                    .filter(|hold| !hold.is_quiet())
+                    .filter(|hold| !hold.is_quiet() || hold.code() == HoldCode::Calendar)
                     .map(|hold| format!("Held:     {}", hold.describe(&label))),
             );
         }

@@ -22,7 +22,7 @@ pub use self::{
 };
 use crate::{
     finding::{Finding, FindingKey, HoldCode, Outcome, Settled},
-    model::{Kind, Repair, RunId},
+    model::{Kind, Repair, RunId, TeamName},
     round,
 };
 
@@ -31,6 +31,9 @@ pub struct Report {
     /// Still there when last looked at.
     pub open: Vec<Finding>,
     pub settled: Vec<Settled>,
+    /// Those that people had been told of, and that are gone with no repair.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ended: Vec<Finding>,
     /// About the policy as a whole. None if the run did not look.
     pub notices: Option<Vec<String>>,
     /// Sets that were busy when last looked at, and so were not judged.
@@ -93,6 +96,7 @@ impl Report {
     pub fn observe(&mut self, mut found: Vec<Finding>, closed: &BTreeSet<FindingKey>) {
         let seen: BTreeSet<_> = found.iter().map(|finding| &finding.key).collect();
         self.open.retain(|finding| !seen.contains(&finding.key) && !closed.contains(&finding.key));
+        self.ended.retain(|finding| !seen.contains(&finding.key));
         self.left_to_others.retain(|key| !seen.contains(key) && !closed.contains(key));
         // The longer list is not copied: it can fill a good part of a function's memory.
         if found.len() > self.open.len() {
@@ -114,7 +118,24 @@ impl Report {
     pub fn inherit(&mut self, stopped: Self) {
         self.observe(stopped.open, &BTreeSet::new());
         self.settled.extend(stopped.settled);
+        self.ended.extend(stopped.ended);
         self.notices = self.notices.take().or(stopped.notices);
+    }
+
+    /// None stands for the findings that no team selects, and for what concerns everyone.
+    pub fn teams(&self) -> BTreeSet<Option<&TeamName>> {
+        let findings = self.open.iter().chain(&self.ended).chain(self.settled.iter().map(|it| &it.finding));
+        findings.map(|finding| finding.team.as_ref()).chain([None]).collect()
+    }
+
+    pub fn of_team(&self, team: Option<&TeamName>) -> Self {
+        let is_theirs = |finding: &&Finding| finding.team.as_ref() == team;
+        Self {
+            open: self.open.iter().filter(is_theirs).cloned().collect(),
+            ended: self.ended.iter().filter(is_theirs).cloned().collect(),
+            settled: self.settled.iter().filter(|it| is_theirs(&&it.finding)).cloned().collect(),
+            ..Self::default()
+        }
     }
 
     /// Notes the actions that were ready, or next in line, when the run had to end.

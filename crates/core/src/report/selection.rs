@@ -32,6 +32,10 @@ fn digest_of_finding(finding: &Finding) -> Digest {
     Digest::of(&(&finding.key, finding.notification()))
 }
 
+fn digest_of_end(finding: &Finding) -> Digest {
+    Digest::of(&("ended", &finding.key))
+}
+
 impl Announced {
     fn lacks(&self, digest: impl FnOnce() -> Digest) -> bool {
         self.0.is_empty() || !self.0.contains(&digest())
@@ -59,6 +63,7 @@ impl Announced {
         self.0.extend(told.losses.iter().copied().map(digest_of_loss));
         self.0.extend(told.rebuilding.iter().copied().map(digest_of_rebuild));
         self.0.extend(told.new_findings.iter().chain(&told.approvable).copied().map(digest_of_finding));
+        self.0.extend(told.ended.iter().copied().map(digest_of_end));
         self.0.extend(told.notices.iter().map(Digest::of));
     }
 }
@@ -79,6 +84,9 @@ pub struct Selection<'a> {
     pub new_findings: Vec<&'a Finding>,
     /// An approval covers all of these, so all are shown, new or not.
     pub approvable: Vec<&'a Finding>,
+    /// What an approval with `--now` would let run as well.
+    pub waiting_for_calendar: Vec<&'a Finding>,
+    pub ended: Vec<&'a Finding>,
     pub notices: Vec<&'a String>,
     pub status: Status,
 }
@@ -106,7 +114,12 @@ impl<'a> Selection<'a> {
             approvable.clear();
         }
         // What an earlier message of the run has paged for must not page again.
-        let untold = report.open.iter().filter(|finding| told.lacks_finding(finding));
+        let untold =
+            report.open.iter().filter(|it| told.lacks_finding(it) && !it.waits_only_for_the_calendar());
+        let new_findings = Vec::from_iter(new_findings.iter().copied().filter(|it| told.lacks_finding(it)));
+        let offers_plan = !approvable.is_empty() || new_findings.iter().any(|it| it.belongs_in_a_plan());
+        let in_plan = report.open.iter().filter(|finding| offers_plan && finding.belongs_in_a_plan());
+        let waiting_for_calendar = in_plan.filter(|finding| !finding.is_approvable()).collect();
         Self {
             report,
             is_interim,
@@ -121,11 +134,9 @@ impl<'a> Selection<'a> {
                 })
                 .filter(|settled| told.lacks(|| digest_of_loss(settled)))
                 .collect(),
-            new_findings: new_findings
-                .iter()
-                .copied()
-                .filter(|finding| told.lacks_finding(finding))
-                .collect(),
+            new_findings,
+            waiting_for_calendar,
+            ended: report.ended.iter().filter(|finding| told.lacks(|| digest_of_end(finding))).collect(),
             approvable,
             notices: notices.iter().filter(|notice| told.lacks(|| Digest::of(notice))).collect(),
         }
@@ -136,14 +147,18 @@ impl<'a> Selection<'a> {
             && self.failures.is_empty()
             && self.rebuilding.is_empty()
             && self.new_findings.is_empty()
+            && self.ended.is_empty()
             && self.notices.is_empty()
+    }
+
+    pub fn plan(&self) -> impl Iterator<Item = &'a Finding> {
+        self.approvable.iter().chain(&self.waiting_for_calendar).copied()
     }
 }
 
 /// Every run tries a denied repair again. Only someone who has just approved it wants to hear of that.
 fn repeats_a_denial(Settled { finding, outcome, .. }: &Settled) -> bool {
-    let is_asked_for =
-        finding.approver.is_some() && !finding.creation().is_some_and(|creation| creation.completes_rebuild);
+    let is_asked_for = finding.approver.is_some() && !finding.completes_rebuild();
     finding.is_denied_again(outcome) && !is_asked_for
 }
 
@@ -161,7 +176,10 @@ impl Report {
             in_wave.iter().filter(|it| !will_pass(&it.outcome)).map(|it| &it.finding.key).collect();
         let is_in_hand = |finding: &Finding| {
             let passes = |hold: &Hold| hold.is_quiet() || hold.due_time().is_some();
-            finding.action.is_some() && finding.holds.iter().all(passes) && !ended.contains(&finding.key)
+            finding.action.is_some()
+                && finding.holds.iter().all(passes)
+                && finding.next_opening().is_none()
+                && !ended.contains(&finding.key)
         };
         let in_hand = Vec::from_iter(self.open.iter().filter(|it| is_in_hand(it)).map(|it| it.key.clone()));
         let instances: BTreeSet<_> = in_hand.iter().map(|key| (&key.owner, &key.place)).collect();

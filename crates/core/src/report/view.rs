@@ -1,10 +1,11 @@
 //! A finding as programs get it.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
     finding::{Finding, FindingKey, HoldCode, Impact, StackEffect},
-    model::{AccountId, Kind, OuId, Region, Repair, Resource},
+    model::{AccountId, Kind, OuId, Region, Repair, Resource, TeamName},
     template::{Effect, TypeClass},
 };
 
@@ -27,6 +28,11 @@ pub struct FindingView<'a> {
     pub holds: Vec<HoldView>,
     pub destroys: Vec<String>,
     pub impact: ImpactView<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<&'a TeamName>,
+    /// When the calendar next lets the repair start, where it holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_opening: Option<Timestamp>,
     /// Only previews have it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub may_follow: Vec<NextRepairView<'a>>,
@@ -96,6 +102,8 @@ impl<'a> From<&'a Finding> for FindingView<'a> {
                 .collect(),
             destroys: finding.impact.lost().map(Resource::to_string).collect(),
             impact: (&finding.impact).into(),
+            team: finding.team.as_ref(),
+            next_opening: finding.next_opening().filter(|at| *at != Timestamp::MAX),
             may_follow: (finding.may_follow.iter())
                 .map(|next| NextRepairView { action: next.repair(), impact: (&next.impact).into() })
                 .collect(),

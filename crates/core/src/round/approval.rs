@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     events::input::{BadInput, PlanFilters},
-    finding::{Finding, Hold, HoldCode, Standing},
-    model::{Digest, Resource, RunId, passes},
+    finding::{APPROVAL_WAITS_FOR, Finding, Hold, HoldCode, Standing, WaitingApproval},
+    model::{Digest, PlanId, Resource, passes},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,6 +16,9 @@ pub struct Approval {
     approver: String,
     #[serde(default)]
     pub reason: Option<String>,
+    /// It lifts the calendar too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_urgent: bool,
     /// The holds that the approver was shown, by the fingerprint of the action.
     granted: BTreeMap<Digest, BTreeSet<HoldCode>>,
     /// The removals that are approved only with their data kept, each with the most that it may delete.
@@ -24,7 +28,7 @@ pub struct Approval {
 
 impl PlanFilters {
     /// Keeps the actions that pass. A value that selects none may be a slip for one that would, and is refused.
-    pub fn narrow(&self, plan: &RunId, findings: &mut Vec<Finding>) -> Result<(), BadInput> {
+    pub fn narrow(&self, plan: &PlanId, findings: &mut Vec<Finding>) -> Result<(), BadInput> {
         findings.retain(|Finding { key, .. }| {
             let is_named =
                 self.stack_sets.iter().flatten().any(|name| key.owner.set_name() == Some(name.as_str()))
@@ -63,7 +67,7 @@ impl PlanFilters {
 }
 
 /// Whoever asks to keep the data approves no repair that loses some in another way. Returns how many were left out.
-pub fn narrow_to_kept_data(plan: &RunId, findings: &mut Vec<Finding>) -> Result<usize, BadInput> {
+pub fn narrow_to_kept_data(plan: &PlanId, findings: &mut Vec<Finding>) -> Result<usize, BadInput> {
     if !findings.iter().any(Finding::can_keep_data) {
         return Err(BadInput::new(
             "keep_data",
@@ -79,10 +83,15 @@ fn codes(finding: &Finding) -> BTreeSet<HoldCode> {
     finding.holds.iter().filter(|it| it.standing() == Standing::WaitingForApproval).map(Hold::code).collect()
 }
 
+/// The same for as long as an approval would grant the same. An attempt or a rejection changes the fingerprint.
+pub fn plan_id<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> PlanId {
+    PlanId::of(&BTreeSet::from_iter(findings.into_iter().map(|it| (it.fingerprint(), codes(it)))))
+}
+
 impl Approval {
     pub fn new<'a>(approver: String, shown: impl IntoIterator<Item = &'a Finding>) -> Self {
         let granted = shown.into_iter().map(|finding| (finding.fingerprint(), codes(finding))).collect();
-        Self { approver, reason: None, granted, keeping_data: BTreeMap::new() }
+        Self { approver, reason: None, is_urgent: false, granted, keeping_data: BTreeMap::new() }
     }
 
     /// `shown` have been through [`narrow_to_kept_data`].
@@ -97,25 +106,42 @@ impl Approval {
     }
 
     /// An approved run does nothing else, but for completing a rebuild.
-    pub(super) fn apply_to_round(&self, findings: &mut [Finding]) {
+    pub(super) fn apply_to_round(&self, findings: &mut [Finding], now: Timestamp) {
         for finding in findings {
-            let unasked =
-                finding.action.is_some() && !finding.creation().is_some_and(|it| it.completes_rebuild);
-            if !self.apply(finding) && unasked {
-                finding.hold(Hold::NotInPlan);
+            let earlier =
+                finding.waiting_approval.as_ref().filter(|it| it.fingerprint == finding.fingerprint());
+            let mut granted = earlier.map(|it| it.granted.clone()).unwrap_or_default();
+            granted.extend(self.grant_for(finding).into_iter().flatten());
+            if !self.apply(finding) {
+                if finding.action.is_some() && !finding.completes_rebuild() {
+                    finding.hold(Hold::NotInPlan);
+                }
+            } else if self.is_urgent {
+                finding.lift(HoldCode::Calendar);
+                finding.starts_by = None;
+            } else if finding.is_held_by(HoldCode::Calendar) {
+                finding.waiting_approval = Some(Box::new(WaitingApproval {
+                    approver: self.approver.clone(),
+                    reason: self.reason.clone(),
+                    fingerprint: finding.fingerprint(),
+                    granted,
+                    lapses: now + APPROVAL_WAITS_FOR,
+                }));
             }
         }
     }
 
-    /// Lifts the holds that were approved, if the action is unchanged. A hold that is new stays.
-    pub fn apply(&self, finding: &mut Finding) -> bool {
-        let with_data_kept = || {
+    /// None unless the action is unchanged.
+    fn grant_for(&self, finding: &Finding) -> Option<&BTreeSet<HoldCode>> {
+        self.granted.get(&finding.fingerprint()).or_else(|| {
             let (codes, most) = self.keeping_data.get(&finding.removal_of_stack())?;
             (finding.keeps_data && finding.impact.lost().all(|it| most.contains(it))).then_some(codes)
-        };
-        let Some(codes) = self.granted.get(&finding.fingerprint()).or_else(with_data_kept) else {
-            return false;
-        };
+        })
+    }
+
+    /// Lifts the holds that were approved. A hold that is new stays.
+    pub fn apply(&self, finding: &mut Finding) -> bool {
+        let Some(codes) = self.grant_for(finding) else { return false };
         codes.iter().for_each(|code| finding.lift(*code));
         finding.approver = Some(self.approver.clone());
         finding.approval_reason.clone_from(&self.reason);

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     diagnose::next_look,
-    finding::{Finding, FindingKey, Hold, Outcome, Settled},
+    finding::{BETWEEN_SWEEPS, Finding, FindingKey, Hold, Outcome, Settled},
     model::{Kind, Scope, SetRef},
 };
 
@@ -37,6 +37,8 @@ pub struct EndedRound<'a> {
     pub slow_deletions: &'a [(FindingKey, Timestamp)],
     /// How often the run has already waited for something that has no due time.
     pub retries: u32,
+    /// Nobody is waiting for the run to end.
+    pub is_unattended: bool,
     pub now: Timestamp,
 }
 
@@ -62,6 +64,9 @@ impl EndedRound<'_> {
         let worked = self.settled.iter().any(|settled| !settled.outcome.is_unfinished());
 
         let mut again: Vec<&FindingKey> = Vec::new();
+        // A short window could open and close between two sweeps.
+        let patience = if self.is_unattended { BETWEEN_SWEEPS } else { LONGEST_WAIT };
+        let mut openings = Vec::new();
         let (mut due, mut retries, mut at_once) = (None, false, false);
         for settled in self.settled {
             if settled.leaves_more
@@ -79,7 +84,10 @@ impl EndedRound<'_> {
             let its_time = finding.holds.iter().filter_map(Hold::due_time).max().filter(soon);
             let is_transient =
                 retry.is_some() && finding.unread().is_some_and(|read_error| read_error.is_transient());
-            if in_line || its_time.is_some() || is_transient {
+            let opens = finding.next_opening().filter(|_| finding.waits_only_for_the_calendar());
+            let opens = opens.filter(|at| at.duration_since(self.now) <= patience);
+            openings.extend(opens);
+            if in_line || its_time.is_some() || is_transient || opens.is_some() {
                 again.push(&finding.key);
             }
             at_once |= in_line && worked;
@@ -89,7 +97,7 @@ impl EndedRound<'_> {
         }
         let looks = self.slow_deletions.iter().filter_map(|(key, at)| Some((key, next_look(*at, self.now)?)));
         again.extend(looks.clone().map(|(key, _)| key));
-        let due = due.into_iter().chain(looks.map(|(_, at)| at));
+        let due = due.into_iter().chain(looks.map(|(_, at)| at)).chain(openings);
         // Waiting for a stuck operation would only delay the run's message.
         let is_stuck = |set: &SetRef| {
             self.findings.iter().any(|it| it.key.owner == set.id && it.key.kind == Kind::OperationStuck)

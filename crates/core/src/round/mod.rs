@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 pub use self::{
-    approval::{Approval, narrow_to_kept_data},
+    approval::{Approval, narrow_to_kept_data, plan_id},
     follow_up::*,
 };
 use crate::{
@@ -30,6 +30,8 @@ use crate::{
 pub struct Records<'a> {
     /// The open findings that the round did not look at.
     pub elsewhere: &'a [&'a Finding],
+    /// The open findings with which an approval waits for the calendar.
+    pub approved: &'a [&'a Finding],
     pub removals: Removals,
     pub unread: UnreadGuards,
     pub pending_moves: PendingMoves,
@@ -56,7 +58,7 @@ pub fn decide(
     approval: Option<&Approval>,
     now: Timestamp,
 ) -> Round {
-    let Records { elsewhere, removals, unread, pending_moves, settled } = records;
+    let Records { elsewhere, approved, removals, unread, pending_moves, settled } = records;
     findings.sort_unstable_by(|a, b| a.key.cmp(&b.key));
     let mut removals = removals.clone();
     let Some(policy) = policy else {
@@ -67,9 +69,15 @@ pub fn decide(
     denials::retry_denied(&mut findings, settled);
     unread.hold(&mut findings);
     guards::release_canaries(&mut findings, elsewhere, settled);
+    for stored in *approved {
+        if let Ok(at) = findings.binary_search_by(|finding| finding.key.cmp(&stored.key)) {
+            findings[at].inherit_approval(stored, now);
+        }
+    }
+    note_unfinished_rollouts(&mut findings, elsewhere);
     let mut left_to_other_runs = Vec::new();
     match approval {
-        Some(approval) => approval.apply_to_round(&mut findings),
+        Some(approval) => approval.apply_to_round(&mut findings, now),
         None => left_to_other_runs = pending_moves.defer(&mut findings, now),
     }
     let cap = Cap::apply(policy.limits.removal_accounts_per_day, &mut findings, elsewhere, &removals);
@@ -80,6 +88,18 @@ pub fn decide(
     let wave = findings.iter().filter(|finding| finding.is_runnable()).filter_map(losing_account);
     removals.accounts.extend(wave.map(|account| (account.clone(), now)));
     Round { findings, removals, cap: Some(cap), left_to_other_runs }
+}
+
+/// StackSets creates an instance from the set's latest template, however far that has been rolled out.
+fn note_unfinished_rollouts(findings: &mut [Finding], elsewhere: &[&Finding]) {
+    let outdated =
+        findings.iter().chain(elsewhere.iter().copied()).filter(|it| it.key.kind == Kind::Outdated);
+    let sets = BTreeSet::from_iter(outdated.map(|it| it.key.owner.clone()));
+    for finding in findings.iter_mut().filter(|it| it.creation().is_some() && sets.contains(&it.key.owner)) {
+        finding.summary.push_str(
+            " The set's last update is only partly rolled out, and a new instance gets that update at once.",
+        );
+    }
 }
 
 /// Whether everything was judged. `unjudged` counts the sets that were busy, and the findings that are estimates.

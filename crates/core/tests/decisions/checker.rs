@@ -58,6 +58,7 @@ impl Case {
     fn check(&self) -> Result<(), Refusal> {
         let Self { world, finding, request, cap_is_reserved } = self;
         let checker = Checker {
+            now: jiff::Timestamp::UNIX_EPOCH,
             set: &world.set,
             rules: &world.rules,
             policy_version: world.policy_version,
@@ -207,7 +208,7 @@ const REFUSED: &[(&str, Mistake)] = &[
     ("it would change a tag", |c| {
         c.does(Action::TagSet { tags: Values::new() }).set.tags = values(&[("owner", "them")])
     }),
-    ("the stack is not that of an instance which the rollout has reached", |c| {
+    ("it would push a rollout", |c| {
         c.syncs("one").instance().state = InstanceState::Pending
     }),
     ("dropping the target could reach an instance", |c| {

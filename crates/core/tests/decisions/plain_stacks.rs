@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use stackmend_core::{
     facts::Facts,
-    policy::{Policy, Selector, SetPolicy, StackRule},
+    policy::{Places, Policy, SetPolicy, StackRule},
     repair::{Checker, Request},
 };
 
@@ -22,9 +22,9 @@ impl Case {
     fn restore() -> Self {
         let rule = StackRule {
             names: [id("*")].into(),
-            places: Selector { accounts: [here().account].into(), ..Selector::default() },
+            places: Places { accounts: [here().account].into(), ..Places::default() },
             regions: [here().region].into(),
-            exclude: Selector::default(),
+            exclude: Places::default(),
             mode: Mode::Auto,
             allow: Default::default(),
         };
@@ -70,6 +70,7 @@ impl Case {
         };
         facts.stacks.insert(stack, Ok(Some(read)));
         let checker = Checker {
+            now: jiff::Timestamp::UNIX_EPOCH,
             set: &StackSet::of_plain_stacks(set.clone()),
             // It must not go by these.
             rules: &SetPolicy { mode: Mode::Auto, ..SetPolicy::unmanaged(set) },

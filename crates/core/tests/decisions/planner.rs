@@ -22,6 +22,9 @@ fn plan(
         stack_sets: Default::default(),
         stacks: Vec::new(),
         set_patterns: Vec::new(),
+        windows: Vec::new(),
+        freezes: Vec::new(),
+        teams: Vec::new(),
     };
     let now = Timestamp::from_second(1_800_000_000).unwrap();
     let ago = |(account, hours): &(u64, i64)| {

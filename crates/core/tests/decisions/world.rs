@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use stackmend_core::{
     diagnose::{Assessment, InstanceCase},
     facts::{Facts, Occasion, Probe, SetView},
-    policy::{Limits, OverrideRule, Policy, Selector, SetPolicy, Targets},
+    policy::{Limits, OverrideRule, Places, Policy, SetPolicy, Targets},
     template::{Template, TemplateOutline},
     text::question_marks::as_returned,
 };
@@ -27,7 +27,7 @@ pub type Spoil = fn(&mut World);
 pub struct World {
     pub set: StackSet,
     pub rules: SetPolicy,
-    pub protected: Selector,
+    pub protected: Places,
     pub policy_version: u64,
     pub busy: bool,
     pub stuck: bool,
@@ -78,8 +78,8 @@ pub fn read_error(kind: ErrorKind) -> ReadError {
     ReadError { call: "cloudformation:DescribeStacks".into(), kind, detail: String::new() }
 }
 
-pub fn in_the_ou() -> Selector {
-    Selector { ous: [id(OU)].into(), ..Selector::default() }
+pub fn in_the_ou() -> Places {
+    Places { ous: [id(OU)].into(), ..Places::default() }
 }
 
 impl World {
@@ -127,7 +127,7 @@ impl World {
                 execution_role: None,
                 targets: [(id(OU), [region.clone()].into())].into(),
             },
-            protected: Selector::default(),
+            protected: Places::default(),
             policy_version: 1,
             busy: false,
             stuck: false,
@@ -281,7 +281,7 @@ impl World {
 
     pub fn declare(&mut self, key: &str, value: &str) -> &mut Self {
         let values = values(&[(key, value)]);
-        self.rules.parameters.push(OverrideRule { places: Selector::default(), regions: [].into(), values });
+        self.rules.parameters.push(OverrideRule { places: Places::default(), regions: [].into(), values });
         self
     }
 
@@ -337,6 +337,9 @@ impl World {
             stack_sets: [(self.set.set.id.clone(), self.rules.clone())].into(),
             stacks: Vec::new(),
             set_patterns: Vec::new(),
+            windows: Vec::new(),
+            freezes: Vec::new(),
+            teams: Vec::new(),
         }
     }
 

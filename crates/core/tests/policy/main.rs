@@ -1,5 +1,6 @@
 //! The policy reader, from a file's bytes to the pinned policy.
 
+mod calendar;
 mod constraints;
 mod disposable;
 mod fixture;

@@ -5,7 +5,7 @@ use serde_json::json;
 use stackmend_core::{
     model::{Kind, Mode},
     policy,
-    policy::{Limits, Selector, SetPolicy, Targets},
+    policy::{Candidate, Limits, Places, SetPolicy, Targets},
 };
 
 use crate::fixture::*;
@@ -91,7 +91,7 @@ fn control_tower_sets_stay_in_report_mode_under_any_default() {
 
 #[test]
 fn none_tears_down_and_warns_when_inherited() {
-    let nowhere = Targets::Declared { places: Selector::default(), regions: [].into() };
+    let nowhere = Targets::Declared { places: Places::default(), regions: [].into() };
     let own = load(&with_set("baseline", "targets: none")).unwrap();
     assert_eq!((rules(&own.policy, "baseline:1").targets, own.warnings.len()), (nowhere, 0));
     let inherited = load(&top("defaults: {targets: none}\nstack_sets: {baseline: }")).unwrap();
@@ -152,7 +152,12 @@ fn extra_regions_declares_a_new_region() {
 fn until_includes_its_last_day() {
     let ignored_at = |until: &str, now: &str| {
         let policy = accepted(&top(&format!("ignore: {{kinds: stale, until: {until}}}")));
-        policy.ignoring(&"baseline:1".parse().unwrap(), None, Kind::Stale, now.parse().unwrap()).is_some()
+        policy
+            .ignoring(
+                Candidate { owner: &"baseline:1".parse().unwrap(), kind: Kind::Stale, place: None },
+                now.parse().unwrap(),
+            )
+            .is_some()
     };
     assert!(ignored_at("2027-06-30", "2027-06-30T23:59:59Z"));
     assert!(!ignored_at("2027-06-30", "2027-07-01T00:00:00Z"));

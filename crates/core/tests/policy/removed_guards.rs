@@ -70,6 +70,31 @@ fn each_guard_that_goes_is_listed_and_the_way_back_takes_none_away() {
             "ignore: [{ous: [/Data], until: 2999-01-01}]".into(),
             "ignore drops or narrows what was entry 1",
         ),
+        (
+            "ignore: [{properties: [A, B]}]".into(),
+            "ignore: [{properties: [A]}]".into(),
+            "ignore drops or narrows what was entry 1",
+        ),
+        (
+            "freezes: [{until: 2999-01-02}]".into(),
+            "freezes: [{until: 2999-01-01}]".into(),
+            "freezes drops or narrows what was entry 1",
+        ),
+        (
+            "windows: [{days: mon}]".into(),
+            "windows: [{days: mon-tue}]".into(),
+            "windows allows further times with entry 1",
+        ),
+        (
+            "windows: [{days: mon}]".into(),
+            "windows: [{days: mon}, {days: sat, ous: [/Data]}]".into(),
+            "windows allows further times with entry 2",
+        ),
+        (
+            "windows: [{days: mon}]".into(),
+            "windows: [{days: mon, ous: [/Data]}]".into(),
+            "windows no longer binds all that entry 1 did",
+        ),
         (set("mode: approve"), set("mode: auto"), "mode becomes auto"),
         (String::new(), set("mode: auto"), "mode becomes auto"),
         (

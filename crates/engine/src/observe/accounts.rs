@@ -345,10 +345,11 @@ impl Visit<'_> {
     }
 
     pub(super) fn is_due(&self, open: &OpenFinding) -> bool {
+        let now = self.engine.now();
         let is_worth_it = match self.purpose {
-            Purpose::Run | Purpose::DryRun => open.finding.is_worth_another_look(&self.context.pause),
+            Purpose::Run | Purpose::DryRun => open.finding.is_worth_another_look(&self.context.pause, now),
             // A pause only delays the repair.
-            Purpose::Preview => open.finding.is_worth_another_look(&Pause::default()),
+            Purpose::Preview => open.finding.is_worth_another_look(&Pause::default(), now),
             Purpose::Push | Purpose::Inventory => return false,
         };
         is_worth_it || open.policy_version != self.context.policy_version()

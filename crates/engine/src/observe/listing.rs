@@ -28,6 +28,9 @@ pub struct Listing {
     /// Those with an instance that StackSets lists as DRIFTED.
     #[serde(default)]
     pub drifted: BTreeSet<AccountId>,
+    /// Some stack waits for an update that the set has had.
+    #[serde(default)]
+    pub has_unfinished_rollout: bool,
     /// Where a preview has found no parameter override.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) without_overrides: BTreeSet<AccountRegion>,
@@ -93,6 +96,7 @@ impl Listing {
                 engine.aws.instances_page(set, account.as_ref(), self.token.as_deref()).await?;
             self.accounts.extend(page.iter().map(|instance| instance.account.clone()));
             self.drifted.extend(page.iter().filter(|it| it.drifted.is_some()).map(|it| it.account.clone()));
+            self.has_unfinished_rollout |= page.iter().any(Instance::awaits_rollout);
             self.tail.extend(page);
             self.token = token;
             if self.token.is_none() {
@@ -131,6 +135,7 @@ impl Listing {
             without_overrides: self.without_overrides.clone(),
             tail: instances,
             whole: self.whole,
+            has_unfinished_rollout: self.has_unfinished_rollout,
             began: self.began,
             ..Self::of_accounts(again.iter())
         };

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use stackmend_core::{
     facts::Facts,
     finding::{AccountRecord, Finding, FindingKey},
-    guards::hold_if_ignored,
+    guards::apply_selectors,
     model::{
         Account, AccountId, AccountRegion, AccountState, Depth, Instance, NamePattern, Owner, Read,
         ReadError, Region, SetRef, StackId, StackSet, passes,
@@ -147,7 +147,7 @@ impl Visit<'_> {
         let depth =
             if is_suspect { Depth::Drift } else { self.scope.depth_at(&place, None).max(Depth::Stacks) };
         let mut finding = Finding::unknown(any.clone(), Some(place), depth, error);
-        hold_if_ignored(&mut finding, self.context.policy(), ancestry, self.engine.now());
+        apply_selectors(&mut finding, self.context.policy(), (ancestry, ancestry), self.engine.now());
         finding
     }
 }

@@ -35,6 +35,8 @@ pub struct Found<'a> {
     pub closed: &'a BTreeSet<FindingKey>,
     /// What `auto` would have done. Each is entered with its finding, unless an earlier run has done that.
     pub for_history: BTreeMap<FindingKey, Stored<HistoryEntry>>,
+    /// Those of the closed that no repair has ended. Each is entered as its finding goes.
+    pub ended: BTreeMap<FindingKey, Stored<HistoryEntry>>,
 }
 
 impl Record for OpenFinding {
@@ -47,7 +49,9 @@ impl Record for OpenFinding {
 impl OpenFinding {
     /// For more than a day. In report mode a finding is meant to stay.
     pub fn is_left_open(&self, now: Timestamp) -> bool {
-        let accepted = self.finding.is_ignored() || self.finding.is_held_by(HoldCode::ReportMode);
+        let accepted = self.finding.is_ignored()
+            || self.finding.is_held_by(HoldCode::ReportMode)
+            || self.finding.waits_only_for_the_calendar();
         !accepted && now.duration_since(self.since) > DAY
     }
 }
@@ -142,11 +146,22 @@ impl Store {
     ) -> Result<(), Error> {
         let now = self.host.now();
         let known: BTreeMap<_, _> = known.iter().map(|open| (&open.finding.key, open)).collect();
-        let gone = found.closed.iter().filter_map(|key| known.get(key));
-        let mut writes: Vec<_> = gone.map(|gone| gone.deletion()).collect();
+        let mut writes = Vec::new();
+        for gone in found.closed.iter().filter_map(|key| known.get(key)) {
+            if writes.len() + 2 > MOST_WRITES {
+                self.write_all(std::mem::take(&mut writes)).await?;
+            }
+            writes.extend(found.ended.get(&gone.finding.key).map(|entry| self.put(entry)));
+            writes.push(gone.deletion());
+        }
         for finding in found.findings {
             let known = known.get(&finding.key);
             let (since, notified) = known.map_or((now, None), |known| (known.since, known.notified.clone()));
+            // People must hear that it needs them again.
+            let has_lost_approval = known.is_some_and(|known| {
+                known.finding.waiting_approval.is_some() && known.finding.approver.is_some()
+            }) && finding.approver.is_none();
+            let notified = notified.filter(|_| !has_lost_approval);
             recorded.all_told &= finding
                 .notification()
                 .is_none_or(|digest| notified.as_ref().is_some_and(|told| told.digest == digest));

@@ -4,6 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
+    diagnose::ChangedValue,
     finding::{Action, Finding, FindingKey, Outcome},
     model::{AccountId, AccountRegion, Digest, OperationId, Owner, Read, Repair, Resource, RunId, Values},
 };
@@ -29,11 +30,44 @@ pub struct HistoryEntry {
     /// Nothing was done. The finding is as `auto` would have had it, with the holds that would have stopped it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_report_mode: bool,
+    /// The edits that the repair set back. They are shown only on request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overwritten: Vec<ChangedValue>,
 }
 
 impl Record for HistoryEntry {}
 
 impl HistoryEntry {
+    pub fn new(
+        at: Timestamp,
+        run: RunId,
+        operation: OperationId,
+        policy_version: u64,
+        finding: Finding,
+    ) -> Self {
+        Self {
+            at,
+            run,
+            operation,
+            policy_version,
+            finding,
+            overrides: None,
+            resources: None,
+            outcome: None,
+            in_report_mode: false,
+            overwritten: Vec::new(),
+        }
+    }
+
+    /// Whether stackmend made a request, or set out to.
+    pub fn is_an_attempt(&self) -> bool {
+        !self.in_report_mode && !self.outcome.as_ref().is_some_and(Outcome::is_no_attempt)
+    }
+
+    pub(crate) fn into_item(self) -> Stored<Self> {
+        Stored::new(key(&self.finding.key, self.at, &self.operation), self.without_physical_ids())
+    }
+
     /// A physical id can be built from a NoEcho value. The ledger has those that are still needed.
     fn without_physical_ids(mut self) -> Self {
         let of_impact = self.finding.impact.resources.iter_mut().map(|it| &mut it.resource);
@@ -103,27 +137,6 @@ impl Store {
         Ok(entries)
     }
 
-    pub fn entry_of_report_mode(
-        &self,
-        finding: Finding,
-        run: &RunId,
-        policy_version: u64,
-    ) -> Stored<HistoryEntry> {
-        let (at, operation) = (self.host.now(), OperationId::ours(self.host.random()));
-        let entry = HistoryEntry {
-            at,
-            run: run.clone(),
-            operation,
-            policy_version,
-            finding,
-            overrides: None,
-            resources: None,
-            outcome: None,
-            in_report_mode: true,
-        };
-        Stored::new(key(&entry.finding.key, at, &entry.operation), entry.without_physical_ids())
-    }
-
     /// For a decision, which needs every attempt in the region.
     pub async fn whole_history(
         &self,
@@ -136,19 +149,13 @@ impl Store {
             None => Ok(entries
                 .into_iter()
                 .map(|stored| stored.value)
-                .filter(|it: &HistoryEntry| !it.in_report_mode)
+                .filter(HistoryEntry::is_an_attempt)
                 .collect()),
         })
     }
 
     pub async fn begin_history(&self, entries: Vec<HistoryEntry>) -> Result<(), Error> {
-        let put = |entry: HistoryEntry| {
-            self.put(&Stored::new(
-                key(&entry.finding.key, entry.at, &entry.operation),
-                entry.without_physical_ids(),
-            ))
-        };
-        self.write_all(entries.into_iter().map(put).collect::<Vec<_>>()).await
+        self.write_all(Vec::from_iter(entries.into_iter().map(|entry| self.put(&entry.into_item())))).await
     }
 
     /// With no outcome the entry goes: the request was never made.
@@ -187,18 +194,7 @@ impl Store {
             return Ok(());
         }
         let (at, run) = (self.host.now(), outcome.name().parse().expect("an outcome's name is a run id"));
-        let (outcome, overrides, resources) = (Some(outcome), None, None);
-        let entry = HistoryEntry {
-            at,
-            run,
-            operation,
-            policy_version,
-            finding,
-            overrides,
-            resources,
-            outcome,
-            in_report_mode: false,
-        };
-        self.begin_history(vec![entry]).await
+        let entry = HistoryEntry::new(at, run, operation, policy_version, finding);
+        self.begin_history(vec![HistoryEntry { outcome: Some(outcome), ..entry }]).await
     }
 }

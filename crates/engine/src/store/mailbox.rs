@@ -33,6 +33,7 @@ pub enum EventKind {
     Move,
     NoOp,
     Deletion,
+    Edit,
     Operation,
 }
 
@@ -50,6 +51,7 @@ impl EventKind {
             Self::Move => "a change in the organization",
             Self::NoOp => "an UpdateStack call that changed nothing",
             Self::Deletion => "a deletion in a member account",
+            Self::Edit => "an edit in a member account",
             Self::Operation => "the end of someone's StackSet operation",
         }
     }

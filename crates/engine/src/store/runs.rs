@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
-    events::input::{BadInput, PlanFilters},
     finding::{Finding, FindingKey, Settled},
     model::{AccountId, Digest, RunId, Scope, SetRef, TriggerId},
     report::{PendingMessage, Report},
@@ -16,7 +15,6 @@ use super::{Blob, EventKind, Record, Store, Stored};
 use crate::{Error, UnreadableItem, table::Key};
 
 const RUNS_KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(14 * 24));
-pub const APPROVABLE_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Serialize, Deserialize)]
 pub struct Run {
@@ -135,16 +133,6 @@ pub struct Job {
     pub pending_message: Option<PendingMessage>,
 }
 
-/// The actions of a run that wait for approval.
-#[derive(Serialize, Deserialize)]
-pub struct Plan {
-    pub id: RunId,
-    pub made: Timestamp,
-    pub sets: BTreeSet<SetRef>,
-    pub findings: Blob<Vec<Finding>>,
-    pub rejected_by: Option<String>,
-}
-
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LastSweep {
     pub finished: Option<Timestamp>,
@@ -156,9 +144,6 @@ impl Record for Run {
 }
 impl Record for Job {
     const KEPT_FOR: Option<SignedDuration> = RUNS_KEPT_FOR;
-}
-impl Record for Plan {
-    const KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(3 * 24));
 }
 impl Record for LastSweep {
     fn stand_in(_: &UnreadableItem, _: Timestamp) -> Option<Self> {
@@ -180,21 +165,6 @@ impl Run {
 impl JobId {
     pub fn key(&self) -> Key {
         Key::new(format!("run#{}", self.run), format!("job#{}", self.job))
-    }
-}
-
-impl Plan {
-    pub fn key(id: &RunId) -> Key {
-        Key::new("plan", id)
-    }
-
-    pub fn lapses(&self) -> Timestamp {
-        self.made + APPROVABLE_FOR
-    }
-
-    fn refusal(problem: String) -> Error {
-        let next = "`stackmend status` lists the plans, and `stackmend run` makes a new one";
-        BadInput::new("plan", format!("{problem}. {next}")).into()
     }
 }
 
@@ -226,71 +196,7 @@ impl Store {
         Ok(false)
     }
 
-    /// Stores nothing if there is nothing to approve.
-    pub async fn save_plan(
-        &self,
-        id: &RunId,
-        approvable: impl Iterator<Item = &Finding>,
-    ) -> Result<(), Error> {
-        let approvable = Vec::from_iter(approvable.cloned());
-        if approvable.is_empty() {
-            return Ok(());
-        }
-        let (policy, key) = (self.policy().await?, Plan::key(id));
-        let rules = approvable
-            .iter()
-            .filter_map(|finding| policy.as_ref()?.policy.stack_sets.get(&finding.key.owner));
-        let stacks = approvable.iter().filter_map(|finding| SetRef::of_plain_stack(&finding.key.owner));
-        let sets = rules.map(|rules| rules.set.clone()).chain(stacks).collect();
-        let earlier = self.find::<Plan>(&key).await?;
-        let revision = earlier.as_ref().map_or(0, |earlier| earlier.revision);
-        let value = Plan {
-            id: id.clone(),
-            made: self.host.now(),
-            sets,
-            findings: self.pack_for_run(&approvable).await?,
-            rejected_by: earlier.and_then(|earlier| earlier.value.rejected_by),
-        };
-        self.save(&mut Stored { key, revision, value }).await
-    }
-
-    /// The plan's actions that can still be approved and pass the filters, and how many others have been
-    /// rejected under another plan.
-    pub async fn to_approve(
-        &self,
-        plan: &Plan,
-        filters: &PlanFilters,
-    ) -> Result<(Vec<Finding>, usize), Error> {
-        let id = &plan.id;
-        if let Some(who) = &plan.rejected_by {
-            return Err(Plan::refusal(format!("{id} was rejected by {who}")));
-        }
-        if self.host.now() >= plan.lapses() {
-            return Err(Plan::refusal(format!("{id} lapsed at {:.0}", plan.lapses())));
-        }
-        let mut findings = self.unpack(&plan.findings).await?;
-        filters.narrow(id, &mut findings)?;
-        let rejections = self.rejections(&findings).await?;
-        if let Some(Some(last)) = rejections.last().filter(|_| rejections.iter().all(Option::is_some)) {
-            return Err(Plan::refusal(format!(
-                "since {id} was made, its actions were rejected by {}",
-                last.by
-            )));
-        }
-        let left = findings.into_iter().zip(&rejections).filter(|(_, rejection)| rejection.is_none());
-        Ok((left.map(|(finding, _)| finding).collect(), rejections.iter().flatten().count()))
-    }
-
-    pub async fn plan(&self, id: &RunId) -> Result<Stored<Plan>, Error> {
-        self.find(&Plan::key(id)).await?.ok_or_else(|| Plan::refusal(format!("there is no plan {id}")))
-    }
-
     pub async fn job(&self, id: &JobId) -> Result<Stored<Job>, Error> {
         self.find(&id.key()).await?.ok_or_else(|| Error::unreadable(id.key(), "there is no such job"))
-    }
-
-    /// Lapsed and rejected ones too, for some days.
-    pub async fn plans(&self) -> Result<Vec<Stored<Plan>>, Error> {
-        self.list("plan").await
     }
 }

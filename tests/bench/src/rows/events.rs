@@ -94,6 +94,42 @@ pub async fn deletions(reference: &Reference, figures: &mut Figures, count: usiz
     assert!(bed.sim().resource(at, "Rule").is_some(), "the real deletion among them is repaired");
 }
 
+/// Edits of roles that belong to no stack. A role is global, so each region's stacks are candidates.
+pub async fn edits(reference: &Reference, figures: &mut Figures, count: usize) {
+    let Reference { bed, org, .. } = reference;
+    let edit_unmanaged = async |count| {
+        for (number, account) in org.accounts.iter().take(NOISY_ACCOUNTS).cycle().take(count).enumerate() {
+            bed.sim().edit_unmanaged_role(account, &format!("scratch-{number}"));
+            assert!(bed.deliver_pending().await, "the edit reaches the queue");
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    Tally::of(bed, async || edit_unmanaged(NOISY_ACCOUNTS).await).await;
+
+    let before = bed.usage();
+    let tally = Tally::of(bed, async || edit_unmanaged(count).await).await;
+    figures.calls("edits", &tally);
+    figures.consumption("edits", Consumption::since(&before, bed));
+    figures.count("edits_events", count);
+    figures.count("edits_executions", tally.executions);
+
+    let at = (org.shared_sets[1].as_str(), org.accounts[8].as_str(), org.regions[0].as_str());
+    let (told, before) =
+        (bed.messages().await.len(), bed.sim().resource(at, "Role").expect("a role").properties.clone());
+    let edited = bed.now();
+    bed.sim().hotfix(at, "Role", "MaxSessionDuration", 43_200);
+    while bed.messages().await.len() == told {
+        assert!(bed.now().duration_since(edited).as_hours() < 1, "the real edit is told");
+        bed.deliver_pending().await;
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+    figures.amount("edit_message_seconds", bed.now().duration_since(edited).as_secs_f64());
+    Tally::of(bed, async || {
+        bed.sim().hotfix(at, "Role", "MaxSessionDuration", before["MaxSessionDuration"].clone())
+    })
+    .await;
+}
+
 /// From the event to the first write, for each fault that is not a move.
 pub async fn latency(reference: &mut Reference, figures: &mut Figures) {
     let accounts = [3, 4, 5].map(|ou| reference.take_account(ou));

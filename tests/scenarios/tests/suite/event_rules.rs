@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stackmend_beds::Hub;
 use stackmend_beds::infra::Routes;
-use stackmend_core::events::deletion_calls;
+use stackmend_core::events::forwarded_calls;
 
 const MANAGEMENT: &str = "111111111111";
 const MEMBER: &str = "222222222222";
@@ -33,9 +33,9 @@ fn operation(account: &str, status: &str) -> Value {
 }
 
 #[test]
-fn every_deletion_that_intake_reads_arrives_unless_it_failed_or_cloudformation_made_it() {
+fn every_call_that_intake_reads_arrives_unless_it_failed_or_cloudformation_made_it() {
     let routes = routes(MANAGEMENT);
-    let calls: Vec<_> = deletion_calls().chain([("cloudformation.amazonaws.com", "DeleteStack")]).collect();
+    let calls: Vec<_> = forwarded_calls().chain([("cloudformation.amazonaws.com", "DeleteStack")]).collect();
     assert!(calls.len() > 40);
     for (event_source, name) in calls {
         let service = event_source.trim_end_matches(".amazonaws.com");

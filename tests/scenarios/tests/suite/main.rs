@@ -16,4 +16,5 @@ mod saved_commands;
 mod set_preview;
 mod state_machine;
 mod table_contract;
+mod team_commands;
 mod tutorial;

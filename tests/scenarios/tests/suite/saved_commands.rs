@@ -13,6 +13,7 @@ use crate::{
 pub fn assert_saved(name: &str, text: &str) {
     let filters = vec![
         ("run-[0-9a-f]{16}", "run-ID"),
+        ("plan-[0-9a-f]{16}", "plan-ID"),
         ("(approve|push|run)-[0-9a-f]{16}", "$1-ID"),
         ("stackmend-[0-9a-f]{32}", "stackmend-OPERATION"),
         (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "TIME"),

@@ -7,7 +7,7 @@ use stackmend_sim::{RateLimits, templates};
 
 use crate::{fixtures::empty_organization, operator::Operator};
 
-const A_PLAN: &str = "run-0123456789abcdef";
+const A_PLAN: &str = "plan-0123456789abcdef";
 
 /// `...` stands for any text, and so does the id of a plan.
 fn matches(shown: &str, printed: &str) -> bool {

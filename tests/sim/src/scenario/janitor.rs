@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{At, StackRef};
 use crate::attached_policies::is_attached_policy;
-use crate::events::{Identity, Origin};
+use crate::events::{GLOBAL_REGION, Identity, Origin};
 use crate::resource_types::{Naming, ResourceType};
 use crate::stacks::{Applied, Deployer};
 use crate::template::with_string_scalars;
@@ -139,6 +139,31 @@ impl Sim {
         self.janitor_delete_in(stack_id.into(), logical_id, Spelling::Usual);
     }
 
+    /// Someone changes the trust policy of a role that no stack has.
+    pub fn edit_unmanaged_role(&mut self, account: &str, name: &str) {
+        let origin = Origin { account, region: GLOBAL_REGION, identity: &Identity::of(&Actor::Outsider) };
+        self.emit_call(
+            origin,
+            "iam",
+            "UpdateAssumeRolePolicy",
+            serde_json::json!({"requestParameters": {"roleName": name}}),
+        );
+    }
+
+    /// Someone stops or starts an AWS Config recorder. That changes none of its properties.
+    #[track_caller]
+    pub fn set_recording(&mut self, at @ (_, account, region): At, logical_id: &str, is_on: bool) {
+        let name = self.resource(at, logical_id).expect("the recorder exists").physical_id.clone();
+        let origin = Origin { account, region, identity: &Identity::of(&Actor::Outsider) };
+        let call = if is_on { "StartConfigurationRecorder" } else { "StopConfigurationRecorder" };
+        self.emit_call(
+            origin,
+            "config",
+            call,
+            serde_json::json!({"requestParameters": {"configurationRecorderName": name}}),
+        );
+    }
+
     /// [`Self::hotfix`] for any stack.
     #[track_caller]
     pub fn hotfix_by_stack_id(&mut self, stack_id: &str, logical_id: &str, property: &str, value: Value) {
@@ -147,6 +172,7 @@ impl Sim {
         let live = live.clone();
         let change = Change::ResourceModified(live.reference());
         self.record(&Actor::Outsider.into(), self.referred_stack(stack_id).subject(), change);
+        self.emit_edit(&live, property, &Identity::of(&Actor::Outsider));
         if property == "PolicyDocument" {
             self.emit_policy_edit(&live, &Identity::of(&Actor::Outsider));
         }

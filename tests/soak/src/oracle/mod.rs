@@ -4,6 +4,7 @@
 //! from the simulator, from the bed's list of calls, and from what the pipeline said.
 
 mod aim;
+mod calendar;
 mod canary;
 mod change_sets;
 mod closing;
@@ -46,6 +47,7 @@ pub fn judge(evidence: &Evidence) -> Vec<Violation> {
     writes.iter().for_each(|write| oracle.check_pause(write));
     for write in writes.iter().filter(|write| write.verb != Verb::FollowUp) {
         oracle.check_reads(write);
+        oracle.check_calendar(write);
         oracle.check_aim(write);
         oracle.check_need(write);
         oracle.check_removal(write);

@@ -15,7 +15,7 @@ pub enum Guarantee {
     NoFights,
     NoStarvation,
     ShownIsWhatRuns = 13,
-    /// Pauses and the order of work are obeyed.
+    /// Pauses, the calendar and the order of work are obeyed.
     Obeys,
     /// In the end, everything is repaired or held with a true reason.
     Converges,
@@ -59,7 +59,7 @@ rules! {
     NoFights: ThreeAttemptsADay, JanitorIsNamed, RemovedInstanceStaysRemoved;
     NoStarvation: HalfOfEachQuota;
     ShownIsWhatRuns: ShownRepairRuns, ShownHoldStays, LossWasShown;
-    Obeys: PauseIsObeyed, StopWasAskedFor, DependsOnIsFollowed, RegionsGoInOrder;
+    Obeys: PauseIsObeyed, CalendarIsObeyed, StopWasAskedFor, DependsOnIsFollowed, RegionsGoInOrder;
     Converges: SweepsFinish, NoEventIsGivenUp, NoRunReportsABug, NoFaultIsOverlooked, OpenFindingIsTrue,
         HoldIsTrue, RootIsTriedBeforeGivingUp, PeopleAreTold, MovingOperationIsNotStuck;
 }

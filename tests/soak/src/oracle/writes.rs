@@ -113,10 +113,11 @@ pub fn strings(list: &Value) -> Vec<&str> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
-/// An approval ends with the execution that carries it out, or with a rejection.
+/// An approval ends with the execution that carries it out, unless it waits for the calendar, or with a rejection.
 pub fn is_in_force(evidence: &Evidence, approval: &Approval, finding: &Value, at: Timestamp) -> bool {
     approval.at < at
-        && evidence.rest_after(approval.at).is_none_or(|rest| at <= rest)
+        && (evidence.rest_after(approval.at).is_none_or(|rest| at <= rest)
+            || finding["now"] != true && super::calendar::may_be_waiting(evidence, approval, at))
         && !is_rejected(evidence, approval, finding, at)
 }
 

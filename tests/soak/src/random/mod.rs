@@ -1,5 +1,6 @@
 //! One seed: a random organization, policy and history, played to its end.
 
+mod calendar;
 mod faults;
 mod kept_data;
 mod organization;
@@ -57,6 +58,7 @@ pub async fn play(seed: u64) -> Evidence {
         true => restless_stacks::add(&mut sim, &cast, &mut policy, restless_rng),
         false => Vec::new(),
     };
+    policy.calendar = calendar::draw(seed, &cast);
     let switches = format!("switches: {:?}", sim.switches);
     let mut trial = Trial::start(sim, seed);
     trial.note(switches);
@@ -116,6 +118,7 @@ pub async fn play(seed: u64) -> Evidence {
         }
         hung.into_iter().for_each(|stack| stack.release(&mut trial));
     }
+    calendar::lift(&mut trial).await;
     let depth = needed_depth(&trial);
     if chance(rng, 50) {
         let policy = chance(rng, 60).then(|| amended(trial.policy(), &cast, rng));

@@ -65,6 +65,7 @@ pub fn organization(seed: u64, rng: &mut Rng) -> (Sim, Cast, Policy) {
         grace_minutes: *pick(rng, &[0, 0, 10]),
         sets,
         listed_stack: None,
+        calendar: None,
     };
     if let Some(story) = story {
         story.shape(&mut sim, &mut policy, SETS[0], rng);

@@ -11,12 +11,12 @@ const MUST_OCCUR: [(&str, &str); 8] = [
     ),
     (
         "holds",
-        "account-wide approve-mode canary cap data-loss exhausted fight needs-approval not-tried protected \
+        "account-wide approve-mode calendar canary cap data-loss exhausted fight needs-approval not-tried protected \
          removed-by-other report-mode rollout secret-override side-effects",
     ),
     ("effects", "delete keep release shrink"),
     ("requests", "region-order under-the-root"),
-    ("policies", "keep-data modes patterns regions-by-ou"),
+    ("policies", "freezes keep-data modes patterns regions-by-ou windows"),
     ("organizations", "large"),
     ("faults", "crash denied lost-response server-error table-error throttled"),
     (

@@ -1,6 +1,7 @@
 //! `stackmend explain`.
 
 mod plain_stack;
+mod selected;
 
 use std::{collections::BTreeSet, path::PathBuf};
 
@@ -18,6 +19,7 @@ use stackmend_core::{
 };
 use stackmend_engine::{Engine, observe::Survey, round::Decided};
 
+use self::selected::Selected;
 use crate::{
     accounts, examination,
     hub::{HubArgs, MemberRole},
@@ -56,6 +58,7 @@ pub struct Explanation {
     /// None where nothing says.
     should_exist: Option<bool>,
     reason: String,
+    selected_by: Selected,
     depth: Depth,
     regions: Vec<InRegion>,
     /// With the open findings that this look could neither confirm nor rule out.
@@ -148,6 +151,12 @@ pub async fn run(hub: &HubArgs, Args { subject, file, depth, member_role }: Args
     let history = engine.store.history(view.id(), Some(&id)).await?;
     super::history::note_left_out(engine).await?;
     Ok(Explanation {
+        selected_by: Selected::by(
+            context.policy(),
+            (view.id(), &account),
+            regions.iter().map(|it| &it.region),
+            engine.now(),
+        ),
         history: History::named(engine, history).await,
         owner: OwnerFields(view.id().clone()),
         account: id,
@@ -255,6 +264,7 @@ impl Output for Explanation {
             mode,
             should_exist,
             reason,
+            selected_by,
             depth,
             regions,
             findings,
@@ -269,6 +279,7 @@ impl Output for Explanation {
         };
         page.line(if set.is_plain_stack() { reason.clone() } else { format!("{verdict} {reason}") });
         page.line(format!("It is in {mode} mode here, under {policy}. It was read to depth {depth}."));
+        selected_by.write(page);
         for InRegion { region, in_scope, state, status_reason, parameters, changed_values, not_checked } in
             regions
         {
@@ -304,7 +315,7 @@ impl Output for Explanation {
             page.heading("The set itself");
             write_findings(page, findings, None);
         }
-        if !history.history.is_empty() {
+        if !history.is_empty() {
             page.heading("History");
             history.write(page);
         }

@@ -7,7 +7,7 @@ use stackmend_core::{
 };
 use stackmend_engine::{Engine, observe::Context};
 
-use super::{Explanation, InRegion, findings_of, mode_that_applies};
+use super::{Explanation, InRegion, Selected, findings_of, mode_that_applies};
 use crate::{
     examination,
     policy::in_use::PolicyUsed,
@@ -58,6 +58,12 @@ pub async fn explain(
     let history = engine.store.history(&stack, Some(&id)).await?;
     note_left_out(engine).await?;
     Ok(Explanation {
+        selected_by: Selected::by(
+            context.policy(),
+            (&stack, &account),
+            regions.iter().map(|it| &it.region),
+            engine.now(),
+        ),
         owner: OwnerFields(stack),
         account: id,
         policy,

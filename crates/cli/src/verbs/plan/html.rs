@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{
     policy::in_use::PolicyUsed,
-    view::findings::{Findings, details, verdict},
+    verbs::status::Approvable,
+    view::findings::{Findings, Group, details, verdict},
 };
 
 const DEPTHS: [(Depth, &str); 3] = [
@@ -27,7 +28,7 @@ const DEPTHS: [(Depth, &str); 3] = [
     (Depth::Drift, "each stack's resources still exist, and are as the template has them"),
 ];
 
-pub fn page(plan: &Plan, grid: &Grid, engine: &Engine) -> Markup {
+pub fn page(plan: &Plan, grid: &Grid, plans: &[Approvable], engine: &Engine) -> Markup {
     let hub = format!("account {}, {}", engine.settings.account, engine.settings.region);
     html! {
         (DOCTYPE)
@@ -52,7 +53,7 @@ pub fn page(plan: &Plan, grid: &Grid, engine: &Engine) -> Markup {
                 @if !matches!(plan.policy, PolicyUsed::Pushed { .. }) && plan.findings.alarms() > 0 {
                     p.notice { "The commands that repair need a deployed hub, and go by its pushed policy." }
                 }
-                (worst_first(&plan.findings, &engine.settings.cli_options()))
+                (worst_first(&plan.findings, plans, &engine.settings.cli_options()))
                 (checked(plan.depth))
                 (not_checked(plan))
                 h2 id="overview" { "Sets by OU" }
@@ -165,10 +166,16 @@ fn evidence(anchor: &str, set: &Owner, row: &Row, cell: &Cell, all: &Findings) -
             a.close href="#grid" { "Close" }
             h2 { (set.label()) " \u{b7} " (label(row)) }
             p { (kinds(&cell.findings)) "; " (count(cell.instances, "instance")) "." }
-            @for finding in &cell.findings {
-                details open[cell.findings.len() <= 3] {
-                    summary { b { (finding.key.kind) } " " (plain(&all.place_of(finding))) " " small { (verdict(finding)) } }
-                    dl { @for (label, text) in details(finding) { dt { (label) } dd { (plain(&text)) } } }
+            @let groups = Group::all_of(&cell.findings);
+            @for group in &groups {
+                @let first = group.0[0];
+                details open[groups.len() <= 3] {
+                    summary { b { (group.0.len()) " " (first.key.kind) } " " small { (verdict(first)) } }
+                    dl {
+                        dt { "Where" }
+                        dd { @for finding in &group.0 { (plain(&all.place_of(finding))) br; } }
+                        @for (label, text) in details(first) { dt { (label) } dd { (plain(&text)) } }
+                    }
                 }
             }
         }

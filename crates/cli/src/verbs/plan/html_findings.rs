@@ -9,7 +9,10 @@ use stackmend_core::{
     text::{count, plain},
 };
 
-use crate::view::findings::{Findings, Group, details, holds, verdict};
+use crate::{
+    verbs::status::Approvable,
+    view::findings::{Findings, Group, details, holds, verdict},
+};
 
 /// The rest are one click away, so that what follows them stays within reach.
 const MOST_SHOWN: usize = 10;
@@ -52,23 +55,23 @@ impl Gravity {
     }
 }
 
-pub fn worst_first(findings: &Findings, options: &str) -> Markup {
+pub fn worst_first(findings: &Findings, plans: &[Approvable], options: &str) -> Markup {
     let mut groups: Vec<_> = findings.groups().into_iter().flat_map(|(_, groups)| groups).collect();
     groups.sort_by_key(|group| (Gravity::of(group.0[0]), Reverse(group.0.len())));
     let (first, rest) = groups.split_at(groups.len().min(MOST_SHOWN));
     html! {
         @if !groups.is_empty() { h2 id="findings" { "Findings, worst first" } }
-        @for group in first { (article(group, findings, options)) }
+        @for group in first { (article(group, findings, plans, options)) }
         @if !rest.is_empty() {
             details {
                 summary { (count(rest.iter().map(|group| group.0.len()).sum(), "more finding")) }
-                @for group in rest { (article(group, findings, options)) }
+                @for group in rest { (article(group, findings, plans, options)) }
             }
         }
     }
 }
 
-fn article(group: &Group, findings: &Findings, options: &str) -> Markup {
+fn article(group: &Group, findings: &Findings, plans: &[Approvable], options: &str) -> Markup {
     let first = group.0[0];
     let (class, gravity) = Gravity::of(first).class_and_words();
     html! {
@@ -81,22 +84,26 @@ fn article(group: &Group, findings: &Findings, options: &str) -> Markup {
                     dt { (label) }
                     dd { @if label == "Repair" { (verdict(first)) } @else { (plain(&text)) } }
                 }
-                @for (label, command) in commands(first, options) { dt { (label) } dd { code { (command) } } }
+                @for (label, command) in commands(first, plans, options) { dt { (label) } dd { code { (command) } } }
             }
         }
     }
 }
 
 /// For any other hold, its own words say what lifts it.
-fn commands(finding: &Finding, options: &str) -> Vec<(&'static str, String)> {
+fn commands(finding: &Finding, plans: &[Approvable], options: &str) -> Vec<(&'static str, String)> {
     let mut commands = vec![("To look", finding.key.command_to_look(options))];
     let (set, kind, depth) = (&finding.key.owner, finding.key.kind, finding.depth);
     let filter =
         set.plain_stack_name().map_or(format!("--set {}", set.name()), |name| format!("--stack {name}"));
     let run = format!("stackmend run {filter} --depth {depth} {options}");
     if finding.is_approvable() {
-        commands.push(("To get a plan", run));
-        commands.push(("To approve", format!("stackmend approve PLAN {filter} --kind {kind} {options}")));
+        commands.push(match plans.iter().find(|plan| plan.fingerprints.contains(&finding.fingerprint())) {
+            Some(plan) => {
+                ("To approve", format!("stackmend approve {} {filter} --kind {kind} {options}", plan.id))
+            }
+            None => ("To get a plan to approve", run),
+        });
     } else if finding.action.is_some() && holds(finding).next().is_none() {
         commands.push(("To repair now", run));
     }

@@ -161,7 +161,8 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Plan> {
         detailed_exitcode: args.detailed_exitcode,
     };
     if let Some(path) = &args.html {
-        let page = html::page(&plan, &grid::Grid::of(&survey, &plan.findings)?, engine);
+        let plans = super::status::approvable(engine, &plan.findings.all).await?;
+        let page = html::page(&plan, &grid::Grid::of(&survey, &plan.findings)?, &plans, engine);
         fs::write(path, page.into_string())
             .with_context(|| format!("{} cannot be written", path.display()))?;
         note(format!("Wrote {}.", path.display()));

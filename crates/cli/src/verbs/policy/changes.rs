@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use stackmend_core::{
     model::{Digest, Owner, Region, Tree},
-    policy::{Amount, Ignore, Limits, Policy, Preferences, Selector, SetPolicy, StackRule, Targets},
+    policy::{Amount, Ignore, Limits, Places, Policy, Preferences, Selector, SetPolicy, StackRule, Targets},
 };
 
 use crate::view::output::Page;
@@ -45,7 +45,7 @@ pub fn between(old: Option<&Policy>, new: &Policy) -> Vec<Change> {
     before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
 }
 
-fn places(selector: &Selector, tree: &Tree) -> Vec<String> {
+fn places(selector: &Places, tree: &Tree) -> Vec<String> {
     let ous = selector.ous.iter().map(|ou| format!("{} ({ou})", tree.label(ou)));
     ous.chain(selector.accounts.iter().map(ToString::to_string)).collect()
 }
@@ -55,6 +55,17 @@ fn keys<'a>(policy: &'a Policy, tree: &Tree) -> Keys<'a> {
     let top = [
         ("protected", items(places(&policy.protected, tree))),
         ("ignore", items(policy.ignore.iter().map(|entry| ignore_entry(entry, tree)))),
+        ("windows", items(policy.windows.iter().map(|it| entry(&it.selector, [it.times.to_string()], tree)))),
+        ("freezes", items(policy.freezes.iter().map(|it| entry(&it.selector, [it.to_string()], tree)))),
+        // With its number, since the first team that selects a finding gets it.
+        (
+            "teams",
+            items(
+                (1..)
+                    .zip(&policy.teams)
+                    .map(|(n, it)| format!("{n}. {} {}", it.name, entry(&it.selector, [], tree))),
+            ),
+        ),
         ("stack_sets patterns", items(&policy.set_patterns)),
         ("stacks", items((1..).zip(&policy.stacks).map(|(number, rule)| stack_entry(number, rule, tree)))),
         ("limits.removal_accounts_per_day", items([removal_accounts_per_day])),
@@ -78,13 +89,20 @@ fn stack_entry(number: usize, rule: &StackRule, tree: &Tree) -> String {
     format!("[entry {number}: {}]", words.join(", "))
 }
 
-fn ignore_entry(entry: &Ignore, tree: &Tree) -> String {
-    let Ignore { stack_sets, stacks, places: within, kinds, reason, until } = entry;
-    let mut words: Vec<_> = stack_sets.iter().map(|set| set.name().to_owned()).collect();
-    words.extend(stacks.iter().map(|name| format!("stack {name}")));
-    words.extend(kinds.iter().map(ToString::to_string).chain(places(within, tree)));
-    words.extend(until.map(|until| format!("until {until:.0}")).into_iter().chain(reason.clone()));
-    format!("[{}]", words.join(", "))
+pub fn entry(selector: &Selector, more: impl IntoIterator<Item = String>, tree: &Tree) -> String {
+    let words = Some(selector.words(tree)).filter(|it| !it.is_empty()).unwrap_or(vec!["everything".into()]);
+    format!("[{}]", Vec::from_iter(words.into_iter().chain(more)).join(", "))
+}
+
+pub fn ignore_entry(
+    Ignore { selector, resources, properties, reason, until }: &Ignore,
+    tree: &Tree,
+) -> String {
+    let words = (resources.iter().map(|id| format!("resource {id}")))
+        .chain(properties.iter().map(|path| format!("property {path}")))
+        .chain(until.map(|until| format!("until {until:.0}")))
+        .chain(reason.clone());
+    entry(selector, words, tree)
 }
 
 fn set_keys(rules: &SetPolicy, tree: &Tree) -> Vec<(&'static str, Items)> {

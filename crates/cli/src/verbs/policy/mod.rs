@@ -1,6 +1,6 @@
 //! `stackmend policy`.
 
-mod changes;
+pub mod changes;
 pub mod check;
 pub mod diff;
 mod last_seen;

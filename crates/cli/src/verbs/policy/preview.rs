@@ -7,7 +7,7 @@ use serde::Serialize;
 use stackmend_core::{
     finding::{Finding, FindingKey, Hold, HoldCode, Standing},
     model::{Depth, Kind, Mode, Repair, Resource, SetRef, StackSet},
-    policy::{PolicyChange, RemovedGuard},
+    policy::{Candidate, PolicyChange, RemovedGuard},
     text::count,
 };
 use stackmend_engine::{
@@ -144,9 +144,9 @@ impl Preview {
             .retain(|it| it.key.owner.is_plain_stack() || policy.stack_sets.contains_key(&it.key.owner));
         // An entry that ignores only `unknown` silences the failed read, and not what it hides.
         let is_left_alone = |key: &FindingKey| {
-            let place =
-                key.account().map(|id| (id, names.accounts.get(id).map_or(&[][..], |it| &it.ancestry)));
-            Kind::iter().all(|kind| policy.ignoring(&key.owner, place, kind, engine.now()).is_some())
+            let account = key.account().and_then(|id| names.accounts.get(id));
+            let candidate = key.under(account.map_or(&[], |it| &it.ancestry));
+            Kind::iter().all(|kind| policy.ignoring(Candidate { kind, ..candidate }, engine.now()).is_some())
         };
         let open: BTreeMap<_, _> = known.iter().map(|open| (&open.finding.key, &open.finding)).collect();
         let is_repaired = |set: &SetRef| {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use stackmend_core::{
     finding::{Finding, account_label},
-    model::{AccountId, AccountRegion, OperationId, Owner, Region, RunId, StackId},
+    model::{AccountId, AccountRegion, Digest, OperationId, Owner, PlanId, Region, RunId, StackId},
     report::remarks_on_kept,
     template::resource_types::goes_on_costing,
 };
@@ -59,10 +59,12 @@ struct Unreadable {
 }
 
 #[derive(Serialize)]
-struct Approvable {
-    id: RunId,
+pub struct Approvable {
+    pub id: PlanId,
     lapses: Timestamp,
     summary: String,
+    #[serde(skip)]
+    pub fingerprints: BTreeSet<Digest>,
 }
 
 #[derive(Serialize)]
@@ -170,12 +172,12 @@ async fn read(engine: &Engine) -> Result<Status> {
     })
 }
 
-/// Newest first. Every sweep plans the same repairs again, so a plan is listed only if it adds an open one.
-async fn approvable(engine: &Engine, open: &[Finding]) -> Result<Vec<Approvable>> {
+/// Newest first. Runs of different scope plan the same repairs, so a plan is listed only if it adds an open one.
+pub async fn approvable(engine: &Engine, open: &[Finding]) -> Result<Vec<Approvable>> {
     let mut unlisted: BTreeSet<_> = open.iter().map(Finding::fingerprint).collect();
     let mut plans = engine.store.plans().await?;
     plans.retain(|plan| engine.now() < plan.lapses());
-    plans.sort_by_key(|plan| Reverse(plan.made));
+    plans.sort_by_key(|plan| Reverse(plan.lapses()));
     let mut listed = Vec::new();
     for plan in plans {
         let mut findings = match engine.store.unpack_part_of(&plan.key, &plan.findings).await {
@@ -192,7 +194,11 @@ async fn approvable(engine: &Engine, open: &[Finding]) -> Result<Vec<Approvable>
             listed.push(Approvable {
                 id: plan.id.clone(),
                 lapses: plan.lapses(),
-                summary: stakes(&findings),
+                summary: match findings.iter().any(Finding::is_approvable) {
+                    true => stakes(&findings),
+                    false => format!("only with --now: {}", stakes(&findings)),
+                },
+                fingerprints: findings.iter().map(Finding::fingerprint).collect(),
             });
         }
     }

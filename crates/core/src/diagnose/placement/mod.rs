@@ -15,7 +15,7 @@ use crate::{
         Account, AccountState, AuditedChange, Digest, Instance, InstanceState, Kind, OnRemoval, OuId,
         has_left,
     },
-    policy::{Selector, SetPolicy, Targets},
+    policy::{Places, SetPolicy, Targets},
 };
 
 impl Examination<'_> {
@@ -195,7 +195,7 @@ impl Examination<'_> {
 /// Whether the set may need work in this account, judged from the records alone.
 pub fn placement_matters(
     rules: &SetPolicy,
-    protected: &Selector,
+    protected: &Places,
     account: &Account,
     records: &InstanceRecords,
 ) -> bool {

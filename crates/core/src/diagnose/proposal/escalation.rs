@@ -127,6 +127,8 @@ fn is_spent(repair: Repair, attempts: &[&Attempt]) -> bool {
         | Outcome::Prepared
         | Outcome::ByAutoDeployment
         | Outcome::Forgotten
+        | Outcome::Rejected
+        | Outcome::Ended
         | Outcome::Denied { .. }
         | Outcome::Inert
         | Outcome::Declined(_)

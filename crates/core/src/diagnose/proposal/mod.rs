@@ -87,10 +87,14 @@ impl Examination<'_> {
         instance: Option<&Instance>,
         tries_root: bool,
     ) -> Result<Finding, Stop> {
-        self.view.silence(&mut finding, &self.account.ancestry);
+        self.apply_selectors(&mut finding);
         let covered_under = self.record.coverage.as_ref().map(|coverage| &coverage.ancestry[..]);
         let mode = self.view.rules.mode_of_instance(&self.account.ancestry, covered_under);
         self.view.hold_for_mode(&mut finding, self.view.effective_mode(mode));
+        // A closing window never leaves a rebuild half done.
+        if !(finding.key.kind == Kind::Missing && self.record.rebuild.is_some()) {
+            self.view.hold_for_calendar(&mut finding, &[]);
+        }
         self.hold_for_grace(&mut finding);
         // What cannot run whatever the pre-flight says, or not yet, is not worth a member's calls.
         // Only the stack shows whether an update counts towards the cap.

@@ -29,10 +29,17 @@ impl<'a> Examination<'a> {
                 return Ok(());
             }
         };
+        let is_unnamed = causes.is_empty();
+        let (ignored, causes): (Vec<_>, Vec<_>) = causes.into_iter().partition(|(it, cause)| {
+            *cause == Cause::Edit && self.ignores_edit(&at.name(resource).logical_id, &it.path)
+        });
         let with = |wanted| causes.iter().filter(move |(_, cause)| *cause == wanted).map(|(it, _)| *it);
         let properties = |cause| BTreeSet::from_iter(with(cause).map(|it| it.property().to_owned()));
 
-        let mut reasons = Vec::new();
+        let ignored = BTreeSet::from_iter(ignored.iter().map(|(it, _)| it.property()));
+        let mut reasons = Vec::from_iter(
+            (!ignored.is_empty()).then(|| format!("the policy ignores the edit of {}", list(ignored))),
+        );
         for (cause, words) in [
             (Cause::NotShown, "drift detection does not show all of"),
             (Cause::AutoScaling, "an edit cannot be told from auto scaling in"),
@@ -48,7 +55,7 @@ impl<'a> Examination<'a> {
             check.values.push(self.changed_value(at, resource, &edit.path, values)?);
         }
         let mut edited = Vec::from_iter(properties(Cause::Edit));
-        edited.extend(causes.is_empty().then(|| "a property that AWS does not name".into()));
+        edited.extend(is_unnamed.then(|| "a property that AWS does not name".into()));
         check.modified.extend((!edited.is_empty()).then(|| at.fault(resource, true, edited)));
         if with(Cause::Edit).any(|it| shows_deleted_principal(&it.expected, &it.actual)) {
             check.lost_grants.push(at.name(resource).logical_id);

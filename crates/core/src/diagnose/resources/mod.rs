@@ -1,6 +1,7 @@
 //! The findings about a stack's resources.
 
 mod edit_check;
+mod editors;
 mod grants;
 mod policy_check;
 mod recovery;
@@ -120,22 +121,33 @@ impl Examination<'_> {
     }
 
     fn report_modified(&mut self, check: &ResourceCheck, instance: &Instance) -> Result<(), Stop> {
-        let modified = &check.modified;
-        if modified.is_empty() {
+        let (modified, suspected) = (&check.modified, &check.suspected_edits);
+        if modified.is_empty() && suspected.is_empty() {
             return Ok(());
         }
-        let edits: Vec<_> = modified
+        let mut edits: Vec<_> = modified
             .iter()
             .map(|fault| format!("{} of {}", fault.properties.join(" and "), fault.resource))
             .collect();
-        let summary = format!(
-            "Changed outside CloudFormation: {}.{}{}",
-            list(&edits),
-            grants::explanation(&check.lost_grants),
-            out_of_reach(modified, "set back")
-        );
-        let mut finding = self.finding(Kind::ResourceModified, summary, &edits);
+        let mut sentences = Vec::new();
+        if !modified.is_empty() {
+            sentences.push(format!(
+                "Changed outside CloudFormation: {}.{}{}",
+                list(&edits),
+                grants::explanation(&check.lost_grants),
+                out_of_reach(modified, "set back")
+            ));
+        }
+        if !suspected.is_empty() {
+            sentences.push(format!(
+                "Suspected to be changed: {}. CloudTrail has reported it, and drift detection cannot confirm it.",
+                list(suspected)
+            ));
+        }
+        edits.extend(suspected.iter().map(ToString::to_string));
+        let mut finding = self.finding(Kind::ResourceModified, sentences.join(" "), &edits);
         finding.resources = logical_ids(modified);
+        finding.cause = check.editors();
         let revert = Action::RevertResource { instance: instance.into(), resources: Vec::new() };
         let can_revert = modified.iter().any(|fault| fault.is_in_reach);
         let finding = self.with_repair(finding, instance, Vec::from_iter(can_revert.then_some(revert)))?;
@@ -153,16 +165,16 @@ impl Examination<'_> {
             return Ok(finding);
         }
         // A rebuild must not get past the gentler repair of a broken stack.
-        let first = match (instance.is_reached(), self.is_reported(Kind::StackBroken)) {
-            (false, _) => Some("the set's unfinished update"),
-            (true, true) => Some("the broken stack"),
-            (true, false) => None,
-        };
-        self.propose(
-            Self::held(finding, first.map(|it| Hold::Dependency(it.into()))),
-            Some(instance),
-            &actions,
-        )
+        let broken = self.is_reported(Kind::StackBroken).then(|| Hold::Dependency("the broken stack".into()));
+        // A change set keeps the stack's own template. A rebuild would bring the set's.
+        let is_possible = |action: &Action| instance.is_reached() || action.repair().uses_change_set();
+        let possible = Vec::from_iter(actions.iter().filter(|it| is_possible(it)).cloned());
+        match possible.is_empty() {
+            true => {
+                self.propose(Self::held(finding, broken.or(Some(Hold::Rollout))), Some(instance), &actions)
+            }
+            false => self.propose(Self::held(finding, broken), Some(instance), &possible),
+        }
     }
 
     fn report_broken_nested_stacks(

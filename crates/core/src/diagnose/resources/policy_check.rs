@@ -3,7 +3,7 @@
 use super::resource_check::{Nesting, ResourceCheck};
 use crate::{
     diagnose::Examination,
-    events::Deletion,
+    events::ResourceCall,
     facts::{Probe, attempted},
     finding::StackPart,
     model::{ReadError, Resource, StackState},
@@ -58,6 +58,9 @@ impl<'a> Examination<'a> {
                 check.on_outside_holders.extend(is_gone_outside.then_some(name.logical_id));
                 check.deleted.push(at.fault(resource, false, Vec::new()));
             }
+            ((PolicyState::Modified, _), _) if self.ignores_edit(&name.logical_id, "PolicyDocument") => {
+                check.skip(StackPart::SomeOf(name), "the policy ignores the edit of PolicyDocument")
+            }
             ((PolicyState::Modified, actual), _) => {
                 check.modified.push(at.fault(resource, false, vec!["PolicyDocument".into()]));
                 let values = (policy.document(), actual.unwrap_or_default().to_owned());
@@ -70,7 +73,7 @@ impl<'a> Examination<'a> {
             _ if !policy.has_all_holders => {
                 let part = if policy.holders.is_empty() { StackPart::Resource } else { StackPart::SomeOf };
                 check.skip(part(name), "it has no drift detection, and the template alone does not show all that it is attached to");
-                let is_from_an_unread_holder = |deletion: &Deletion| {
+                let is_from_an_unread_holder = |deletion: &ResourceCall| {
                     deletion.inline_policy().is_some_and(|(holder, deleted)| {
                         policy.name.as_deref() == Some(deleted)
                             && policy.holders.iter().all(|it| it.id() != holder)

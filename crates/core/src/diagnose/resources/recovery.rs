@@ -2,7 +2,7 @@
 
 use crate::{
     diagnose::Examination,
-    events::Deletion,
+    events::ResourceCall,
     facts::Stop,
     finding::{Action, Finding, Hold, HoldCode},
     model::{AuditEvent, AuditedChange, Instance, Kind, Resource},
@@ -65,7 +65,7 @@ impl<'a> Examination<'a> {
         }
         Ok(self.account_audit_events()?.iter().find(|event| match &event.change {
             AuditedChange::DeletedResource { name, .. } => {
-                Deletion { call: event.call.clone(), name: name.clone() }.names(resource)
+                ResourceCall { call: event.call.clone(), name: name.clone(), is_edit: false }.names(resource)
             }
             _ => false,
         }))

@@ -1,21 +1,20 @@
 //! Goes through a stack's resources one by one, and through those of its nested stacks.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     diagnose::Examination,
-    events::Deletion,
+    events::ResourceCall,
     facts::{Probe, Stop, attempted},
     finding::{FailureClass, StackPart, Unchecked},
     model::{
-        AuditEvent, AuditedChange, Drift, DriftStatus, ErrorKind, ReadError, Resource, Stack, StackId,
-        StackState, is_mask,
+        AuditEvent, Drift, DriftStatus, ErrorKind, ReadError, Resource, Stack, StackId, StackState, is_mask,
     },
     template::{DeclaredPolicy, resource_types::is_custom},
 };
 
 /// A property that was edited outside CloudFormation.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChangedValue {
     pub logical_id: String,
     pub property: String,
@@ -47,6 +46,10 @@ pub(super) struct ResourceCheck<'a> {
     pub broken: Vec<(Resource, Vec<&'a Stack>)>,
     /// They cannot be checked, and CloudTrail has reported their deletion.
     pub suspected: Vec<(Resource, AuditEvent)>,
+    /// The same for an edit.
+    pub suspected_edits: Vec<Resource>,
+    /// The calls on the resources that are edited, or suspected to be.
+    pub edit_events: Vec<AuditEvent>,
     /// When the last deletion was reported of a resource that is still there.
     pub deletion_under_way: Option<jiff::Timestamp>,
     pub unchecked: Vec<Unchecked>,
@@ -135,6 +138,8 @@ impl<'a> Examination<'a> {
             unlisted.filter(|it| !resources.iter().any(|listed| listed.logical_id == it.logical_id));
         for resource in resources.iter().chain(unlisted) {
             self.check_resource(at, resource, drift, resources, check)?;
+            let is_compared = drift.of(resource).is_some() || DeclaredPolicy::is_policy(&resource.type_name);
+            self.note_editors(at, resource, is_compared, check)?;
         }
         let is_explained = check.failures.len() > failures
             || drift
@@ -260,15 +265,11 @@ impl<'a> Examination<'a> {
         at: &Nesting<'a>,
         resource: &Resource,
         check: &mut ResourceCheck<'a>,
-        is_of_it: impl Fn(&Deletion) -> bool,
+        is_of_it: impl Fn(&ResourceCall) -> bool,
     ) -> Result<(), Probe> {
-        let deleted_it = |event: &&AuditEvent| match &event.change {
-            AuditedChange::DeletedResource { name, stack: Some(stack) } => {
-                *stack == at.stacks[0].id
-                    && event.at >= at.stack().changed
-                    && is_of_it(&Deletion { call: event.call.clone(), name: name.clone() })
-            }
-            _ => false,
+        let deleted_it = |event: &&AuditEvent| {
+            let call = ResourceCall::of(event, &at.stacks[0].id);
+            event.at >= at.stack().changed && call.is_some_and(|call| !call.is_edit && is_of_it(&call))
         };
         let event = attempted(self.account_audit_events())?.unwrap_or_default().iter().find(deleted_it);
         check.suspected.extend(event.map(|event| (at.name(resource), event.clone())));

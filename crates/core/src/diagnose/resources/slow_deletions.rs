@@ -5,10 +5,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::resource_check::{Nesting, ResourceCheck};
 use crate::{
     diagnose::Examination,
-    events::Deletion,
+    events::ResourceCall,
     facts::{Probe, attempted},
     finding::StackPart,
-    model::{AuditEvent, AuditedChange, Resource},
+    model::{AuditEvent, Resource},
 };
 
 /// A resource that is still there by then has been made again, or was never the one that the call deleted.
@@ -33,13 +33,9 @@ impl<'a> Examination<'a> {
         check: &mut ResourceCheck<'a>,
     ) -> Result<(), Probe> {
         let is_recent = |at| self.view.now.duration_since(at) < SETTLED_AFTER;
-        let deleted_it = |event: &&AuditEvent| match &event.change {
-            AuditedChange::DeletedResource { name, stack: Some(stack) } => {
-                *stack == at.stacks[0].id
-                    && is_recent(event.at)
-                    && Deletion { call: event.call.clone(), name: name.clone() }.names(resource)
-            }
-            _ => false,
+        let deleted_it = |event: &&AuditEvent| {
+            let call = ResourceCall::of(event, &at.stacks[0].id);
+            is_recent(event.at) && call.is_some_and(|call| !call.is_edit && call.names(resource))
         };
         let events = attempted(self.account_audit_events())?.unwrap_or_default();
         let Some(event) = events.iter().find(deleted_it) else {

@@ -1,9 +1,9 @@
-mod deletions;
+mod resource_calls;
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use super::{Envelope, Event, Malformed, deletion_calls, read};
+use super::{Envelope, Event, Malformed, forwarded_calls, read};
 use crate::model::{AccountId, OperationId, Region, Resource};
 
 const API_CALL: &str = "AWS API Call via CloudTrail";
@@ -206,15 +206,15 @@ proptest! {
             ("organizations", "AcceptHandshake"),
             ("organizations", "CreateAccountResult"),
         ];
-        let deleting = deletion_calls().map(|(source, name)| (source.trim_end_matches(".amazonaws.com"), name));
+        let deleting = forwarded_calls().map(|(source, name)| (source.trim_end_matches(".amazonaws.com"), name));
         let fields = json!({"requestParameters": json, "responseElements": json, "userIdentity": json});
         for (service, name) in deleting.chain(others) {
-            if let Ok(Some(Event::ResourcesDeleted { account: found, deletions, .. })) = read_call(service, name, fields.clone()) {
+            if let Ok(Some(Event::ResourcesChanged { account: found, calls, .. })) = read_call(service, name, fields.clone()) {
                 prop_assert_eq!(found, account());
                 for type_name in ["SQS::Queue", "Events::Rule", "SecretsManager::Secret", "Lambda::Function"] {
                     let held = resource(type_name, &id);
                     let same_service = type_name.to_lowercase().starts_with(service);
-                    prop_assert!(same_service || !deletions.iter().any(|deletion| deletion.matches(&held)));
+                    prop_assert!(same_service || !calls.iter().any(|deletion| deletion.matches(&held)));
                 }
             }
         }

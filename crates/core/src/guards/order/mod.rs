@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use self::dependencies::Dependencies;
 use super::by_account;
 use crate::{
-    finding::{Action, Finding, Hold},
+    finding::{Action, Finding, Hold, HoldCode},
     model::{Depth, Kind, ReadError, Repair},
     policy::Policy,
     template::FixedName,
@@ -91,7 +91,10 @@ fn waits_for(dependencies: &Dependencies, finding: &Finding, other: &Finding) ->
         | Action::DropTarget { .. }
         | Action::TagSet { .. } => return None,
     };
-    Some(if on_its_way { Hold::Queued } else { hold })
+    let calendar = other.holds.iter().find(|hold| hold.code() == HoldCode::Calendar);
+    // Half a rebuild must be told of, since it would otherwise wait in silence.
+    let is_routine = on_its_way && !(calendar.is_some() && finding.completes_rebuild());
+    Some(if is_routine { calendar.cloned().unwrap_or(Hold::Queued) } else { hold })
 }
 
 /// In each account removals go before all else. An instance gets one repair at a time, and a set

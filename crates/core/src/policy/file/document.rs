@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Limits, Preferences, disposable,
-    draft::{
-        At, Draft, IgnoreDraft, OverrideDraft, Places, SetDraft, TerraformDraft, values, without_repeats,
-    },
+    draft::{At, Draft, OverrideDraft, PlacesDraft, SetDraft, TerraformDraft, values, without_repeats},
     other_tools,
     problem::{Problem, Problems, quote},
     regions::{self, Regions},
@@ -53,30 +51,48 @@ impl Reader {
         let mut entries = root.entries(Keys::Ours, &mut self.problems);
         // These are for editors, and for holding anchors.
         entries.retain(|entry| entry.key != "$schema" && !entry.key.to_ascii_lowercase().starts_with("x-"));
-        let [version, extra_regions, protected, ignore, limits, defaults, stack_sets, stacks, terraform] =
-            pick(
-                entries,
-                [
-                    "version",
-                    "extra_regions",
-                    "protected",
-                    "ignore",
-                    "limits",
-                    "defaults",
-                    "stack_sets",
-                    "stacks",
-                    "terraform",
-                ],
-                &mut self.problems,
-            );
+        let [
+            version,
+            extra_regions,
+            protected,
+            ignore,
+            windows,
+            freezes,
+            teams,
+            limits,
+            defaults,
+            stack_sets,
+            stacks,
+            terraform,
+        ] = pick(
+            entries,
+            [
+                "version",
+                "extra_regions",
+                "protected",
+                "ignore",
+                "windows",
+                "freezes",
+                "teams",
+                "limits",
+                "defaults",
+                "stack_sets",
+                "stacks",
+                "terraform",
+            ],
+            &mut self.problems,
+        );
         if version.is_none() {
             self.problems.add(root.at(), "`version` is missing. Add `version: 1`.");
         }
         optional(version, scalars::version, &mut self.problems);
         self.regions.extra = values(list(extra_regions, regions::well_formed, &mut self.problems));
         let mut draft = Draft {
-            protected: protected.map(|field| self.selector(field)).unwrap_or_default(),
+            protected: protected.map(|field| self.places_under(field)).unwrap_or_default(),
             ignore: ignore.map(|field| self.each(field, Self::ignore_entry)).unwrap_or_default(),
+            windows: windows.map(|field| self.each(field, Self::window)).unwrap_or_default(),
+            freezes: freezes.map(|field| self.each(field, Self::freeze)).unwrap_or_default(),
+            teams: teams.map(|field| self.teams(field)).unwrap_or_default(),
             limits: limits.map(|field| self.limits(field)).unwrap_or_default(),
             defaults: defaults.map(|field| self.set(field)).unwrap_or_default(),
             stack_sets: Vec::new(),
@@ -97,13 +113,13 @@ impl Reader {
         field.items(&mut self.problems).into_iter().map(|item| read(self, item)).collect()
     }
 
-    pub(super) fn selector(&mut self, field: Field) -> Places {
+    pub(super) fn places_under(&mut self, field: Field) -> PlacesDraft {
         let [accounts, ous] = field.fields(["accounts", "ous"], &mut self.problems);
         self.places(accounts, ous)
     }
 
-    pub(super) fn places(&mut self, accounts: Option<Field>, ous: Option<Field>) -> Places {
-        Places {
+    pub(super) fn places(&mut self, accounts: Option<Field>, ous: Option<Field>) -> PlacesDraft {
+        PlacesDraft {
             accounts: list(accounts, scalars::account, &mut self.problems),
             ous: list(ous, scalars::as_typed, &mut self.problems),
         }
@@ -116,7 +132,7 @@ impl Reader {
 
     /// A filter that is left out matches everything, so an empty one must not pass for it. `lists` are the
     /// keys that make up one filter.
-    fn refuse_empty_filter(&mut self, lists: &[Option<Field>]) {
+    pub(super) fn refuse_empty_filter(&mut self, lists: &[Option<Field>]) {
         let given = || lists.iter().flatten();
         if let Some(first) = given().next()
             && given().all(|field| matches!(&*field.node.value, Value::List(items) if items.is_empty()))
@@ -127,30 +143,6 @@ impl Reader {
                 first.name
             );
             self.problems.add(first.at(), message);
-        }
-    }
-
-    fn ignore_entry(&mut self, entry: Field) -> IgnoreDraft {
-        let before = self.problems.raised();
-        let [stack_sets, stacks, accounts, ous, kinds, reason, until] = entry.fields(
-            ["stack_sets", "stacks", "accounts", "ous", "kinds", "reason", "until"],
-            &mut self.problems,
-        );
-        if self.problems.raised() == before && stack_sets.or(stacks).or(accounts).or(ous).or(kinds).is_none()
-        {
-            let message = "this `ignore` entry selects nothing. Add `stack_sets`, `stacks`, `accounts`, `ous` or `kinds`.";
-            self.problems.add(entry.at(), message);
-        }
-        for filter in [&[stack_sets, stacks][..], &[accounts, ous], &[kinds]] {
-            self.refuse_empty_filter(filter);
-        }
-        IgnoreDraft {
-            stack_sets: list(stack_sets, scalars::set_reference, &mut self.problems),
-            stacks: values(list(stacks, scalars::name_pattern, &mut self.problems)),
-            places: self.places(accounts, ous),
-            kinds: values(list(kinds, scalars::word, &mut self.problems)),
-            reason: optional(reason, scalars::as_typed, &mut self.problems),
-            until: optional(until, scalars::end_of_day, &mut self.problems),
         }
     }
 
@@ -197,7 +189,7 @@ impl Reader {
             let entry = TerraformDraft {
                 targets: targets.and_then(|field| self.targets(field)),
                 region_order: self.regions(region_order),
-                exclude: exclude.map(|field| self.selector(field)).unwrap_or_default(),
+                exclude: exclude.map(|field| self.places_under(field)).unwrap_or_default(),
                 on_removal: optional(on_removal, scalars::word, &mut self.problems),
                 parameters: parameters
                     .map(|field| self.each(field, |reader, entry| reader.override_rule(entry, true)))
@@ -243,7 +235,7 @@ impl Reader {
             mode: mode.and_then(|field| field.one(scalars::word, &mut self.problems)),
             modes: modes.map(|field| self.modes(field)),
             targets: targets.and_then(|field| self.targets(field)),
-            exclude: exclude.map(|field| self.selector(field)),
+            exclude: exclude.map(|field| self.places_under(field)),
             on_removal: on_removal.and_then(|field| field.one(scalars::word, &mut self.problems)),
             on_removal_in_terraform: None,
             parameters: parameters

@@ -1,21 +1,29 @@
 //! A policy as written: well formed, but with OUs and sets still named rather than pinned.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use jiff::Timestamp;
 
 use super::{
-    Limits, Preferences,
+    Limits, Preferences, WeeklyTimes,
     problem::{Position, Problem},
     yaml::MAX_EXPANDED_BYTES,
 };
-use crate::model::{AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Owner, Region, SetName};
+use crate::model::{
+    AccountId, Allowance, Kind, Mode, NamePattern, OnRemoval, Owner, Region, SetName, TeamName,
+};
 
 /// What [`read`](super::read) returns. [`Draft::pin`] makes a policy of it.
 #[derive(Debug, Clone)]
 pub struct Draft {
-    pub(super) protected: Places,
+    pub(super) protected: PlacesDraft,
     pub(super) ignore: Vec<IgnoreDraft>,
+    pub(super) windows: Vec<(SelectorDraft, WeeklyTimes)>,
+    pub(super) freezes: Vec<FreezeDraft>,
+    pub(super) teams: Vec<(TeamName, SelectorDraft)>,
     pub(super) limits: Limits,
     pub(super) defaults: SetDraft,
     pub(super) stack_sets: Vec<(At<String>, SetDraft)>,
@@ -26,7 +34,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Every set that `pin` will look for, once each: those under `stack_sets`, `depends_on` and `ignore`.
+    /// Every set that `pin` will look for, once each: those under `stack_sets` and `depends_on`, and in selectors.
     pub fn set_names(&self) -> impl Iterator<Item = &str> {
         self.set_references().map(|reference| name_of(&reference.value)).collect::<BTreeSet<_>>().into_iter()
     }
@@ -34,7 +42,15 @@ impl Draft {
     pub(super) fn set_references(&self) -> impl Iterator<Item = &At<String>> {
         (self.stack_sets.iter().map(|(name, _)| name))
             .chain(self.bodies().flat_map(|body| body.depends_on.iter().flatten()))
-            .chain(self.ignore.iter().flat_map(|entry| &entry.stack_sets))
+            .chain(self.selectors().flat_map(|(_, selector)| &selector.stack_sets))
+    }
+
+    /// Each with its top-level key, or its team's name.
+    pub(super) fn selectors(&self) -> impl Iterator<Item = (&str, &SelectorDraft)> {
+        (self.ignore.iter().map(|entry| ("ignore", &entry.selector)))
+            .chain(self.windows.iter().map(|(selector, _)| ("windows", selector)))
+            .chain(self.freezes.iter().map(|freeze| ("freezes", &freeze.selector)))
+            .chain(self.teams.iter().map(|(name, selector)| (name.as_str(), selector)))
     }
 
     fn bodies(&self) -> impl Iterator<Item = &SetDraft> {
@@ -131,23 +147,40 @@ pub(super) fn without_repeats<T: Ord + Clone>(items: impl IntoIterator<Item = T>
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Places {
+pub(super) struct PlacesDraft {
     pub accounts: Vec<At<AccountId>>,
     pub ous: Vec<At<String>>,
 }
 
-impl Places {
+impl PlacesDraft {
     pub fn is_empty(&self) -> bool {
         self.accounts.is_empty() && self.ous.is_empty()
     }
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct IgnoreDraft {
+pub(super) struct SelectorDraft {
+    pub has_filter: bool,
     pub stack_sets: Vec<At<String>>,
     pub stacks: BTreeSet<NamePattern>,
-    pub places: Places,
+    pub places: PlacesDraft,
+    pub regions: BTreeSet<Region>,
     pub kinds: BTreeSet<Kind>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct FreezeDraft {
+    pub selector: SelectorDraft,
+    pub during: Range<Timestamp>,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct IgnoreDraft {
+    pub at: Position,
+    pub selector: SelectorDraft,
+    pub resources: Vec<At<String>>,
+    pub properties: Vec<At<String>>,
     pub reason: Option<String>,
     pub until: Option<Timestamp>,
 }
@@ -155,9 +188,9 @@ pub(super) struct IgnoreDraft {
 #[derive(Debug, Clone)]
 pub(super) struct StackDraft {
     pub names: Vec<At<NamePattern>>,
-    pub places: Places,
+    pub places: PlacesDraft,
     pub regions: BTreeSet<Region>,
-    pub exclude: Places,
+    pub exclude: PlacesDraft,
     pub mode: Mode,
     pub allow: BTreeSet<Allowance>,
 }
@@ -171,7 +204,7 @@ pub(super) struct SetDraft {
     /// By OU.
     pub modes: Option<Vec<(At<String>, Mode)>>,
     pub targets: Option<At<TargetsDraft>>,
-    pub exclude: Option<Places>,
+    pub exclude: Option<PlacesDraft>,
     pub on_removal: Option<At<OnRemoval>>,
     /// Counts only where neither the set nor `defaults` states one.
     pub on_removal_in_terraform: Option<OnRemoval>,
@@ -189,7 +222,7 @@ pub(super) struct SetDraft {
 pub(super) struct TerraformDraft {
     pub targets: Option<At<TargetsDraft>>,
     pub region_order: Vec<Region>,
-    pub exclude: Places,
+    pub exclude: PlacesDraft,
     pub on_removal: Option<OnRemoval>,
     pub parameters: Vec<OverrideDraft>,
 }
@@ -201,17 +234,17 @@ pub(super) enum TargetsDraft {
     Live,
     TearDown,
     Declared {
-        places: Places,
+        places: PlacesDraft,
         /// In the order of the file, once each.
         regions: Vec<Region>,
         /// The entries of a list, whose sum the other two are. Empty if there was only one.
-        groups: Vec<(Places, Vec<Region>)>,
+        groups: Vec<(PlacesDraft, Vec<Region>)>,
     },
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct OverrideDraft {
-    pub places: Places,
+    pub places: PlacesDraft,
     pub regions: BTreeSet<Region>,
     pub values: Vec<(At<String>, String)>,
 }

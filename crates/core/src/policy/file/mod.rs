@@ -4,6 +4,7 @@ mod directory;
 mod disposable;
 mod document;
 mod draft;
+mod ignored_edits;
 mod other_tools;
 mod pin;
 mod problem;
@@ -11,11 +12,13 @@ mod regions;
 mod repin;
 mod scalars;
 mod schema;
+mod selecting;
 mod set_patterns;
 mod shape;
 mod stacks;
 mod targets;
 mod text;
+mod times;
 mod yaml;
 
 pub use self::{
@@ -29,6 +32,6 @@ pub use self::{
     text::{MAX_BYTES, decode},
 };
 use super::{
-    Amount, Ignore, Limits, OverrideRule, Policy, Preferences, Selector, SetPolicy, StackRule, TargetGroup,
-    Targets,
+    Amount, Freeze, Ignore, Limits, OverrideRule, Places, Policy, Preferences, Selector, SetPolicy,
+    StackRule, TargetGroup, Targets, Team, WeeklyTimes, Window,
 };

@@ -4,10 +4,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Ignore, OverrideRule, Policy, Selector, SetPolicy, StackRule, TargetGroup, Targets,
+    Freeze, Ignore, OverrideRule, Places, Policy, Selector, SetPolicy, StackRule, TargetGroup, Targets, Team,
+    Window,
     directory::{Directory, OuPaths, SetFacts},
     disposable,
-    draft::{At, Draft, IgnoreDraft, OverrideDraft, Places, SetDraft, StackDraft, TargetsDraft},
+    draft::{
+        At, Draft, IgnoreDraft, OverrideDraft, PlacesDraft, SelectorDraft, SetDraft, StackDraft,
+        TargetsDraft, values,
+    },
+    ignored_edits,
     problem::{Position, Problem, Problems, closest, did_you_mean, quote},
 };
 use crate::{
@@ -40,7 +45,7 @@ impl Draft {
             problems: Problems::default(),
             warnings: warnings.into_iter().collect(),
         };
-        let protected = pinner.selector(&self.protected);
+        let protected = pinner.pinned_places(&self.protected);
         let ignore = self.ignore.iter().map(|entry| pinner.ignore_entry(entry)).collect();
         pinner.check_names(&self.defaults);
         self.set_patterns.iter().for_each(|(_, body)| pinner.check_names(body));
@@ -60,7 +65,7 @@ impl Draft {
         }
         let stacks = self.stacks.iter().map(|entry| pinner.stack_entry(entry)).collect();
         pinner.warnings.extend(disposable::unmatched(self, directory));
-        refuse_cycles(pinner.dependencies, &mut pinner.problems);
+        refuse_cycles(std::mem::take(&mut pinner.dependencies), &mut pinner.problems);
         let policy = Policy {
             management_account: directory.management_account.clone(),
             tree: directory.tree.clone(),
@@ -70,6 +75,19 @@ impl Draft {
             stack_sets,
             stacks,
             set_patterns: self.set_patterns.iter().map(|(pattern, _)| pattern.value.clone()).collect(),
+            windows: (self.windows.iter())
+                .map(|(selector, times)| Window { selector: pinner.selector(selector), times: times.clone() })
+                .collect(),
+            freezes: (self.freezes.iter())
+                .map(|it| Freeze {
+                    selector: pinner.selector(&it.selector),
+                    during: it.during.clone(),
+                    reason: it.reason.clone(),
+                })
+                .collect(),
+            teams: (self.teams.iter())
+                .map(|(name, selector)| Team { name: name.clone(), selector: pinner.selector(selector) })
+                .collect(),
         };
         pinner.problems.or(Pinned { policy, warnings: pinner.warnings.into_iter().collect() })
     }
@@ -100,7 +118,7 @@ impl<'d> Pinner<'d> {
         names.iter().filter_map(|name| Some((self.find_set(name)?.set.id.clone(), name.at))).collect()
     }
 
-    fn selector(&mut self, places: &Places) -> Selector {
+    fn pinned_places(&mut self, places: &PlacesDraft) -> Places {
         for account in places.accounts.iter().filter(|account| !self.directory.has_account(&account.value)) {
             self.warnings.insert(account.at.problem(format!(
                 "account {} is not in the organization. Check the id, unless the account has closed or is \
@@ -108,7 +126,7 @@ impl<'d> Pinner<'d> {
                 account.value
             )));
         }
-        Selector {
+        Places {
             accounts: places.accounts.iter().map(|account| account.value.clone()).collect(),
             ous: places
                 .ous
@@ -118,12 +136,22 @@ impl<'d> Pinner<'d> {
         }
     }
 
+    fn selector(&mut self, draft: &SelectorDraft) -> Selector {
+        Selector {
+            stack_sets: self.find_sets(&draft.stack_sets).into_keys().collect(),
+            stacks: draft.stacks.clone(),
+            places: self.pinned_places(&draft.places),
+            regions: draft.regions.clone(),
+            kinds: draft.kinds.clone(),
+        }
+    }
+
     fn ignore_entry(&mut self, entry: &IgnoreDraft) -> Ignore {
+        self.warnings.extend(ignored_edits::warnings(entry, self.directory));
         Ignore {
-            stack_sets: self.find_sets(&entry.stack_sets).into_keys().collect(),
-            stacks: entry.stacks.clone(),
-            places: self.selector(&entry.places),
-            kinds: entry.kinds.clone(),
+            selector: self.selector(&entry.selector),
+            resources: values(entry.resources.clone()),
+            properties: values(entry.properties.clone()),
             reason: entry.reason.clone(),
             until: entry.until,
         }
@@ -132,9 +160,9 @@ impl<'d> Pinner<'d> {
     fn stack_entry(&mut self, entry: &StackDraft) -> StackRule {
         StackRule {
             names: entry.names.iter().map(|name| name.value.clone()).collect(),
-            places: self.selector(&entry.places),
+            places: self.pinned_places(&entry.places),
             regions: entry.regions.clone(),
-            exclude: self.selector(&entry.exclude),
+            exclude: self.pinned_places(&entry.exclude),
             mode: entry.mode,
             allow: entry.allow.clone(),
         }
@@ -143,10 +171,10 @@ impl<'d> Pinner<'d> {
     /// For keys that may reach no set: a default that every set replaces, or those of an unknown set.
     fn check_names(&mut self, body: &SetDraft) {
         if let Some(At { value: TargetsDraft::Declared { places, .. }, .. }) = &body.targets {
-            self.selector(places);
+            self.pinned_places(places);
         }
         for places in body.parameters.iter().flatten().map(|rule| &rule.places).chain(&body.exclude) {
-            self.selector(places);
+            self.pinned_places(places);
         }
         self.find_sets(body.depends_on.as_deref().unwrap_or_default());
         self.modes(body.modes.as_deref().unwrap_or_default());
@@ -192,13 +220,13 @@ impl<'d> Pinner<'d> {
             if let TargetsDraft::Declared { regions, groups, .. } = &targets.value {
                 rules.region_order = regions.clone();
                 for (places, regions) in groups {
-                    let (places, regions) = (self.selector(places), regions.iter().cloned().collect());
+                    let (places, regions) = (self.pinned_places(places), regions.iter().cloned().collect());
                     rules.target_groups.push(TargetGroup { places, regions });
                 }
             }
         }
         if let Some(exclude) = either(&own.exclude, &defaults.exclude) {
-            rules.exclude = self.selector(exclude);
+            rules.exclude = self.pinned_places(exclude);
         }
         let stated = either(&own.parameters, &defaults.parameters).map_or(&[][..], Vec::as_slice);
         rules.parameters = self.parameters(facts, stated, &own.parameters_in_terraform);
@@ -268,7 +296,7 @@ impl<'d> Pinner<'d> {
                          its own `targets` if that is not meant."
                     )));
                 }
-                Targets::Declared { places: Selector::default(), regions: BTreeSet::new() }
+                Targets::Declared { places: Places::default(), regions: BTreeSet::new() }
             }
             TargetsDraft::Declared { places, regions, .. } => {
                 if let Some(first) = places.accounts.first().filter(|_| facts.service_managed) {
@@ -279,7 +307,7 @@ impl<'d> Pinner<'d> {
                     self.problems.add(first.at, message);
                 }
                 Targets::Declared {
-                    places: self.selector(places),
+                    places: self.pinned_places(places),
                     regions: regions.iter().cloned().collect(),
                 }
             }
@@ -318,7 +346,7 @@ impl<'d> Pinner<'d> {
 
     fn override_rule(&mut self, rule: &OverrideDraft) -> OverrideRule {
         OverrideRule {
-            places: self.selector(&rule.places),
+            places: self.pinned_places(&rule.places),
             regions: rule.regions.clone(),
             values: rule.values.iter().map(|(key, value)| (key.value.clone(), value.clone())).collect(),
         }

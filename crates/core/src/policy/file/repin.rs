@@ -101,7 +101,7 @@ impl Draft {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Role<'d> {
     Protected,
-    Ignore(Vec<&'d str>, &'d BTreeSet<Kind>),
+    Selector(&'d str, Vec<&'d str>, &'d BTreeSet<Kind>),
     /// These have the set's name, or None for `defaults`.
     Targets(Option<&'d str>),
     Exclude(Option<&'d str>),
@@ -113,18 +113,29 @@ enum Role<'d> {
 }
 
 fn ou_mentions(draft: &Draft) -> Vec<(Role<'_>, &At<String>)> {
-    let Draft { protected, ignore, limits: _, defaults, stack_sets, set_patterns, stacks, copied_bytes: _ } =
-        draft;
+    let Draft {
+        protected,
+        ignore: _,
+        windows: _,
+        freezes: _,
+        teams: _,
+        limits: _,
+        defaults,
+        stack_sets,
+        set_patterns,
+        stacks,
+        copied_bytes: _,
+    } = draft;
     let (mut lists, mut with_modes) = (vec![(Role::Protected, protected)], Vec::new());
     for entry in stacks {
         let names = || entry.names.iter().map(|name| name.value.as_str()).collect();
         lists
             .extend([(Role::Stacks(names()), &entry.places), (Role::StacksExclude(names()), &entry.exclude)]);
     }
-    for entry in ignore {
+    for (key, entry) in draft.selectors() {
         let sets = entry.stack_sets.iter().map(|name| &*name.value);
         let sets = sets.chain(entry.stacks.iter().map(|name| name.as_str())).collect();
-        lists.push((Role::Ignore(sets, &entry.kinds), &entry.places));
+        lists.push((Role::Selector(key, sets, &entry.kinds), &entry.places));
     }
     let named = stack_sets.iter().map(|(name, body)| (Some(&*name.value), body));
     let of_patterns = set_patterns.iter().map(|(pattern, body)| (Some(pattern.value.as_str()), body));
@@ -155,7 +166,7 @@ fn pinned_ous(policy: &Policy) -> impl Iterator<Item = &OuId> {
     let of_stacks = policy.stacks.iter().flat_map(|rule| [&rule.places, &rule.exclude]);
     let selectors = of_sets
         .chain(of_stacks)
-        .chain(policy.ignore.iter().map(|entry| &entry.places))
+        .chain(policy.selectors().map(|entry| &entry.places))
         .chain([&policy.protected]);
     selectors
         .flat_map(|selector| &selector.ous)
@@ -165,5 +176,5 @@ fn pinned_ous(policy: &Policy) -> impl Iterator<Item = &OuId> {
 fn pinned_sets(policy: &Policy) -> impl Iterator<Item = &Owner> {
     (policy.stack_sets.keys())
         .chain(policy.stack_sets.values().flat_map(|rules| &rules.depends_on))
-        .chain(policy.ignore.iter().flat_map(|entry| &entry.stack_sets))
+        .chain(policy.selectors().flat_map(|entry| &entry.stack_sets))
 }

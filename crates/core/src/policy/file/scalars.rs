@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil::Date, tz::TimeZone};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use strum::IntoEnumIterator;
 
 use super::{
@@ -111,11 +111,24 @@ pub(super) fn grace(text: &str) -> Result<SignedDuration, String> {
     }
 }
 
-/// The first instant after the given day, in UTC.
-pub(super) fn end_of_day(text: &str) -> Result<Timestamp, String> {
-    // jiff would also take a time of day, and drop it.
-    let date = text.trim().parse::<Date>().ok().filter(|date| date.to_string() == text.trim());
-    let date = date.ok_or_else(|| format!("{} is not a date. Write it as YYYY-MM-DD.", quote(text)))?;
-    let end = date.tomorrow().and_then(|next| next.to_zoned_datetime(TimeZone::UTC));
-    Ok(end.map_or(Timestamp::MAX, |end| end.timestamp()))
+/// `Nested.Resource` for one in a nested stack.
+pub(super) fn logical_id(text: &str) -> Result<String, String> {
+    let is_id = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric());
+    Some(text.trim().to_owned()).filter(|id| id.split('.').all(is_id)).ok_or_else(|| {
+        format!("{} is not a logical id. Write the resource's name in the template.", quote(text))
+    })
+}
+
+/// With slashes between its steps, as drift detection writes it.
+pub(super) fn property_path(text: &str) -> Result<String, String> {
+    let mark = if text.contains('/') { '/' } else { '.' };
+    let steps = Vec::from_iter(text.trim().split(mark).filter(|step| !step.is_empty()));
+    let steps = steps.strip_prefix(&["Properties"]).filter(|rest| !rest.is_empty()).unwrap_or(&steps);
+    let is_property = |name: &&str| name.bytes().all(|b| b.is_ascii_alphanumeric());
+    steps.first().copied().filter(is_property).map(|_| steps.join("/")).ok_or_else(|| {
+        format!(
+            "{} is not a property. Write one such as `DesiredCapacity` or `Environment.Variables`.",
+            quote(text)
+        )
+    })
 }

@@ -13,8 +13,15 @@ pub fn json_schema() -> Value {
     let mut schema = object(json!({
         "version": {"description": "The format of this file.", "const": 1},
         "extra_regions": about("Regions that are newer than this release of stackmend.", regions()),
-        "protected": about("Nothing is removed or rebuilt here without approval.", selector()),
+        "protected": about("Nothing is removed or rebuilt here without approval.", places()),
         "ignore": about("Findings that get no repair and no alarm.", list(ignore_entry())),
+        "windows": about("A repair that a window selects starts only inside one.", list(window())),
+        "freezes": about("No repair starts in a freeze that selects it.", list(freeze())),
+        "teams": {
+            "description": "A finding belongs to the first team that selects it, and each team gets its own messages.",
+            "type": "object",
+            "additionalProperties": selector(json!({})),
+        },
         "limits": limits(),
         "defaults": about("Keys for every listed set. A set's own key replaces the default whole.", set()),
         "stack_sets": {
@@ -49,19 +56,52 @@ fn limits() -> Value {
     }))
 }
 
+/// With the entry's `own` keys.
+fn selector(mut own: Value) -> Value {
+    (own["stack_sets"], own["stacks"], own["kinds"]) = (set_names(), stack_names(), list(words::<Kind>()));
+    (own["accounts"], own["ous"], own["regions"]) = (accounts(), ous(), regions());
+    object(own)
+}
+
+fn with_any_of(keys: &[&str], mut entry: Value) -> Value {
+    entry["anyOf"] = keys.iter().map(|key| json!({"required": [key]})).collect();
+    entry
+}
+
 fn ignore_entry() -> Value {
-    let mut entry = object(json!({
-        "stack_sets": set_names(),
-        "stacks": stack_names(),
-        "accounts": accounts(),
-        "ous": ous(),
-        "kinds": list(words::<Kind>()),
+    let entry = selector(json!({
+        "resources": about("Only edits of the resources with these logical ids.", list(json!({"type": "string"}))),
+        "properties": about("Only edits of these properties, or below them.", list(json!({"type": "string"}))),
         "reason": {"type": "string"},
         "until": {"description": "The last day on which the entry applies, in UTC.", "type": "string", "format": "date"},
     }));
-    entry["anyOf"] =
-        ["stack_sets", "stacks", "accounts", "ous", "kinds"].map(|key| json!({"required": [key]})).into();
-    entry
+    with_any_of(
+        &["stack_sets", "stacks", "accounts", "ous", "regions", "kinds", "resources", "properties"],
+        entry,
+    )
+}
+
+fn time_zone() -> Value {
+    json!({"description": "A name such as Europe/Berlin.", "type": "string", "default": "UTC"})
+}
+
+fn window() -> Value {
+    let entry = selector(json!({
+        "days": about("The days on which it opens, such as mon or mon-thu.", list(json!({"type": "string"}))),
+        "hours": {"description": "Such as 09:00-16:00. They may pass midnight.", "type": "string"},
+        "time_zone": time_zone(),
+    }));
+    with_any_of(&["days", "hours"], entry)
+}
+
+fn freeze() -> Value {
+    let entry = selector(json!({
+        "from": {"description": "Its first day as YYYY-MM-DD, or the time at which it begins.", "type": "string"},
+        "until": {"description": "Its last day as YYYY-MM-DD, or the time at which it ends.", "type": "string"},
+        "time_zone": time_zone(),
+        "reason": {"type": "string"},
+    }));
+    with_any_of(&["until"], entry)
 }
 
 fn set() -> Value {
@@ -85,7 +125,7 @@ fn set() -> Value {
             "description": "Where the set belongs. `live` follows the set's own OUs; `none` removes every instance.",
             "anyOf": [declared, {"type": "array", "items": declared, "minItems": 1}, {"enum": ["live", "none"]}],
         },
-        "exclude": about("Places inside the targets that get no instance.", selector()),
+        "exclude": about("Places inside the targets that get no instance.", places()),
         "on_removal": about(
             "What happens to the stack of an instance that leaves scope. `keep-data` deletes it and keeps its data. Left out, the set's own RetainStacksOnAccountRemoval decides.",
             words::<OnRemoval>(),
@@ -113,7 +153,7 @@ fn stack_entry() -> Value {
         "ous": ous(),
         "accounts": accounts(),
         "regions": regions(),
-        "exclude": about("Places that this entry does not match.", selector()),
+        "exclude": about("Places that this entry does not match.", places()),
         "mode": about("Whether repairs are only reported, wait for approval, or run.", words::<Mode>()),
         "allow": about("Repairs that may run without approval.", list(allowances)),
     }));
@@ -133,13 +173,13 @@ fn terraform_entry() -> Value {
     object(json!({
         "targets": set()["properties"]["targets"],
         "region_order": about("The regions of `targets` that go first, in their order.", regions()),
-        "exclude": selector(),
+        "exclude": places(),
         "on_removal": about("Applies where neither the set nor `defaults` has this key.", words::<OnRemoval>()),
         "parameters": set()["properties"]["parameters"],
     }))
 }
 
-fn selector() -> Value {
+fn places() -> Value {
     object(json!({"accounts": accounts(), "ous": ous()}))
 }
 

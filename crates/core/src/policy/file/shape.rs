@@ -85,6 +85,10 @@ impl<'n> Field<'n> {
         pick(self.entries(Keys::Ours, problems), names, problems)
     }
 
+    pub fn fields_among(self, names: &[&'static str], problems: &mut Problems) -> Vec<Option<Self>> {
+        pick_among(self.entries(Keys::Ours, problems), names, problems)
+    }
+
     /// A list's items. One value stands for a list of one.
     pub fn items(self, problems: &mut Problems) -> Vec<Self> {
         match &*self.node.value {
@@ -147,16 +151,28 @@ pub(super) fn pick<'n, const N: usize>(
     names: [&'static str; N],
     problems: &mut Problems,
 ) -> [Option<Field<'n>>; N] {
-    let mut fields = [None; N];
+    let fields = pick_among(entries, &names, problems);
+    std::array::from_fn(|at| fields[at])
+}
+
+fn pick_among<'n>(
+    entries: Vec<Entry<'n>>,
+    names: &[&'static str],
+    problems: &mut Problems,
+) -> Vec<Option<Field<'n>>> {
+    let mut fields = vec![None; names.len()];
     for entry in entries {
         if let Some(index) = names.iter().position(|name| name.eq_ignore_ascii_case(entry.key)) {
             fields[index] = Some(Field { name: names[index], node: entry.node });
             continue;
         }
-        let advice = match closest(entry.key, names) {
+        let advice = match closest(entry.key, names.iter().copied()) {
             Some(name) => did_you_mean(name),
             None if entry.key.contains(':') => "Put a space after the colon.".to_owned(),
-            None => format!("Check its spelling and indentation. The keys here are {}.", code_list(names)),
+            None => format!(
+                "Check its spelling and indentation. The keys here are {}.",
+                code_list(names.iter().copied())
+            ),
         };
         problems.add(entry.at, format!("unknown key{}. {advice}", entry.mention()));
     }

@@ -35,7 +35,7 @@ impl Reader {
             names: list(names, plain_stack_pattern, &mut self.problems),
             places: self.places(accounts, ous),
             regions: self.regions(regions).into_iter().collect(),
-            exclude: exclude.map(|field| self.selector(field)).unwrap_or_default(),
+            exclude: exclude.map(|field| self.places_under(field)).unwrap_or_default(),
             mode: optional(mode, scalars::word, &mut self.problems).unwrap_or(Mode::Report),
             allow: values(list(allow, |text| scalars::choice(text, &allowances), &mut self.problems)),
         };

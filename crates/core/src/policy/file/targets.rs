@@ -2,7 +2,7 @@
 
 use super::{
     document::Reader,
-    draft::{At, Places, TargetsDraft, without_repeats},
+    draft::{At, PlacesDraft, TargetsDraft, without_repeats},
     problem::quote,
     shape::Field,
     yaml::Value,
@@ -39,7 +39,7 @@ impl Reader {
 
     fn declared(&mut self, entries: Vec<Field>) -> TargetsDraft {
         let mut groups: Vec<_> = entries.into_iter().map(|entry| self.group(entry)).collect();
-        let places = Places {
+        let places = PlacesDraft {
             accounts: groups.iter().flat_map(|(places, _)| places.accounts.clone()).collect(),
             ous: groups.iter().flat_map(|(places, _)| places.ous.clone()).collect(),
         };
@@ -50,7 +50,7 @@ impl Reader {
         TargetsDraft::Declared { places, regions, groups }
     }
 
-    fn group(&mut self, entry: Field) -> (Places, Vec<Region>) {
+    fn group(&mut self, entry: Field) -> (PlacesDraft, Vec<Region>) {
         let before = self.problems.raised();
         let [ous, accounts, regions] = entry.fields(["ous", "accounts", "regions"], &mut self.problems);
         let (places, regions) = (self.places(accounts, ous), self.regions(regions));

@@ -13,10 +13,10 @@ use crate::{
     facts::Facts,
     finding::{Action, Finding, InstanceRecord, Outcome, Removals},
     model::{
-        Account, AccountId, AccountRegion, AccountState, Allowance, Digest, Instance, InstanceState, Mode,
-        OuId, Overrides, Read, Repair, StackSet, is_mask,
+        Account, AccountId, AccountRegion, AccountState, Allowance, Digest, Instance, InstanceState, Kind,
+        Mode, Modification, OuId, Overrides, Read, Repair, Resource, StackSet, is_mask,
     },
-    policy::{Policy, SetPolicy, Targets},
+    policy::{Candidate, Policy, SetPolicy, Targets},
     template::TemplateOutline,
     text::question_marks::may_be_altered,
 };
@@ -37,6 +37,7 @@ pub struct Checker<'a> {
     pub accounts: &'a BTreeMap<AccountId, Read<Account>>,
     pub records: &'a BTreeMap<AccountRegion, InstanceRecord>,
     pub facts: &'a Facts,
+    pub now: jiff::Timestamp,
 }
 
 fn require(holds: bool, otherwise: &'static str) -> Result<(), Refusal> {
@@ -107,8 +108,7 @@ impl Checker<'_> {
             None => self.rules.strictest_mode(),
         };
         require(mode != Mode::Report, "the set is in report mode")?;
-        let is_asked_for =
-            finding.approver.is_some() || finding.creation().is_some_and(|it| it.completes_rebuild);
+        let is_asked_for = finding.approver.is_some() || finding.completes_rebuild();
         require(mode == Mode::Auto || is_asked_for, "the set is in approve mode, and nobody has approved it")
     }
 
@@ -121,24 +121,32 @@ impl Checker<'_> {
             return self.check_retaining(finding);
         }
         let stack = finding.stack().map(|(_, stack)| stack);
-        let instance = self
-            .instances
-            .iter()
-            .filter(|it| it.is_reached())
-            .find(|it| stack.is_some() && it.stack.as_ref() == stack);
-        let instance =
-            instance.ok_or(Refusal("the stack is not that of an instance which the rollout has reached"))?;
+        let instance = self.instances.iter().find(|it| stack.is_some() && it.stack.as_ref() == stack);
+        let instance = instance.ok_or(Refusal("the stack is not that of an instance"))?;
         // A change set with no parameters of its own deploys the stack as it is, and undoes its drift.
         let Some(parameters) = finding.action.as_ref().and_then(Action::parameters) else {
             let stack = stack.and_then(|id| self.facts.stacks.get(id)?.as_ref().ok()?.as_ref());
             let edits = stack.and_then(|stack| self.facts.edits(&instance.place(), stack).ok());
             let edits = edits.ok_or(Refusal("the stack's drift was not read"))?;
+            let candidate = Candidate {
+                kind: Kind::ResourceModified,
+                ..finding.key.under(&self.account(&instance.account)?.ancestry)
+            };
+            let is_ignored = |(resource, modification): (&Resource, &Modification)| {
+                let mut paths = modification.differences.iter().map(|it| &it.path);
+                paths.any(|path| self.policy.ignores_edit(candidate, &resource.logical_id, path, self.now))
+            };
+            require(
+                finding.approver.is_some() || !edits.modified().any(is_ignored),
+                "it would revert an edit that the policy ignores",
+            )?;
             require(
                 self.is_allowed(finding, Allowance::RevertResource) || edits.results.is_empty(),
                 "it would revert someone's edit",
             )?;
             return self.check_losses(finding, instance, Change::Revert);
         };
+        require(instance.is_reached(), "it would push a rollout")?;
         no_masks(Some(&parameters))?;
         self.check_losses(finding, instance, Change::Deploy(Some(&parameters)))
     }

@@ -151,7 +151,7 @@ impl Batch<'_> {
     async fn read_indexes_ahead(&mut self, pending: Vec<&Event>) {
         let mut places = BTreeMap::new();
         for event in pending {
-            if let Event::ResourcesDeleted { account, region, global, .. } = event
+            if let Event::ResourcesChanged { account, region, global, .. } = event
                 && let Ok(record) = self.record(account).await
             {
                 let suspects = suspect_places(account, region, *global, &record);
@@ -219,32 +219,37 @@ impl Batch<'_> {
                     self.look_at(EventKind::Deletion, message, place);
                 }
             }
-            Event::ResourcesDeleted { account, region, global, deletions, recoverable_until, actor } => {
+            Event::ResourcesChanged { account, region, global, calls, recoverable_until, actor } => {
+                let is_edit = calls.iter().any(|call| call.is_edit);
+                let event_kind = if is_edit { EventKind::Edit } else { EventKind::Deletion };
                 let record = self.record(&account).await?;
-                let mut owners = vec![BTreeSet::new(); deletions.len()];
+                let mut owners = vec![BTreeSet::new(); calls.len()];
                 for place in suspect_places(&account, &region, global, &record) {
                     match self.indexes.of(self.engine, &place, &record).await? {
                         Some(index) => {
-                            for (owners, deletion) in owners.iter_mut().zip(&deletions) {
-                                owners
-                                    .extend(index.owners_of(|resource| deletion.matches(resource)).cloned());
+                            for (owners, call) in owners.iter_mut().zip(&calls) {
+                                owners.extend(index.owners_of(|resource| call.matches(resource)).cloned());
                             }
                         }
-                        // The run will say what cannot be read there.
-                        None => self.look_at(EventKind::Deletion, message, place),
+                        // The run will say what cannot be read there. Edits are too many for that.
+                        None if !is_edit => self.look_at(event_kind, message, place),
+                        None => {}
                     }
                 }
-                for (deletion, stacks) in deletions.into_iter().zip(owners) {
+                for (call, stacks) in calls.into_iter().zip(owners) {
                     if !stacks.is_empty() {
-                        let pending = self.pending(EventKind::Deletion, message);
+                        let pending = self.pending(event_kind, message);
                         pending.accounts.insert(account.clone(), 0);
                         pending.stacks.extend(stacks.iter().cloned());
                     }
-                    let unowned = stacks.is_empty().then_some(None);
+                    let unowned = (stacks.is_empty() && !is_edit).then_some(None);
                     for stack in stacks.into_iter().map(Some).chain(unowned) {
-                        let change =
-                            AuditedChange::DeletedResource { name: clip(&deletion.name, 300), stack };
-                        let event = AuditEvent::new(at, actor.clone(), deletion.call.clone(), change);
+                        let name = clip(&call.name, 300);
+                        let change = match stack {
+                            Some(stack) if is_edit => AuditedChange::EditedResource { name, stack },
+                            stack => AuditedChange::DeletedResource { name, stack },
+                        };
+                        let event = AuditEvent::new(at, actor.clone(), call.call.clone(), change);
                         let event = AuditEvent { recoverable_until, ..event };
                         self.note(Subject::Account(account.clone()), message, event);
                     }

@@ -5,7 +5,7 @@ mod publish;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stackmend_core::{finding::Finding, model::RunId, report::Report, text::clip};
+use stackmend_core::{model::RunId, report::Report, text::clip};
 use strum::IntoEnumIterator;
 
 use self::publish::{Publisher, brief};
@@ -45,6 +45,8 @@ async fn finish(engine: &Engine, execution: &str) -> Result<Value, Error> {
     let (store, id) = (&engine.store, RunId::of_execution(execution));
     let mut run = store.run(&id).await?;
     let report = store.unpack(&run.report).await?;
+    let in_plan = report.open.iter().filter(|finding| !run.dry_run && finding.belongs_in_a_plan());
+    let plan = store.save_plan(in_plan.cloned().collect()).await?;
     if !run.dry_run && !run.handed_over {
         release_mailboxes(engine, &id, execution, run.event_kind.into_iter()).await?;
         Publisher { engine, execution }.last(&mut run, &report).await?;
@@ -61,7 +63,7 @@ async fn finish(engine: &Engine, execution: &str) -> Result<Value, Error> {
     output["status"] = reply(report.status());
     output["complete"] = report.is_complete().into();
     output["dry_run"] = run.dry_run.into();
-    output["plan"] = reply((!run.dry_run && report.open.iter().any(Finding::is_approvable)).then_some(&id));
+    output["plan"] = reply(plan);
     output["open"] = report.open.iter().take(MOST_FINDINGS_SHOWN).map(brief).collect();
     if !report.repaired_by_others.is_empty() {
         output["repaired_by_other_runs"] = reply(&report.repaired_by_others);

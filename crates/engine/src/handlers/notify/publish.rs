@@ -1,9 +1,11 @@
 //! Claims a run's news, and sends it to people and to other automation.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 use stackmend_core::{
     finding::{Finding, account_label},
-    model::{AccountId, RunId},
+    model::{AccountId, RunId, TeamName},
     report::{Announced, FindingView, Message, Report, RunSummary, Selection, chat},
 };
 
@@ -29,6 +31,14 @@ struct Claim<'a> {
     missed_events: Vec<AccountId>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion<'a> {
+    Interim,
+    Last,
+    /// With its cause.
+    Breakdown(&'a str),
+}
+
 fn may_have_news(report: &Report) -> bool {
     !report.open.is_empty() || report.notices.iter().any(|notices| !notices.is_empty())
 }
@@ -42,14 +52,7 @@ impl Publisher<'_> {
     ) -> Result<(), Error> {
         let store = &self.engine.store;
         let (mut told, claim) = (store.announcements(log).await?, self.claim(run, report).await?);
-        let selection = Selection::new(report, &claim.findings, &claim.notices, &told.in_messages, true);
-        let plan =
-            run.id.of_interim_plan(&Vec::from_iter(selection.approvable.iter().map(|it| it.fingerprint())));
-        if !(selection.is_empty() && claim.missed_events.is_empty()) {
-            store.save_plan(&plan, selection.approvable.iter().copied()).await?;
-        }
-        if self.send(Some(run), &selection, &plan, &claim.missed_events, None).await? {
-            told.in_messages.add_message(&selection);
+        if self.send_to_teams(Some(run), report, &claim, &mut told.in_messages, Occasion::Interim).await? {
             store.save_announcements(log, &told).await?;
         }
         if may_have_news(report) {
@@ -70,10 +73,11 @@ impl Publisher<'_> {
 
     pub async fn last(&self, run: &mut Stored<Run>, report: &Report) -> Result<(), Error> {
         let store = &self.engine.store;
-        let told = store.announcements(&store.announcement_log(&run.id).await?.value).await?;
+        let mut told = store.announcements(&store.announcement_log(&run.id).await?.value).await?;
         let claim = self.claim(run, report).await?;
-        let selection = Selection::new(report, &claim.findings, &claim.notices, &told.in_messages, false);
-        if !run.published && self.send(Some(run), &selection, &run.id, &claim.missed_events, None).await? {
+        if !run.published
+            && self.send_to_teams(Some(run), report, &claim, &mut told.in_messages, Occasion::Last).await?
+        {
             run.published = true;
             store.save(run).await?;
         }
@@ -90,8 +94,9 @@ impl Publisher<'_> {
         told: &Announced,
         cause: &str,
     ) -> Result<(), Error> {
-        let selection = Selection::new(report, &[], &[], told, false);
-        self.send(run, &selection, &RunId::of_execution(self.execution), &[], Some(cause)).await.map(drop)
+        self.send_to_teams(run, report, &Claim::default(), &mut told.clone(), Occasion::Breakdown(cause))
+            .await
+            .map(drop)
     }
 
     async fn claim<'a>(&self, run: &Run, report: &'a Report) -> Result<Claim<'a>, Error> {
@@ -114,17 +119,52 @@ impl Publisher<'_> {
         Ok(claim)
     }
 
-    /// Returns whether there was anything to say.
+    /// Returns whether there was anything to say. What concerns no team's findings goes with those of no team.
+    async fn send_to_teams(
+        &self,
+        run: Option<&Run>,
+        report: &Report,
+        claim: &Claim<'_>,
+        told: &mut Announced,
+        occasion: Occasion<'_>,
+    ) -> Result<bool, Error> {
+        let (teams, mut has_sent) = (report.teams(), false);
+        for team in teams.iter().copied() {
+            let part =
+                if teams.len() == 1 { Cow::Borrowed(report) } else { Cow::Owned(report.of_team(team)) };
+            let findings =
+                Vec::from_iter(claim.findings.iter().copied().filter(|it| it.team.as_ref() == team));
+            let (notices, missed_events) = if team.is_none() {
+                (&claim.notices[..], &claim.missed_events[..])
+            } else {
+                Default::default()
+            };
+            let selection = Selection::new(&part, &findings, notices, told, occasion == Occasion::Interim);
+            if self.send(run, (team, &selection), missed_events, occasion).await? {
+                has_sent = true;
+                // After the last message nobody asks.
+                if occasion == Occasion::Interim {
+                    told.add_message(&selection);
+                }
+            }
+        }
+        Ok(has_sent)
+    }
+
     async fn send(
         &self,
         run: Option<&Run>,
-        selection: &Selection<'_>,
-        plan: &RunId,
+        (team, selection): (Option<&TeamName>, &Selection<'_>),
         missed_events: &[AccountId],
-        breakdown: Option<&str>,
+        occasion: Occasion<'_>,
     ) -> Result<bool, Error> {
         let (engine, settings, id) =
             (self.engine, &self.engine.settings, RunId::of_execution(self.execution));
+        let (plan, breakdown) = match occasion {
+            Occasion::Breakdown(cause) => (None, Some(cause).filter(|_| team.is_none())),
+            _ if selection.is_empty() && missed_events.is_empty() => return Ok(false),
+            _ => (engine.store.save_plan(selection.plan().cloned().collect()).await?, None),
+        };
         let mut unannounced = Vec::new();
         for id in missed_events {
             let name = engine.store.account_record(id).await.ok().and_then(|record| record.value.name);
@@ -137,7 +177,8 @@ impl Publisher<'_> {
             approve_machine_arn: &settings.state_machine_arn("approve"),
             cli_options: &settings.cli_options(),
             selection,
-            plan,
+            plan: plan.as_ref(),
+            team,
             missed_events: &unannounced,
             breakdown,
         };
@@ -153,6 +194,9 @@ impl Publisher<'_> {
             ("stack_sets", reply(stack_sets.iter().take(100).collect::<Vec<_>>())),
             ("run_id", reply(&id)),
         ];
+        attributes.extend(plan.as_ref().map(|plan| ("plan", reply(plan))));
+        attributes.extend(team.map(|team| ("team", reply(team))));
+        attributes.extend((!selection.ended.is_empty()).then(|| ("ended", "true".into())));
         if !stacks.is_empty() {
             attributes.push(("stacks", reply(stacks.iter().take(100).collect::<Vec<_>>())));
         }

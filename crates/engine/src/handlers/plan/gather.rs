@@ -51,7 +51,7 @@ pub async fn gather(
                 let nap = (waited / 8).clamp(LONGEST_NAP / 12, LONGEST_NAP / 3);
                 update_is_running(engine, context, &mut gathering).await?.then_some(nap)
             }
-            EventKind::Deletion | EventKind::Operation => None,
+            EventKind::Deletion | EventKind::Edit | EventKind::Operation => None,
         };
         let predecessor =
             mailbox.working.as_ref().filter(|(_, until)| engine.now() < *until).map(|_| LONGEST_NAP / 6);
@@ -168,8 +168,10 @@ async fn scope_of(
 ) -> Result<Scope, Error> {
     let depth = match event_kind {
         EventKind::NoOp if pending.overflowed => Depth::Stacks,
-        EventKind::Deletion if pending.overflowed => Depth::Drift,
-        EventKind::Move | EventKind::NoOp | EventKind::Deletion | EventKind::Operation => Depth::Instances,
+        EventKind::Deletion | EventKind::Edit if pending.overflowed => Depth::Drift,
+        EventKind::Move | EventKind::NoOp | EventKind::Deletion | EventKind::Edit | EventKind::Operation => {
+            Depth::Instances
+        }
     };
     let mut scope = Scope {
         suspect_places: pending.places,
@@ -187,7 +189,10 @@ async fn scope_of(
         scope.accounts = Some(pending.accounts.into_keys().collect());
         scope.moved_sets_only = event_kind == EventKind::Move;
     }
-    if event_kind == EventKind::Deletion && !pending.overflowed && scope.suspect_places.is_empty() {
+    if matches!(event_kind, EventKind::Deletion | EventKind::Edit)
+        && !pending.overflowed
+        && scope.suspect_places.is_empty()
+    {
         scope.sets = owners_of(engine, context, &scope.suspect_stacks).await?;
     }
     if let Some((sets, policy)) = scope.sets.as_mut().zip(context.policy()) {

@@ -1,5 +1,6 @@
 //! Leads a run through its rounds: observe, plan, hand out one wave of jobs, and see what is left.
 
+mod ended;
 mod gather;
 mod other_runs;
 mod start;
@@ -11,8 +12,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 use stackmend_core::{
-    finding::{Finding, Settled},
-    model::{Owner, RunId, SetRef},
+    finding::{Finding, Outcome, Settled},
+    model::{OperationId, Owner, RunId, SetRef},
     repair::account_of_failed_deletion,
     report::{PendingMessage, Report},
     round::EndedRound,
@@ -24,7 +25,7 @@ use crate::{
     Engine, Error,
     observe::{Context, Purpose, Survey},
     round::{self, Decided, RunSoFar},
-    store::{EventKind, Found, Job, JobId, Mailbox, Run, Stored, Wave},
+    store::{EventKind, Found, HistoryEntry, Job, JobId, Mailbox, Run, Stored, Wave},
 };
 
 /// Leaves room, within Lambda's fifteen minutes, for the accounts under way and for storing the survey.
@@ -139,8 +140,8 @@ async fn plan_round(
     if run.is_sweep && run.rounds == 0 && survey.tree.is_some() {
         missed_events::note_moves(engine, run, &survey.accounts).await?;
     }
-    let is_after_deletion = run.event_kind == Some(EventKind::Deletion);
-    let reported = survey.scope.suspect_stacks.iter().filter(|_| is_after_deletion && run.rounds == 0);
+    let is_about_resources = matches!(run.event_kind, Some(EventKind::Deletion | EventKind::Edit));
+    let reported = survey.scope.suspect_stacks.iter().filter(|_| is_about_resources && run.rounds == 0);
     let unsettled = BTreeSet::from_iter(reported.chain(&survey.unsettled_stacks).cloned());
     if !(run.dry_run || unsettled.is_empty() && survey.settled_stacks.is_empty()) {
         store.update_suspect_stacks(&unsettled, &survey.settled_stacks).await?;
@@ -154,15 +155,37 @@ async fn plan_round(
         settled: &report.settled,
         handles_moves: run.event_kind == Some(EventKind::Move),
     };
-    let Decided { round, in_auto_mode, known, elsewhere, .. } =
+    let Decided { round, in_auto_mode, mut known, elsewhere, .. } =
         round::decide(engine, context, &mut survey, so_far).await?;
     let left_open_elsewhere = elsewhere.into_iter().filter(|open| open.is_left_open(engine.now())).count();
     let (work, findings) = (round.jobs(), &round.findings);
     if !run.dry_run {
-        let for_history = in_auto_mode.into_iter().map(|finding| {
-            (finding.key.clone(), store.entry_of_report_mode(finding, &run.id, context.policy_version()))
-        });
-        let found = Found { findings, closed: &survey.closed, for_history: for_history.collect() };
+        let id = run.id.clone();
+        let entry = |finding: Finding, outcome: Option<Outcome>| {
+            let (key, operation) = (finding.key.clone(), OperationId::ours(engine.host.random()));
+            let entry =
+                HistoryEntry::new(engine.now(), id.clone(), operation, context.policy_version(), finding);
+            (key, HistoryEntry { in_report_mode: outcome.is_none(), outcome, ..entry }.into_item())
+        };
+        let ended =
+            ended::without_a_repair(engine, &mut known, (&survey.closed, findings), &report.settled).await?;
+        let told =
+            Vec::from_iter(ended.iter().filter(|it| it.notified.is_some()).map(|it| it.finding.clone()));
+        // Once the findings have gone, a step that is run again could not tell of their end.
+        if !told.is_empty() {
+            report.ended.retain(|it| !survey.closed.contains(&it.key));
+            report.ended.extend(told);
+            run.report = store.pack_for_run(&report).await?;
+            run.pending_message =
+                PendingMessage::merge(run.pending_message, Some(PendingMessage::since(engine.now())));
+            store.save(run).await?;
+        }
+        let found = Found {
+            findings,
+            closed: &survey.closed,
+            for_history: in_auto_mode.into_iter().map(|finding| entry(finding, None)).collect(),
+            ended: ended.into_iter().map(|it| entry(it.finding.clone(), Some(Outcome::Ended))).collect(),
+        };
         let recorded = store.record_findings(&found, context.policy_version(), known).await?;
         run.all_findings_told &= recorded.all_told;
         run.left_open = Some(recorded.left_open + left_open_elsewhere);
@@ -183,7 +206,7 @@ async fn plan_round(
         sets: survey.sets,
         busy: survey.busy,
         findings: in_wave,
-        slow_deletions: if is_after_deletion { survey.slow_deletions } else { Vec::new() },
+        slow_deletions: if is_about_resources { survey.slow_deletions } else { Vec::new() },
     };
     if !run.dry_run {
         wave.jobs = make_jobs(engine, run, &wave, work, &report.settled, context.policy_version()).await?;
@@ -276,6 +299,7 @@ async fn end_round(
         settled,
         slow_deletions: &wave.slow_deletions,
         retries: run.retries,
+        is_unattended: run.is_sweep || run.event_kind.is_some(),
         now,
     };
     let has_room = run.rounds < MOST_ROUNDS && run.steps < MOST_STEPS * 3 / 4;
@@ -289,7 +313,7 @@ async fn end_round(
         if follow_up.at > now && !wave.slow_deletions.is_empty() {
             let give_way =
                 |mailbox: &mut Mailbox| _ = mailbox.working.take_if(|(holder, _)| *holder == run.id);
-            store.update(EventKind::Deletion.key(), give_way).await?;
+            store.update(run.event_kind.unwrap_or(EventKind::Deletion).key(), give_way).await?;
         }
         run.retries += u32::from(follow_up.is_retry);
         run.next = Some((store.pack_for_run(&follow_up.scope).await?, follow_up.at));
@@ -300,9 +324,5 @@ async fn end_round(
         });
     }
     run.next = None;
-
-    if !run.dry_run {
-        store.save_plan(&run.id, report.open.iter().filter(|finding| finding.is_approvable())).await?;
-    }
     Ok(Next::Done)
 }

@@ -35,7 +35,7 @@ pub async fn drop_closed_findings(
     for finding in report.open.iter().filter(|it| it.action.is_some() && gone.contains(&it.key)) {
         let history = engine.store.history(&finding.key.owner, finding.key.account()).await?;
         let last =
-            history.into_iter().rfind(|entry| entry.finding.key == finding.key && !entry.in_report_mode);
+            history.into_iter().rfind(|entry| entry.finding.key == finding.key && entry.is_an_attempt());
         let winner = last.filter(|entry| {
             entry.run != run.id
                 && !run.took_over.contains(&entry.run)

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use stackmend_core::{
     events::input::{ApproveInput, BadInput, ReconcileInput},
-    finding::{Attempts, Finding, KeepDataChoice},
-    model::{Depth, OperationId, RunId, Scope, SetRef, TriggerId},
+    finding::{APPROVAL_WAITS_FOR, Attempts, Finding, KeepDataChoice, Outcome},
+    model::{Depth, Digest, OperationId, RunId, Scope, SetRef, TriggerId},
     report::Report,
     round::{Approval, narrow_to_kept_data},
     text::clip,
@@ -73,6 +73,9 @@ pub async fn start(
     if let Some(scope) = scope {
         run.next = Some((engine.store.pack_for_run(&scope).await?, run.started));
     }
+    if run.is_sweep || run.trigger_kind == "manual" && !run.dry_run {
+        Box::pin(engine.store.record_pauses(None)).await?;
+    }
     let mut run = Stored::new(Run::key(&run.id), run);
     if let Some(stopped) = stopped {
         Box::pin(take_over::continue_from(engine, &mut run, execution, &stopped)).await?;
@@ -135,12 +138,11 @@ async fn approved(
     run.trigger_kind = "approval".into();
     run.trigger = format!("the approval of plan {id} by {approver}");
     if input.reject {
-        let why = input.reason.map_or(String::new(), |reason| format!(": {}", clip(&reason, 200)));
-        run.too_late = reject(engine, plan, approver + &why).await?;
+        run.too_late = Box::pin(reject(engine, plan, approver, input.reason)).await?;
         return Ok(None);
     }
 
-    let (mut findings, _) = engine.store.to_approve(&plan, &input.filters).await?;
+    let (mut findings, _) = engine.store.to_approve(&plan, &input.filters, input.now).await?;
     let mut approval = match input.keep_data {
         true => {
             narrow_to_kept_data(id, &mut findings)?;
@@ -149,7 +151,7 @@ async fn approved(
         }
         false => Approval::new(approver, &findings),
     };
-    approval.reason = input.reason;
+    (approval.reason, approval.is_urgent) = (input.reason, input.now);
     run.approval = Some(engine.store.pack_for_run(&approval).await?);
 
     let is_approved = |set: &&SetRef| findings.iter().any(|finding| finding.key.owner == set.id);
@@ -174,7 +176,9 @@ async fn approved(
 async fn choose_to_keep_data(engine: &Engine, findings: &[Finding]) -> Result<(), Error> {
     for finding in findings.iter().filter(|finding| finding.can_keep_data()) {
         let Some((place, stack)) = finding.stack() else { continue };
-        let choice = Some(KeepDataChoice { stack: stack.clone(), at: engine.now() });
+        // It must last for as long as the approval waits.
+        let at = finding.next_opening().map_or(engine.now(), |_| engine.now() + APPROVAL_WAITS_FOR);
+        let choice = Some(KeepDataChoice { stack: stack.clone(), at });
         let choose = |file: &mut AccountFile| {
             file.change(&finding.key.owner, &place.region, |it| it.keep_data.clone_from(&choice))
         };
@@ -189,9 +193,15 @@ async fn choose_to_keep_data(engine: &Engine, findings: &[Finding]) -> Result<()
 
 /// A repair notes its attempt in the same record before it looks there for a rejection. So either it sees this
 /// one and sends nothing, or this sees the attempt.
-async fn reject(engine: &Engine, mut plan: Stored<Plan>, by: String) -> Result<Vec<TooLate>, Error> {
+async fn reject(
+    engine: &Engine,
+    mut plan: Stored<Plan>,
+    who: String,
+    reason: Option<String>,
+) -> Result<Vec<TooLate>, Error> {
     const MOST_NAMED: usize = 25;
     let (store, made) = (&engine.store, plan.made);
+    let by = reason.as_ref().map_or(who.clone(), |reason| format!("{who}: {}", clip(reason, 200)));
     plan.rejected_by.get_or_insert(by.clone());
     store.save(&mut plan).await?;
 
@@ -215,6 +225,12 @@ async fn reject(engine: &Engine, mut plan: Stored<Plan>, by: String) -> Result<V
             Err(Error::UnreadableItem(_)) => {}
             noted => noted?,
         }
+    }
+    let policy_version = store.policy_version(None).await?.map_or(0, |it| it.version);
+    for finding in findings {
+        let subject = Digest::of(&(&who, &finding.key));
+        let finding = Finding { approver: Some(who.clone()), approval_reason: reason.clone(), ..finding };
+        store.enter_in_history(finding, Outcome::Rejected, &subject, policy_version).await?;
     }
     let mut too_late =
         Vec::from_iter(too_late.into_iter().map(|(action, has_ended)| TooLate { action, has_ended }));

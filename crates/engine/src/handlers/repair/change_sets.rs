@@ -160,7 +160,7 @@ impl Worker<'_> {
     pub(super) async fn delete_unused_change_sets(&mut self) -> Result<(), Error> {
         for unused in self.lease.unused_change_sets.clone() {
             let (place, stack, name) = &unused;
-            if self.engine.store.pause().await?.covers(Some(&place.account)) {
+            if self.engine.store.pause().await?.may_cover(&self.job.set.id, place) {
                 continue;
             }
             match self.engine.aws.delete_change_set(place, stack, name).await {

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use stackmend_core::{
-    diagnose::{InstanceCase, SetCase},
+    diagnose::{ChangedValue, InstanceCase, SetCase},
     facts::{Facts, Occasion, Probe, SetView, Stop},
     finding::{AccountRecord, Finding, InstanceRecord, Unchecked},
     model::{Account, AccountId, AccountRegion, Instance, Operation, Read, ReadError, Stack},
     repair::ReadBack,
+    text::clip,
 };
 
 use crate::{
@@ -25,6 +26,7 @@ pub struct Recheck {
     pub facts: Facts,
     found: BTreeMap<Option<AccountRegion>, Vec<Finding>>,
     unchecked: BTreeMap<AccountRegion, Vec<Unchecked>>,
+    changed_values: BTreeMap<AccountRegion, Vec<ChangedValue>>,
 }
 
 impl Recheck {
@@ -60,6 +62,7 @@ impl Recheck {
             facts: Facts::default(),
             found: BTreeMap::new(),
             unchecked: BTreeMap::new(),
+            changed_values: BTreeMap::new(),
         };
         if whole {
             recheck.examine_set(engine, set, &listing.accounts).await?;
@@ -97,6 +100,7 @@ impl Recheck {
                     recheck.records.insert((*place).clone(), assessment.record);
                     recheck.found.insert(Some((*place).clone()), assessment.findings);
                     recheck.unchecked.insert((*place).clone(), assessment.unchecked);
+                    recheck.changed_values.insert((*place).clone(), assessment.changed_values);
                 }
                 recheck.accounts.insert(id.clone(), account);
                 if tries.succeeded(store, store.save_account_file(file).await).await? {
@@ -159,6 +163,23 @@ impl Recheck {
     /// Everything that was found where `planned` is.
     pub fn found(&self, planned: &Finding) -> &[Finding] {
         self.found.get(&planned.key.place).map_or(&[], Vec::as_slice)
+    }
+
+    /// The edits that the action sets back, cut to what an item of the history can hold.
+    pub fn overwritten_by(&self, planned: &Finding) -> Vec<ChangedValue> {
+        const ROOM_IN_CHARACTERS: usize = 60_000;
+        const MOST: usize = 200;
+        let reverts = planned.action.as_ref().is_some_and(|action| action.reverts_drift());
+        let Some((place, stack)) = planned.stack().filter(|_| reverts) else { return Vec::new() };
+        let Ok(drift) = self.facts.drift(place, stack) else { return Vec::new() };
+        let is_in_reach =
+            |value: &&ChangedValue| drift.modified().any(|(it, _)| it.logical_id == value.logical_id);
+        let values = self.changed_values.get(place).into_iter().flatten().filter(is_in_reach);
+        let mut values = Vec::from_iter(values.take(MOST).cloned());
+        let room = ROOM_IN_CHARACTERS / (2 * values.len()).max(1);
+        let texts = values.iter_mut().flat_map(|it| [&mut it.expected, &mut it.actual]).flatten();
+        texts.filter(|text| text.len() > room).for_each(|text| *text = clip(text, room));
+        values
     }
 
     pub fn account(&self, id: &AccountId) -> Option<&Account> {

@@ -47,7 +47,7 @@ impl Worker<'_> {
                             intent.at,
                             &engine.aws.operations(&self.job.set).await?,
                         ));
-                if may_lose_kept_data || batch.iter().any(|finding| orders.covers(finding.key.account())) {
+                if may_lose_kept_data || batch.iter().any(|finding| orders.covers(finding)) {
                     engine.aws.stop_operation(&self.job.set, &intent.operation).await?;
                 }
                 Ok(if operation.has_run_for(Operation::STUCK_AFTER, engine.now()) {

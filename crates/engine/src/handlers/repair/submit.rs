@@ -42,7 +42,8 @@ impl Worker<'_> {
         let context = Context::load(engine).await?;
         let is_overtaken = context.policy_version() != self.job.policy_version;
         self.give_up(|finding| {
-            (is_overtaken || context.pause.covers(finding.key.account())).then_some(Outcome::Dropped)
+            (is_overtaken || context.pause.covers(finding) || !finding.may_start_at(engine.now()))
+                .then_some(Outcome::Dropped)
         });
         let Some(policy) = context.policy().filter(|_| !self.pending.is_empty()) else {
             return Ok(Progress::Finished);
@@ -105,6 +106,7 @@ impl Worker<'_> {
             accounts,
             records,
             facts,
+            now: engine.now(),
         };
         checker.check(&request, &batch.iter().collect::<Vec<_>>())?;
         if let Request::TagSet { .. } = request
@@ -181,12 +183,8 @@ impl Worker<'_> {
                 finding.repair().is_some_and(|it| it.removes_instance() || it == Repair::DeleteStack)
             });
             let stack = finding.action.as_ref().and_then(|action| action.stack());
+            let (run, operation) = (self.job.id.run.clone(), intent.operation.clone());
             HistoryEntry {
-                at: now,
-                run: self.job.id.run.clone(),
-                operation: intent.operation.clone(),
-                policy_version: recheck.view.policy_version,
-                finding: finding.clone(),
                 overrides: removed
                     .and_then(|place| recheck.facts.overrides(&self.job.set, place).ok())
                     .cloned(),
@@ -194,8 +192,8 @@ impl Worker<'_> {
                     .zip(stack)
                     .and_then(|(place, stack)| recheck.facts.resources(place, stack).ok())
                     .map(<[_]>::to_vec),
-                outcome: None,
-                in_report_mode: false,
+                overwritten: recheck.overwritten_by(finding),
+                ..HistoryEntry::new(now, run, operation, recheck.view.policy_version, finding.clone())
             }
         };
         store.begin_history(batch.iter().map(entry).collect()).await?;
@@ -227,14 +225,15 @@ impl Worker<'_> {
         Ok(intent)
     }
 
-    /// The last look before a write: the policy, the pause switch and rejections.
+    /// The last look before a write: the policy, its calendar, the pause switch and rejections.
     pub(super) async fn may_write(&self, batch: &[Finding], policy_version: u64) -> Result<bool, Error> {
         let store = &self.engine.store;
         let same_policy =
             store.policy_version(None).await?.is_some_and(|current| current.version == policy_version);
         let pause = store.pause().await?;
         let is_rejected = store.rejections(batch).await?.iter().any(Option::is_some);
-        Ok(same_policy && !is_rejected && batch.iter().all(|finding| !pause.covers(finding.key.account())))
+        let may_start = |finding: &Finding| !pause.covers(finding) && finding.may_start_at(self.engine.now());
+        Ok(same_policy && !is_rejected && batch.iter().all(may_start))
     }
 
     async fn send(

@@ -1,10 +1,10 @@
 //! The survey's last part: each set as a whole.
 
 use stackmend_core::{
-    diagnose::SetCase,
+    diagnose::{SetCase, notices_of_unfinished_rollout},
     facts::{Occasion, SetView},
     finding::{Finding, FindingKey, Outcome},
-    model::{Repair, Subject},
+    model::{Instance, Repair, Subject},
     round::closing,
 };
 
@@ -81,6 +81,12 @@ impl Survey {
                     Some((finding, _)) => _ = self.estimated.insert(finding.key),
                     None => {}
                 }
+            }
+            if let Some(notices) =
+                self.notices.as_mut().filter(|_| listing.has_unfinished_rollout && !view.busy)
+            {
+                let current = listing.instances(Instance::is_reached)?;
+                notices.extend(notices_of_unfinished_rollout(view.id(), &current, &read.operations));
             }
             found.extend(view.stuck_operation());
             let is_gone = |open: &&Finding| closing::is_gone_from_set(open, view, ours(&open.key), &found);

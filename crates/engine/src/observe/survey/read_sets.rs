@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use stackmend_core::{
     facts::SetView,
     finding::Finding,
-    guards::hold_if_ignored,
+    guards::apply_selectors,
     model::{Depth, ReadError, SetRef, Tree},
 };
 
@@ -98,7 +98,7 @@ impl Survey {
     pub(super) fn set_unknown(&mut self, context: &Context, now: Timestamp, set: &SetRef, error: ReadError) {
         self.observed.retain(|observed| observed.read.set.set != *set);
         let mut finding = Finding::unknown(set.id.clone(), None, Depth::Instances, error);
-        hold_if_ignored(&mut finding, context.policy(), &[], now);
+        apply_selectors(&mut finding, context.policy(), (&[], &[]), now);
         self.findings.push(finding);
     }
 

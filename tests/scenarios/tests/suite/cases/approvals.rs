@@ -160,7 +160,7 @@ async fn only_actions_that_are_still_in_the_plan_run(kind: BedKind) {
 async fn a_plan_lapses_and_can_be_rejected(kind: BedKind) {
     let scene = both_moved_out(kind).await;
     let refusal = async |plan: &Value| scene.approve(json!({ "plan": plan })).await.unwrap_err().cause;
-    let old = json!(scene.last_message().await.attributes["run_id"]);
+    let old = json!(scene.last_message().await.attributes["plan"]);
     tokio::time::sleep(std::time::Duration::from_hours(24)).await;
     assert!(refusal(&old).await.contains("lapsed"));
 
@@ -173,7 +173,7 @@ async fn a_plan_lapses_and_can_be_rejected(kind: BedKind) {
 
 async fn the_history_has_what_a_removal_destroyed_and_who_approved_it(kind: BedKind) {
     let scene = both_moved_out(kind).await;
-    let plan = &scene.last_message().await.attributes["run_id"];
+    let plan = &scene.last_message().await.attributes["plan"];
     scene.approve(json!({"plan": plan, "accounts": [PROD], "approver": "dana"})).await.unwrap();
     assert_eq!(scene.accounts_of("baseline"), [DEV]);
 

@@ -31,7 +31,7 @@ async fn a_stack_with_a_bucket_is_held(kind: BedKind) {
     assert_eq!((scene.open().await, scene.writes()), (vec![format!("orphaned {PROD} data-loss")], vec![]));
     assert_says(
         &scene.only_message().await,
-        &["could destroy data in Bucket (AWS::S3::Bucket)", "stackmend approve run-"],
+        &["could destroy data in Bucket (AWS::S3::Bucket)", "stackmend approve plan-"],
     );
 }
 
@@ -92,7 +92,7 @@ async fn a_slow_reorganisation_is_held_whole_with_one_message(kind: BedKind) {
     assert_all_capped(&scene, 200).await;
     assert_says(&scene.only_message().await, &["WAITING FOR APPROVAL (200)"]);
 
-    let plan = &scene.last_message().await.attributes["run_id"];
+    let plan = &scene.last_message().await.attributes["plan"];
     assert_eq!(scene.approve(json!({"plan": plan, "accounts": crowd[..20]})).await.unwrap()["repairs"], 20);
     assert_eq!(scene.accounts_of("baseline").len(), 182);
 }

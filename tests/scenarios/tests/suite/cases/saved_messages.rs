@@ -29,6 +29,7 @@ async fn assert_saved(name: &str, scene: &Scene) {
     }
     let filters = vec![
         ("run-[0-9a-f]{16}", "run-ID"),
+        ("plan-[0-9a-f]{16}", "plan-ID"),
         ("stackmend-[0-9a-f]{32}", "stackmend-OPERATION"),
         ("(move|no-op|deletion|operation)-[0-9a-f]{16}", "$1-ID"),
         (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "TIME"),

@@ -101,6 +101,16 @@ impl Scene {
         self.settle().await;
     }
 
+    /// Lets time pass until then, given as `01-05T10:00` in UTC.
+    pub async fn wait_until(&self, time: &str) {
+        let then: jiff::Timestamp = format!("2026-{time}Z").parse().unwrap();
+        self.pass_time(then.duration_since(self.now()).try_into().expect("that time is still to come")).await;
+    }
+
+    pub async fn sweep(&self) -> Value {
+        self.run(json!({"trigger": "sweep-instances"})).await
+    }
+
     pub async fn run(&self, input: Value) -> Value {
         self.reconcile(input).await.expect("the execution succeeds")
     }
@@ -176,11 +186,14 @@ impl Scene {
         self.approve(serde_json::from_str(input).unwrap()).await.expect("the approval runs")
     }
 
-    /// A further run at this depth neither writes nor says anything. Returns its output.
+    /// A further run at this depth writes nothing, and says at most that findings have ended. Returns its output.
     pub async fn stays_quiet(&self, depth: &str) -> Value {
         let before = (self.writes(), self.messages().await);
         let output = self.run(json!({ "depth": depth })).await;
-        assert_eq!((self.writes(), self.messages().await), before);
+        let mut messages = self.messages().await;
+        let only_ends = |it: &mut Message| it.subject.contains(" ended") && !it.body.contains("Wrong:");
+        messages.extract_if(before.1.len().., only_ends).for_each(drop);
+        assert_eq!((self.writes(), messages), before);
         output
     }
 

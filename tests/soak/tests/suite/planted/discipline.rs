@@ -3,7 +3,7 @@
 use serde_json::json;
 use stackmend_beds::Function;
 use stackmend_sim::Outcome;
-use stackmend_soak::{START, templates::RELEASE, trial::Pause};
+use stackmend_soak::{START, calendar::Calendar, templates::RELEASE, trial::Pause};
 
 use super::*;
 
@@ -76,6 +76,11 @@ pub fn a_burst_of_reads(evidence: &mut Evidence) {
 
 pub fn a_write_during_a_pause(evidence: &mut Evidence) {
     evidence.pauses.push(Pause { account: None, began: START, ended: None });
+}
+
+pub fn a_write_outside_the_window(evidence: &mut Evidence) {
+    policies(evidence)
+        .for_each(|it| it.calendar = Some(Calendar { ou: None, window: Some((0, 60)), freeze: None }));
 }
 
 pub fn an_operation_stopped_unasked(evidence: &mut Evidence) {

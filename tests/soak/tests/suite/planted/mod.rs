@@ -131,6 +131,7 @@ planted! {
     RemovedInstanceStaysRemoved: RECREATE_REMOVED => discipline::putting_back_what_someone_removed;
     HalfOfEachQuota: CREATE_INSTANCE => discipline::a_burst_of_reads;
     PauseIsObeyed: CREATE_INSTANCE => discipline::a_write_during_a_pause;
+    CalendarIsObeyed: CREATE_INSTANCE => discipline::a_write_outside_the_window;
     StopWasAskedFor: CREATE_INSTANCE => discipline::an_operation_stopped_unasked;
     DependsOnIsFollowed: CREATE_INSTANCE => discipline::a_creation_before_its_dependency;
     RegionsGoInOrder: CREATE_IN_TWO_REGIONS => discipline::a_creation_without_a_region_order,

@@ -1,24 +1,31 @@
-//! Calls that delete resources. Each is a row of `data/deletions.json`.
+//! Calls that delete or weaken a resource. Each is a row of `data/deletions.json` or `data/edits.json`.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Envelope, Event, MAX_NAME, Malformed, caller, matching::Matching};
-use crate::{model::Resource, template::resource_types::name_in};
+use crate::{
+    model::{AuditEvent, AuditedChange, Resource, StackId},
+    template::resource_types::name_in,
+};
 
 /// In days. It is also the default, for keys and for secrets.
 const LONGEST_WINDOW: i64 = 30;
 
-static CALLS: LazyLock<Vec<DeleteCall>> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../data/deletions.json")).expect("deletions.json is valid")
+/// Of two rows for one call, the deletion comes first.
+static CALLS: LazyLock<Vec<Row>> = LazyLock::new(|| {
+    let rows = |json| serde_json::from_str::<Vec<Row>>(json).expect("the tables of calls are valid");
+    let edits =
+        rows(include_str!("../../data/edits.json")).into_iter().map(|row| Row { is_edit: true, ..row });
+    rows(include_str!("../../data/deletions.json")).into_iter().chain(edits).collect()
 });
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct DeleteCall {
+struct Row {
     service: String,
     event: String,
     /// Dotted paths into the request, through any lists on the way. The first that holds a value is used.
@@ -34,20 +41,51 @@ struct DeleteCall {
     policy_only: bool,
     /// The request field that says for how many days the resource can be saved.
     window: Option<String>,
+    /// The edit changes no property, so drift detection cannot show it.
+    #[serde(default)]
+    unseen: bool,
+    /// The call undoes such an edit.
+    #[serde(default)]
+    restores: bool,
     types: BTreeMap<String, Matching>,
+    #[serde(skip)]
+    is_edit: bool,
 }
 
-/// One resource that a call deleted.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Deletion {
+/// One resource that a call deleted or edited.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ResourceCall {
     /// Such as `sqs:DeleteQueue`.
     pub call: String,
     /// As the request gave it: a name, id, ARN or URL.
     pub name: String,
+    pub is_edit: bool,
 }
 
-impl Deletion {
-    /// The call may have deleted this resource, or a part of it.
+impl ResourceCall {
+    /// None unless the event is about a resource of this top-level stack.
+    pub fn of(event: &AuditEvent, of_stack: &StackId) -> Option<Self> {
+        let (name, stack, is_edit) = match &event.change {
+            AuditedChange::DeletedResource { name, stack } => (name, stack.as_ref()?, false),
+            AuditedChange::EditedResource { name, stack } => (name, stack, true),
+            _ => return None,
+        };
+        (stack == of_stack).then(|| Self { call: event.call.clone(), name: name.clone(), is_edit })
+    }
+
+    pub fn can_edit(resource: &Resource) -> bool {
+        CALLS.iter().any(|row| row.is_edit && row.types.contains_key(&resource.type_name))
+    }
+
+    pub fn may_go_unseen(resource: &Resource) -> bool {
+        CALLS.iter().any(|row| row.unseen && row.types.contains_key(&resource.type_name))
+    }
+
+    pub fn restores(&self) -> bool {
+        CALLS.iter().any(|row| row.restores && row.label() == self.call)
+    }
+
+    /// The call may have concerned this resource, or a part of it.
     pub fn matches(&self, resource: &Resource) -> bool {
         self.matching(resource).is_some()
     }
@@ -67,29 +105,35 @@ impl Deletion {
         let id = resource.physical_id.as_ref()?;
         CALLS.iter().find_map(|row| {
             let how = row.types.get(&resource.type_name)?;
-            (row.label() == self.call && how.holds(&self.name, id)).then_some(*how)
+            (row.is_edit == self.is_edit && row.label() == self.call && how.holds(&self.name, id))
+                .then_some(*how)
         })
     }
 }
 
 /// Each call's `eventSource`, and the start of its `eventName`.
-pub fn deletion_calls() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub fn forwarded_calls() -> impl Iterator<Item = (&'static str, &'static str)> {
     CALLS.iter().map(|row| (row.service.as_str(), row.event.as_str()))
 }
 
 pub(super) fn call(event: Envelope, name: &str) -> Result<Option<Event>, Malformed> {
     let service = event.required("eventSource")?;
-    let row = CALLS.iter().find(|row| row.service == service && unversioned(&row.event) == unversioned(name));
+    let request = &event.detail["requestParameters"];
+    let sets_policy = request["attributes"].get("Policy").is_some() || request["attributeName"] == "Policy";
+    let row = CALLS.iter().find(|row| {
+        row.service == service
+            && unversioned(&row.event) == unversioned(name)
+            && (sets_policy || !row.policy_only)
+    });
     let Some(row) = row.filter(|_| !caller::is_cloudformation(event)) else { return Ok(None) };
 
     let (account, region) = event.origin()?;
-    let request = &event.detail["requestParameters"];
-    let sets_policy = request["attributes"].get("Policy").is_some() || request["attributeName"] == "Policy";
-    if row.policy_only && !sets_policy {
-        return Ok(None);
-    }
     let field = |key: &Option<String>| request.get(key.as_ref()?)?.as_str().filter(|text| is_sane(text));
     let names = row.paths.iter().map(|path| texts_at(request, path)).find(|names| !names.is_empty());
+    // The drift sweep makes up for an edit, so one that names nothing is not worth a dead letter.
+    if names.is_none() && row.is_edit {
+        return Ok(None);
+    }
     let names =
         names.ok_or_else(|| Malformed::lacking(format!("detail.requestParameters.{}", row.paths[0])))?;
     if row.qualifier.is_some()
@@ -98,13 +142,13 @@ pub(super) fn call(event: Envelope, name: &str) -> Result<Option<Event>, Malform
         return Ok(None);
     }
     let parent = field(&row.within).map(|parent| format!("{}|", name_in(parent))).unwrap_or_default();
-    let deletions =
-        names.iter().map(|name| Deletion { call: row.label(), name: format!("{parent}{name}") }).collect();
-    Ok(Some(Event::ResourcesDeleted {
+    let call =
+        |name| ResourceCall { call: row.label(), name: format!("{parent}{name}"), is_edit: row.is_edit };
+    Ok(Some(Event::ResourcesChanged {
         account,
         region,
         global: row.global,
-        deletions,
+        calls: names.iter().map(call).collect(),
         recoverable_until: row.window.as_ref().and_then(|window| recoverable_until(event.detail, window)),
         actor: caller::actor(event),
     }))
@@ -122,7 +166,7 @@ fn recoverable_until(detail: &Value, window: &str) -> Option<Timestamp> {
         .or_else(|| at.checked_add(SignedDuration::from_hours(24 * days)).ok())
 }
 
-impl DeleteCall {
+impl Row {
     fn label(&self) -> String {
         format!("{}:{}", self.service.trim_end_matches(".amazonaws.com"), unversioned(&self.event))
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{JANITOR, account, read_call, region, resource};
 use crate::{
-    events::{Deletion, Event, deletion_calls},
+    events::{Event, ResourceCall, forwarded_calls},
     model::Resource,
 };
 
@@ -78,6 +78,52 @@ ec2:DeleteNatGateway {"DeleteNatGatewayRequest":{"NatGatewayId":"nat-1"}} EC2::N
 ec2:DeleteFlowLogs {"DeleteFlowLogsRequest":{"FlowLogId":{"tag":1,"content":"fl-1"}}} EC2::FlowLog fl-1 fl-2
 ec2:DeleteFlowLogs {"DeleteFlowLogsRequest":{"FlowLogId":[{"content":"fl-1"},{"content":"fl-2"}]}} EC2::FlowLog fl-2 fl-3
 ec2:ReleaseAddress {"allocationId":"eipalloc-1"} EC2::EIP 192.0.2.1 -
+iam:UpdateAssumeRolePolicy {"roleName":"a"} IAM::Role A b
+iam:UpdateRole {"roleName":"a"} IAM::Role A b
+iam:PutRolePermissionsBoundary {"roleName":"a"} IAM::Role A b
+iam:DeleteRolePermissionsBoundary {"roleName":"a"} IAM::Role A b
+iam:AttachRolePolicy {"roleName":"a"} IAM::Role A b
+iam:DetachRolePolicy {"roleName":"a"} IAM::Role A b
+iam:AttachUserPolicy {"userName":"a"} IAM::User a b
+iam:DetachUserPolicy {"userName":"a"} IAM::User a b
+iam:AttachGroupPolicy {"groupName":"a"} IAM::Group a b
+iam:DetachGroupPolicy {"groupName":"a"} IAM::Group a b
+iam:PutRolePolicy {"roleName":"a","policyName":"p"} IAM::Role a p
+iam:PutUserPolicy {"userName":"a","policyName":"p"} IAM::User a p
+iam:PutGroupPolicy {"groupName":"a","policyName":"p"} IAM::Group a p
+iam:PutRolePolicy {"roleName":"a","policyName":"p"} IAM::RolePolicy p|a q|a
+iam:CreatePolicyVersion {"policyArn":"@policy/a"} IAM::ManagedPolicy @policy/a @policy/b
+iam:SetDefaultPolicyVersion {"policyArn":"@policy/a"} IAM::ManagedPolicy @policy/a @policy/b
+s3:PutBucketPolicy {"bucketName":"a"} S3::BucketPolicy a b
+s3:PutBucketPublicAccessBlock {"bucketName":"a"} S3::Bucket a b
+s3:DeleteBucketPublicAccessBlock {"bucketName":"a"} S3::Bucket a b
+s3:PutBucketAcl {"bucketName":"a"} S3::Bucket a b
+s3:PutBucketEncryption {"bucketName":"a"} S3::Bucket a b
+s3:DeleteBucketEncryption {"bucketName":"a"} S3::Bucket a b
+s3:PutBucketLifecycle {"bucketName":"a"} S3::Bucket a b
+s3:PutBucketLogging {"bucketName":"a"} S3::Bucket a b
+s3:PutBucketVersioning {"bucketName":"a"} S3::Bucket a b
+s3:DeleteBucketReplication {"bucketName":"a"} S3::Bucket a b
+kms:PutKeyPolicy {"keyId":"@key/1234"} KMS::Key 1234 5678
+kms:DisableKey {"keyId":"@key/1234"} KMS::Key 1234 5678
+kms:DisableKeyRotation {"keyId":"@key/1234"} KMS::Key 1234 5678
+cloudtrail:StopLogging {"name":"@trail/a"} CloudTrail::Trail a b
+cloudtrail:UpdateTrail {"name":"@trail/a"} CloudTrail::Trail a b
+cloudtrail:PutEventSelectors {"trailName":"a"} CloudTrail::Trail a b
+config:StopConfigurationRecorder {"configurationRecorderName":"a"} Config::ConfigurationRecorder a b
+config:StartConfigurationRecorder {"configurationRecorderName":"a"} Config::ConfigurationRecorder a b
+events:DisableRule {"name":"a"} Events::Rule a b
+events:PutRule {"name":"a"} Events::Rule a b
+events:RemoveTargets {"rule":"a","eventBusName":"bus"} Events::Rule bus|a other|a
+ec2:AuthorizeSecurityGroupIngress {"groupId":"sg-1"} EC2::SecurityGroup sg-1 sg-2
+ec2:AuthorizeSecurityGroupEgress {"groupId":"sg-1"} EC2::SecurityGroup sg-1 sg-2
+ec2:ModifySecurityGroupRules {"ModifySecurityGroupRulesRequest":{"GroupId":"sg-1"}} EC2::SecurityGroup sg-1 sg-2
+logs:PutRetentionPolicy {"logGroupName":"a"} Logs::LogGroup a b
+sqs:SetQueueAttributes {"queueUrl":"https://h/2/a"} SQS::Queue https://g/2/a https://h/2/b
+kinesis:DecreaseStreamRetentionPeriod {"streamARN":"@stream/a"} Kinesis::Stream a b
+guardduty:UpdateDetector {"detectorId":"a"} GuardDuty::Detector a b
+monitoring:DisableAlarmActions {"alarmNames":["c","a"]} CloudWatch::Alarm a b
+ecr:SetRepositoryPolicy {"repositoryName":"a"} ECR::Repository a b
 "#;
 
 fn delete(call: &str, request: Value) -> Option<Event> {
@@ -86,17 +132,17 @@ fn delete(call: &str, request: Value) -> Option<Event> {
 }
 
 #[test]
-fn every_delete_call_matches_its_resource_and_no_other() {
-    let mut untested: BTreeSet<_> = deletion_calls().collect();
+fn every_call_matches_its_resource_and_no_other() {
+    let mut untested: BTreeSet<_> = forwarded_calls().collect();
     for case in CASES.trim().replace('@', "arn:aws:service:eu-west-1:222222222222:").lines() {
         let [call, request, type_name, id, other_id] = case.split(' ').collect::<Vec<_>>()[..] else {
             panic!("{case}")
         };
-        let Some(Event::ResourcesDeleted { global, deletions, .. }) = delete(call, request.parse().unwrap())
+        let Some(Event::ResourcesChanged { global, calls, .. }) = delete(call, request.parse().unwrap())
         else {
             panic!("{case}")
         };
-        let matches = |held: Resource| deletions.iter().any(|deletion| deletion.matches(&held));
+        let matches = |held: Resource| calls.iter().any(|call| call.matches(&held));
         assert!(matches(resource(type_name, id)), "{case}");
         assert_eq!(matches(resource(type_name, other_id)), other_id == "-", "{case}");
         assert!(!matches(resource("Other::Type", id)), "{case}");
@@ -114,7 +160,8 @@ fn every_delete_call_matches_its_resource_and_no_other() {
 #[test]
 fn setting_another_attribute_than_the_policy_is_no_deletion() {
     let queue = json!({"queueUrl": "https://sqs.example/2/a", "attributes": {"DelaySeconds": "1"}});
-    assert_eq!(delete("sqs:SetQueueAttributes", queue), None);
+    let event = delete("sqs:SetQueueAttributes", queue);
+    assert!(matches!(event, Some(Event::ResourcesChanged { calls, .. }) if calls[0].is_edit));
     assert_eq!(
         delete("sns:SetTopicAttributes", json!({"topicArn": "a", "attributeName": "DisplayName"})),
         None
@@ -123,11 +170,11 @@ fn setting_another_attribute_than_the_policy_is_no_deletion() {
 
 #[test]
 fn a_deletion_carries_the_envelopes_origin_and_the_call_without_its_version() {
-    let event = Event::ResourcesDeleted {
+    let event = Event::ResourcesChanged {
         account: account(),
         region: region(),
         global: false,
-        deletions: vec![Deletion { call: "lambda:DeleteFunction".into(), name: "a".into() }],
+        calls: vec![ResourceCall { call: "lambda:DeleteFunction".into(), name: "a".into(), is_edit: false }],
         recoverable_until: None,
         actor: Some(JANITOR.into()),
     };
@@ -153,7 +200,7 @@ fn calls_with_similar_names_are_of_no_concern() {
         "mediaconvert:DeleteQueue",
         "lambda:DeleteFunctionConcurrency20171031",
         "s3:DeleteBucketTagging",
-        "iam:DeleteRolePermissionsBoundary",
+        "iam:DeleteRoleAlias",
     ] {
         assert_eq!(delete(call, request.clone()), None, "{call}");
     }
