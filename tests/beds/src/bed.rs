@@ -22,6 +22,8 @@ pub struct Options {
     /// By default the template's on the fast bed, and 100 on the deployed one, where time is real.
     pub rate_share_percent: Option<u32>,
     pub chat: bool,
+    /// The fast bed's table throttles a partition that gets more writes than DynamoDB's takes.
+    pub limits_partitions: bool,
     /// Install what `sam build` made, with the `sam` on the path. For the deployed bed.
     pub with_sam: bool,
 }

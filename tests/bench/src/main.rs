@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum};
 use serde_json::{Map, Value};
 
-use rows::Row;
+use rows::{Profile, Row};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench", about)]
@@ -25,8 +25,11 @@ struct Arguments {
     /// Print one object, keyed by the number of accounts
     #[arg(long)]
     json: bool,
+    /// Which rows and sizes are the default
+    #[arg(long, value_enum, default_value_t)]
+    profile: Profile,
     /// Numbers of accounts, from 50
-    #[arg(long, value_delimiter = ',', default_value = "50,500,5000", value_parser = clap::value_parser!(u16).range(50..))]
+    #[arg(long, value_delimiter = ',', default_value = "50,500,5000", default_value_if("profile", "aws", "500,5000,10000"), value_parser = clap::value_parser!(u16).range(50..))]
     sizes: Vec<u16>,
     /// Measure only these, at every size
     #[arg(long, value_delimiter = ',')]
@@ -53,7 +56,11 @@ fn main() {
     let mut sizes = BTreeMap::new();
     for accounts in arguments.sizes.iter().copied().map(usize::from) {
         let is_wanted = |row: &Row| {
-            if arguments.rows.is_empty() { row.is_default_at(accounts) } else { arguments.rows.contains(row) }
+            if arguments.rows.is_empty() {
+                row.is_default(arguments.profile, accounts)
+            } else {
+                arguments.rows.contains(row)
+            }
         };
         let rows: Vec<_> = Row::value_variants().iter().copied().filter(is_wanted).collect();
         sizes.insert(accounts, rows::measure(accounts, &rows).0);

@@ -13,7 +13,8 @@ pub(crate) struct Buckets(BTreeMap<(String, String, String), (f64, Timestamp)>);
 /// Requests a second, and the burst.
 fn quota(service: Service, api: &str) -> Option<(f64, f64)> {
     Some(match (service, api) {
-        (Service::Sts | Service::Iam | Service::Sqs | Service::Account, _) => return None,
+        (Service::Sts, _) => (600.0, 600.0),
+        (Service::Iam | Service::Sqs | Service::Account, _) => return None,
         (Service::Sns, _) => (30.0, 30.0),
         (Service::Organizations, "ListRoots" | "DescribeOrganization") => (1.0, 2.0),
         (Service::Organizations, "ListAccounts") => (8.0, 12.0),

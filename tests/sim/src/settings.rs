@@ -10,6 +10,9 @@ pub struct Settings {
     pub hub_region: String,
     /// How long a StackSet operation takes. Its instances are spread evenly over that time.
     pub operation_duration: SignedDuration,
+    /// Takes the place of that: each batch of accounts takes this long in each region.
+    #[serde(default)]
+    pub account_duration: Option<SignedDuration>,
     pub drift_duration: SignedDuration,
     /// How long a change set takes to be computed.
     pub change_set_duration: SignedDuration,
@@ -39,6 +42,7 @@ impl Default for Settings {
         Self {
             hub_region: "us-east-1".into(),
             operation_duration: SignedDuration::from_secs(60),
+            account_duration: None,
             drift_duration: SignedDuration::from_secs(10),
             change_set_duration: SignedDuration::from_secs(5),
             stack_duration: SignedDuration::from_secs(20),
@@ -56,6 +60,18 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// AWS's own pace, as far as public sources show it. `docs/performance.md` says which figures are guesses.
+    pub fn aws_pace() -> Self {
+        Self {
+            account_duration: Some(SignedDuration::from_mins(2)),
+            drift_duration: SignedDuration::from_mins(1),
+            change_set_duration: SignedDuration::from_secs(15),
+            stack_duration: SignedDuration::from_mins(1),
+            rate_limits: RateLimits::Aws,
+            ..Self::default()
+        }
+    }
+
     /// Durations for running on the wall clock: nothing takes more than a second.
     pub fn quick() -> Self {
         Self {

@@ -142,7 +142,7 @@ fn the_page_has_the_worst_finding_first_and_says_what_was_not_checked() {
         "does not say whether each stack is in a healthy status",
         "The repair could lose data",
         "Bucket (AWS::S3::Bucket)",
-        "stackmend approve PLAN --set baseline --kind orphaned",
+        "To get a plan to approve",
         "baseline: 2 missing",
         "To repair now",
         "--depth drift",

@@ -32,9 +32,9 @@ impl Finding {
 
     /// None unless the calendar holds it.
     pub fn next_opening(&self) -> Option<Timestamp> {
-        self.holds.iter().find_map(|hold| match hold {
-            Hold::Calendar { opens, .. } => Some(opens.unwrap_or(Timestamp::MAX)),
-            _ => None,
+        self.holds.iter().find_map(|hold| {
+            let Hold::Calendar { opens, .. } = hold else { return None };
+            Some(opens.unwrap_or(Timestamp::MAX))
         })
     }
 

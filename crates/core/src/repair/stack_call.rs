@@ -15,9 +15,12 @@ pub enum StackCallStep {
 impl StackCallStep {
     /// `may_yet_arrive` says that the request may still be on its way.
     pub fn of(repair: Repair, stack: Option<&Stack>, was_accepted: bool, may_yet_arrive: bool) -> Self {
-        let is_as_before = |stack: &Stack| match repair {
-            Repair::DeleteStack => stack.status != "DELETE_FAILED",
-            _ => stack.state() == StackState::RollbackFailed,
+        let is_as_before = |stack: &Stack| {
+            if repair == Repair::DeleteStack {
+                stack.status != "DELETE_FAILED"
+            } else {
+                stack.state() == StackState::RollbackFailed
+            }
         };
         match stack {
             Some(stack) if stack.in_progress() => Self::Wait,

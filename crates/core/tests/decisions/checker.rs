@@ -208,9 +208,7 @@ const REFUSED: &[(&str, Mistake)] = &[
     ("it would change a tag", |c| {
         c.does(Action::TagSet { tags: Values::new() }).set.tags = values(&[("owner", "them")])
     }),
-    ("it would push a rollout", |c| {
-        c.syncs("one").instance().state = InstanceState::Pending
-    }),
+    ("it would push a rollout", |c| c.syncs("one").instance().state = InstanceState::Pending),
     ("dropping the target could reach an instance", |c| {
         _ = c.does(Action::DropTarget { ou: id(OU), regions: [here().region].into() })
     }),

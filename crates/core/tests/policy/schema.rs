@@ -48,10 +48,13 @@ fn the_schema_has_exactly_the_keys_and_words_that_the_reader_accepts() {
         }
         for word in schema["enum"].as_array().into_iter().flatten() {
             let problems = problems_with(&path, word.clone());
-            assert!(
-                problems.lines().all(|line| line.contains("entry names no stacks")),
-                "{path:?}: {problems}"
-            );
+            // The entry is made of this one key.
+            let lacks_a_key = |line: &str| {
+                ["entry names no stacks", "freeze has no end", "window does not say when"]
+                    .iter()
+                    .any(|it| line.contains(it))
+            };
+            assert!(problems.lines().all(lacks_a_key), "{path:?}: {problems}");
         }
     }
     assert!(mappings >= 15, "only {mappings} mappings were compared");

@@ -16,10 +16,11 @@ use tokio::time::Instant;
 
 use super::asl::{self, Definition, Progress, Tasks};
 use super::faults::Faults;
-use super::journal::Journal;
+use super::journal::{Journal, Usage};
 use super::lambda;
 use super::queue::Queue;
 use super::services::Refusal;
+use super::table::Partitions;
 use crate::infra::{Routes, Template};
 use crate::{Execution, Function, Hub, Machine, Message, Options, Outcome, OutcomeEvent, Topic, limits};
 
@@ -59,6 +60,9 @@ pub(super) struct State {
     pub executions: Vec<Arc<Run>>,
     /// The role behind each access key that STS has issued.
     pub roles: BTreeMap<String, String>,
+    pub partitions: Option<Partitions>,
+    /// What the calls that the journal has forgotten had used.
+    pub forgotten: Usage,
 }
 
 pub(super) struct Run {
@@ -109,6 +113,8 @@ impl Cloud {
                 outcome_events: Vec::new(),
                 executions: Vec::new(),
                 roles: BTreeMap::new(),
+                partitions: options.limits_partitions.then(Partitions::default),
+                forgotten: Usage::default(),
             }),
         }
     }

@@ -65,6 +65,16 @@ pub struct Usage {
     pub longest_invocation: Duration,
     pub read_units: usize,
     pub write_units: usize,
+    /// Attempts to write that a partition of the table refused.
+    pub throttled_writes: usize,
     pub largest_payload: usize,
     pub longest_history: usize,
+}
+
+impl Usage {
+    pub(super) fn add(&mut self, calls: &[Call]) {
+        for call in calls.iter().filter(|call| call.caller.is_some()) {
+            *(if call.is_write() { &mut self.write_units } else { &mut self.read_units }) += call.units;
+        }
+    }
 }

@@ -67,6 +67,14 @@ impl FastBed {
         self.cloud.state().journal.clone()
     }
 
+    /// For work whose calls would not fit in memory. They still count in the usage.
+    pub fn forget_calls(&self) {
+        let state = &mut *self.cloud.state();
+        let calls = std::mem::take(&mut state.journal.calls);
+        expect_granted(&calls);
+        state.forgotten.add(&calls);
+    }
+
     /// All of a run's open findings, in the form in which its output has the first few.
     pub async fn open_findings(&self, run_id: &str) -> Value {
         let store = self.engine().store;
@@ -88,14 +96,12 @@ impl FastBed {
     /// Of the functions and state machines, since the start.
     pub fn usage(&self) -> Usage {
         let state = self.cloud.state();
-        let mut usage = Usage { invocations: state.journal.invocations.len(), ..Usage::default() };
+        let mut usage = Usage { invocations: state.journal.invocations.len(), ..state.forgotten.clone() };
         for invocation in &state.journal.invocations {
             usage.lambda_time += invocation.duration;
             usage.longest_invocation = usage.longest_invocation.max(invocation.duration);
         }
-        for call in state.journal.calls.iter().filter(|call| call.caller.is_some()) {
-            *(if call.is_write() { &mut usage.write_units } else { &mut usage.read_units }) += call.units;
-        }
+        usage.add(&state.journal.calls);
         for run in &state.executions {
             let progress = run.progress.lock().unwrap();
             usage.transitions += progress.transitions;
@@ -179,12 +185,12 @@ impl Drop for FastBed {
             *tasks = tokio::task::JoinSet::new();
         }
         if !std::thread::panicking() {
-            let needed = permissions::needed(&self.cloud.state().journal.calls);
-            assert_eq!(
-                permissions::beyond(&needed, &permissions::GRANTS),
-                [""; 0],
-                "the templates do not grant these"
-            );
+            expect_granted(&self.cloud.state().journal.calls);
         }
     }
+}
+
+fn expect_granted(calls: &[Call]) {
+    let beyond = permissions::beyond(&permissions::needed(calls), &permissions::GRANTS);
+    assert_eq!(beyond, [""; 0], "the templates do not grant these");
 }

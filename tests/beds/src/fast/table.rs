@@ -1,8 +1,11 @@
 //! The memory table as one caller sees it: slow, metered, and open to faults.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
 use stackmend_engine::aws::CallError;
 use stackmend_engine::table::{Item, Key, Page, Table, TableError, Write};
 
@@ -12,6 +15,27 @@ use super::lambda::Caller;
 
 const READ_UNIT_BYTES: usize = 4096;
 const WRITE_UNIT_BYTES: usize = 1024;
+/// The SDK's default.
+const ATTEMPTS: u32 = 3;
+
+/// When each partition will have worked off its writes, at DynamoDB's 1,000 units a second.
+#[derive(Default)]
+pub(super) struct Partitions(BTreeMap<String, Timestamp>);
+
+impl Partitions {
+    /// A partition takes any write while it is less than a second behind.
+    fn admit(&mut self, units: &BTreeMap<String, usize>, now: Timestamp) -> bool {
+        let has_room = |pk| self.0.get(pk).is_none_or(|free| free.duration_since(now).as_secs() < 1);
+        if !units.keys().all(has_room) {
+            return false;
+        }
+        for (pk, units) in units {
+            let free = self.0.entry(pk.clone()).or_insert(now);
+            *free = now.max(*free) + SignedDuration::from_millis(*units as i64);
+        }
+        true
+    }
+}
 
 pub(super) struct WatchedTable(pub Arc<Caller>);
 
@@ -19,6 +43,22 @@ impl WatchedTable {
     fn record(&self, action: &str, keys: String, units: usize, is_ok: bool) {
         let status = if is_ok { 200 } else { 400 };
         self.0.record(Call { units, status, ..self.0.call("dynamodb", action, keys) });
+    }
+
+    /// Tries again as the SDK does.
+    async fn wait_for_partitions(&self, units: &BTreeMap<String, usize>) -> Result<(), TableError> {
+        for attempt in 0..ATTEMPTS {
+            let pause = {
+                let (now, mut state) = (self.0.cloud.now(), self.0.cloud.state());
+                if state.partitions.as_mut().is_none_or(|partitions| partitions.admit(units, now)) {
+                    return Ok(());
+                }
+                state.forgotten.throttled_writes += 1;
+                state.rng.u64(..1_000 << attempt)
+            };
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+        }
+        Err(CallError::transient("dynamodb:TransactWriteItems", "ThrottlingError".into()).into())
     }
 
     /// A write is billed by the larger of the item before and after it.
@@ -64,12 +104,13 @@ impl Table for WatchedTable {
         let strike = self.0.begin(action, true).await;
         fail_if(strike, Moment::Before)?;
         let keys: Vec<_> = writes.iter().map(|write| write.expects().0.to_string()).collect();
-        let mut units = 0;
+        let mut units = BTreeMap::new();
         for write in &writes {
-            units += price * self.write_units(write).await;
+            *units.entry(write.expects().0.pk.clone()).or_default() += price * self.write_units(write).await;
         }
+        self.wait_for_partitions(&units).await?;
         let result = self.0.cloud.table.transact(writes).await;
-        self.record(action, keys.join(", "), units, result.is_ok());
+        self.record(action, keys.join(", "), units.values().sum(), result.is_ok());
         self.0.crash_if(strike, Moment::After).await;
         fail_if(strike, Moment::After)?;
         result

@@ -1,5 +1,6 @@
 //! The pieces of work that are measured. Each checks that its work was done, and panics if not.
 
+mod aws_pace;
 mod contention;
 pub mod events;
 pub mod first_hour;
@@ -14,6 +15,15 @@ use stackmend_beds::BedKind;
 
 use crate::figures::Figures;
 use crate::reference::{REFERENCE_ACCOUNTS, Reference};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Profile {
+    /// Calls and costs, with operations of a minute
+    #[default]
+    Quick,
+    /// Large organizations, at AWS's own pace
+    Aws,
+}
 
 /// In the order in which they run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -37,12 +47,17 @@ pub enum Row {
     MemoryWithLargeTemplates,
     TerraformState,
     Preview,
+    PacedStacksSweep,
+    PacedDriftSweep,
+    TimeUntilRight,
 }
 
 impl Row {
     /// The others make calls for every stack, or have their target at the reference size.
-    pub fn is_default_at(self, accounts: usize) -> bool {
+    pub fn is_default(self, profile: Profile, accounts: usize) -> bool {
         match self {
+            Self::PacedStacksSweep | Self::PacedDriftSweep | Self::TimeUntilRight => profile == Profile::Aws,
+            _ if profile == Profile::Aws => matches!(self, Self::Memory | Self::MemoryWithoutRoles),
             Self::Move | Self::FullSweep | Self::QuietSweep | Self::Memory | Self::Preview => true,
             Self::MemoryWithLargeTemplates | Self::TerraformState => accounts == REFERENCE_ACCOUNTS,
             _ => accounts <= REFERENCE_ACCOUNTS,
@@ -65,6 +80,9 @@ pub fn measure(accounts: usize, rows: &[Row]) -> Figures {
                     crate::memory::preview::measure(accounts, accounts <= REFERENCE_ACCOUNTS, figures).await
                 }
                 Row::PlainStacks => plain_stacks::measure(accounts, 10_000, figures).await,
+                Row::PacedStacksSweep => aws_pace::sweeps::stacks(accounts, figures).await,
+                Row::PacedDriftSweep => aws_pace::sweeps::drift(accounts, figures).await,
+                Row::TimeUntilRight => aws_pace::until_right::measure(accounts, figures).await,
                 Row::FirstHour => first_hour::measure(accounts, figures).await,
                 _ => on_shared_bed(*row, accounts, &mut shared, figures).await,
             }

@@ -47,7 +47,7 @@ impl Preferences {
         let tolerance = self.tolerance.map_or(0, |amount| amount.of(accounts));
         let concurrency = self.concurrency.map_or(1, |amount| amount.of(accounts)).max(1);
         let batch = if self.soft_tolerance { concurrency } else { concurrency.min(tolerance + 1) };
-        RegionRun { tolerance, batch, started: 0, failed: 0 }
+        RegionRun { tolerance, batch, batches: accounts.div_ceil(batch), started: 0, failed: 0 }
     }
 }
 
@@ -56,6 +56,7 @@ impl Preferences {
 pub(crate) struct RegionRun {
     tolerance: usize,
     batch: usize,
+    batches: usize,
     pub started: usize,
     pub failed: usize,
 }
@@ -156,6 +157,14 @@ impl Operation {
             runs: BTreeMap::new(),
             next: 0,
         }
+    }
+
+    /// How many batches of accounts follow each other.
+    pub(crate) fn batches(&self) -> i32 {
+        let regions = self.runs.values().map(|run| run.batches as i32);
+        let batches =
+            if self.work.preferences.parallel_regions { regions.max() } else { Some(regions.sum()) };
+        batches.unwrap_or_default()
     }
 
     pub fn failed_instances(&self) -> usize {

@@ -146,7 +146,9 @@ impl Sim {
         }
         let stack_set = &mut self.sets[set];
         let operation = &mut stack_set.operations[index];
-        let duration = operation.work.duration.unwrap_or(self.settings.operation_duration);
+        let duration = (self.settings.account_duration.map(|each| each * operation.batches()))
+            .filter(SignedDuration::is_positive);
+        let duration = operation.work.duration.or(duration).unwrap_or(self.settings.operation_duration);
         let millis =
             duration.as_millis() * (operation.next as i128 + 1) / (operation.results.len() as i128 + 1);
         let due = operation.started.unwrap_or(self.now) + SignedDuration::from_millis(millis as i64);

@@ -100,7 +100,7 @@ impl Examination<'_> {
         let is_name_free =
             stack_with_the_name(reason).map_or(Ok(false), |id| self.is_seen_to_be_gone(&id))?;
         if reason.contains("already exists")
-            && !self.record.coverage.as_ref().is_some_and(|it| !it.never_current)
+            && self.record.coverage.as_ref().is_none_or(|it| it.never_current)
         {
             let values = &self.view.effective_values(self.present_overrides()?)?;
             let names = self.view.template()?.fixed_names(values, &self.place.account, &self.place.region);

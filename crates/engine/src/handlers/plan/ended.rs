@@ -33,7 +33,10 @@ pub async fn without_a_repair<'a>(
     let touched = BTreeSet::from_iter(touched.map(|it| (&it.key.owner, &it.key.place)));
     let has_ended = |open: &&OpenFinding| {
         let finding @ Finding { key, .. } = &open.finding;
-        let was_passing = key.kind == Kind::Unknown || finding.is_held_by(HoldCode::Grace) || finding.is_held_by(HoldCode::Busy);
+        let was_passing = key.kind == Kind::Unknown
+            || finding.is_runnable()
+            || finding.is_held_by(HoldCode::Grace)
+            || finding.is_held_by(HoldCode::Busy);
         // A stack that is only told of closes as soon as it has been, and stays in the ledger.
         let is_only_told = key.kind == Kind::LeftBehind && finding.action.is_none();
         closed.contains(key)

@@ -69,7 +69,9 @@ async fn an_update_is_held_if_it_keeps_less_than_the_resource_does(kind: BedKind
 
 async fn a_retention_that_is_lengthened_after_the_plan_is_not_cut(kind: BedKind) {
     let scene = behind(kind, with(LOGS), "90").await;
-    scene.sim().after_calls(READ, 1, |sim| sim.silently(|sim| sim.hotfix(IN_PROD, "It", "RetentionInDays", 3653)));
+    scene
+        .sim()
+        .after_calls(READ, 1, |sim| sim.silently(|sim| sim.hotfix(IN_PROD, "It", "RetentionInDays", 3653)));
     assert_eq!(holds(&scene).await, "data-loss");
     assert_eq!(scene.property(IN_PROD, "It", "RetentionInDays"), "3653");
     assert_says(&scene.last_message().await, &["Shrinks:  It"]);
