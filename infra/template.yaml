@@ -94,6 +94,21 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Run the hourly and daily sweeps, which make up for lost events.
+  DriftSweep:
+    Type: String
+    Default: weekly
+    AllowedValues: [weekly, daily]
+    Description: How often each stack is checked for drift. With weekly, a seventh of the accounts is each day.
+  ShardAbove:
+    Type: Number
+    Default: 600
+    MinValue: 1
+    Description: A sweep of stacks or of drift over more accounts than this runs in up to 50 functions at once.
+  CreateDashboard:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Create a CloudWatch dashboard, which costs $3 a month beyond an account's first three.
   ChatNotifications:
     Type: String
     Default: "false"
@@ -131,6 +146,8 @@ Conditions:
   HasRoleRegionAmongChosen: !Or [!Condition ListsRoleRegion, !Condition DefaultsToRoleRegion]
   IsDelegated: !Equals [!Ref DelegatedAdministrator, "true"]
   HasSweeps: !Equals [!Ref Sweeps, "true"]
+  SweepsDriftDaily: !Equals [!Ref DriftSweep, daily]
+  HasDashboard: !Equals [!Ref CreateDashboard, "true"]
   HasChat: !Equals [!Ref ChatNotifications, "true"]
 
 Globals:
@@ -144,6 +161,7 @@ Globals:
         STACKMEND_ACCOUNT: !Ref AWS::AccountId
         STACKMEND_PARTITION: !Ref AWS::Partition
         STACKMEND_RATE_SHARE: !Ref RateSharePercent
+        STACKMEND_SHARD_ABOVE: !Ref ShardAbove
         STACKMEND_CHAT: !Ref ChatNotifications
         # Left to itself glibc raises this, and then copies long lists as they grow.
         MALLOC_MMAP_THRESHOLD_: "131072"
@@ -520,6 +538,15 @@ Resources:
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: [!GetAtt PlanFunction.Arn, !GetAtt RepairFunction.Arn, !GetAtt NotifyFunction.Arn]
+              # For the Distributed Map's child executions. An approval has none.
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Name}-reconcile
+              - Effect: Allow
+                Action: [states:DescribeExecution, states:RedriveExecution, states:StopExecution]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${Name}-reconcile/*
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${Name}-reconcile:*
 
   SweepRole:
     Type: AWS::IAM::Role
@@ -582,10 +609,12 @@ Resources:
     Type: AWS::Events::Rule
     Condition: HasSweeps
     Properties:
-      Description: Covers a seventh of the accounts each day
       ScheduleExpression: cron(22 4 * * ? *)
       Targets:
-        - {Id: sweep, Arn: !Ref Reconcile, RoleArn: !GetAtt SweepRole.Arn, Input: '{"trigger":"sweep-drift"}'}
+        - Id: sweep
+          Arn: !Ref Reconcile
+          RoleArn: !GetAtt SweepRole.Arn
+          Input: !If [SweepsDriftDaily, '{"trigger":"sweep-drift-everywhere"}', '{"trigger":"sweep-drift"}']
 
   # Monitoring
 
@@ -684,6 +713,7 @@ Resources:
 
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
+    Condition: HasDashboard
     Properties:
       DashboardName: !Sub ${Name}-${AWS::Region}
       DashboardBody: !Sub |

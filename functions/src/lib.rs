@@ -21,6 +21,7 @@ pub async fn serve(
         region: variable("AWS_REGION")?,
         partition: variable("STACKMEND_PARTITION")?,
         rate_share_percent: variable("STACKMEND_RATE_SHARE")?.parse()?,
+        shard_above: variable("STACKMEND_SHARD_ABOVE")?.parse()?,
         chat: variable("STACKMEND_CHAT")?.parse()?,
     };
     let sdk = sdk_config().load().await;

@@ -166,6 +166,7 @@ impl HubArgs {
             region: region.to_string(),
             partition: caller.split(':').nth(1).unwrap_or("aws").into(),
             rate_share_percent: self.rate_share,
+            shard_above: usize::MAX,
             chat: false,
         };
         let table = Arc::new(DynamoTable::new(&sdk, &self.name));

@@ -66,6 +66,13 @@ impl Engine {
         engine
     }
 
+    /// Also keeps to one shard's share of the hub's quota for STS.
+    pub(crate) fn in_a_shard(&self) -> Self {
+        let mut engine = self.in_background();
+        engine.aws.budget.pace_sessions();
+        engine
+    }
+
     pub fn now(&self) -> Timestamp {
         self.host.now()
     }

@@ -21,6 +21,8 @@ pub struct Options {
     pub seed: u64,
     /// By default the template's on the fast bed, and 100 on the deployed one, where time is real.
     pub rate_share_percent: Option<u32>,
+    /// By default the template's.
+    pub shard_above: Option<usize>,
     pub chat: bool,
     /// The fast bed's table throttles a partition that gets more writes than DynamoDB's takes.
     pub limits_partitions: bool,

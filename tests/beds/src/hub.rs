@@ -3,7 +3,8 @@
 use stackmend_engine::Settings;
 use stackmend_sim::Sim;
 
-use crate::{Machine, Topic};
+use crate::infra::Template;
+use crate::{Machine, Options, Topic};
 
 /// The hub template's default `Name`.
 pub const NAME: &str = "stackmend";
@@ -40,14 +41,17 @@ impl Hub {
         format!("arn:{PARTITION}:{service}:{}:{}:{resource}", self.region, self.account)
     }
 
-    pub(crate) fn settings(&self, rate_share_percent: u32, chat: bool) -> Settings {
+    pub(crate) fn settings(&self, rate_share_percent: u32, options: &Options) -> Settings {
         Settings {
             name: NAME.into(),
             account: self.account.clone(),
             region: self.region.clone(),
             partition: PARTITION.into(),
             rate_share_percent,
-            chat,
+            shard_above: options
+                .shard_above
+                .unwrap_or_else(|| Template::hub().default_of("ShardAbove") as usize),
+            chat: options.chat,
         }
     }
 }

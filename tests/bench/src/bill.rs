@@ -14,10 +14,9 @@ const WRITE_UNIT: f64 = 0.625 / 1e6;
 const EVENT: f64 = (1.0 + 3.0 * 0.40) / 1e6;
 
 const ALARM: f64 = 0.10;
-const DASHBOARD: f64 = 3.00;
 const METRIC: f64 = 0.30;
-/// Those that `notify` writes.
-const METRICS: f64 = 4.0;
+/// Each sweep writes two. A metric is billed by the hour, and those of repairs have a value only after one.
+const METRICS: f64 = 2.0 + REPAIRS / (24.0 * DAYS);
 /// Five pollers each ask an idle queue every 20 seconds.
 const IDLE_QUEUE: f64 = 5.0 * DAYS * 86_400.0 / 20.0 * 0.40 / 1e6;
 
@@ -36,15 +35,12 @@ fn dollars(figures: &Figures, work: &str) -> Option<f64> {
     prices.into_iter().map(|(what, price)| Some(figures.get(&format!("{work}_{what}"))? * price)).sum()
 }
 
-/// What the hub's template costs while nothing happens.
+/// What the hub's template costs while nothing happens. By default it has no dashboard.
 fn standing_charges() -> f64 {
     let template = Template::hub();
     let resources = || template.0["Resources"].as_object().into_iter().flat_map(|all| all.values());
     let count = |type_name: &str| resources().filter(|resource| resource["Type"] == type_name).count() as f64;
-    count("AWS::CloudWatch::Alarm") * ALARM
-        + count("AWS::CloudWatch::Dashboard") * DASHBOARD
-        + METRICS * METRIC
-        + IDLE_QUEUE
+    count("AWS::CloudWatch::Alarm") * ALARM + METRICS * METRIC + IDLE_QUEUE
 }
 
 /// Adds each line of the bill whose work was measured.

@@ -33,6 +33,7 @@ fn start(binary: &Path) -> Duration {
         ("STACKMEND_ACCOUNT", stackmend_sim::HUB_ACCOUNT),
         ("STACKMEND_PARTITION", "aws"),
         ("STACKMEND_RATE_SHARE", "50"),
+        ("STACKMEND_SHARD_ABOVE", "600"),
         ("STACKMEND_CHAT", "false"),
     ]);
     let started = Instant::now();

@@ -115,9 +115,9 @@ impl Evidence {
 }
 
 impl Trial {
-    pub fn start(mut sim: Sim, seed: u64) -> Self {
+    pub fn start(mut sim: Sim, seed: u64, shard_above: Option<usize>) -> Self {
         let timeline = Timeline::follow(&mut sim);
-        let bed = FastBed::start(sim, &Options { seed, ..Options::default() });
+        let bed = FastBed::start(sim, &Options { seed, shard_above, ..Options::default() });
         Self {
             bed,
             is_closing: Arc::default(),

@@ -75,6 +75,7 @@ impl Hub {
             region: sim.hub_region().into(),
             partition: "aws".into(),
             rate_share_percent: 50,
+            shard_above: usize::MAX,
             chat: false,
         };
         let (sim, table) = (Arc::new(Mutex::new(sim)), Arc::new(MemoryTable::default()));

@@ -96,6 +96,13 @@ impl ResourceCall {
         ids.is_some_and(|(how, id)| how.identifies(&self.name, id))
     }
 
+    /// It matches only because the resource's id says nothing, as would a call about any other of its type.
+    pub fn is_a_guess_for(&self, resource: &Resource) -> bool {
+        let may_guess =
+            matches!(self.matching(resource), Some(Matching::BucketOrGenerated | Matching::GroupIdOrAny));
+        may_guess && !self.names(resource)
+    }
+
     /// The role, user or group, and the name of the inline policy that the call took from it.
     pub fn inline_policy(&self) -> Option<(&str, &str)> {
         self.name.split_once('|').filter(|_| self.call.starts_with("iam:"))

@@ -14,6 +14,7 @@ mod records;
 mod side_effect;
 mod stored;
 mod unchecked;
+mod unread;
 mod unreadable;
 mod waiting;
 
@@ -25,7 +26,7 @@ use serde::{Deserialize, Serialize};
 use self::stored::{StoredAction, StoredFinding};
 pub use self::{
     action::*, attempts::*, failure::*, hold::*, impact::*, left_behind::*, origins::*, outcome::*, pause::*,
-    records::*, side_effect::*, unchecked::*, waiting::*,
+    records::*, side_effect::*, unchecked::*, unread::*, waiting::*,
 };
 use crate::{
     model::{
@@ -105,6 +106,7 @@ pub struct Finding {
     pub resources: Vec<String>,
     /// On an `unknown`.
     pub read_error: Option<ReadError>,
+    pub unread_instances: Option<Box<UnreadInstances>>,
     pub action: Option<Action>,
     /// The set's definition, where the action deploys it.
     pub definition: Option<Digest>,
@@ -153,6 +155,7 @@ impl Finding {
             evidence: Digest::of(evidence),
             resources: Vec::new(),
             read_error: None,
+            unread_instances: None,
             action: None,
             definition: None,
             follows: None,
@@ -378,7 +381,10 @@ impl Finding {
                 self.key.kind,
                 Kind::ResourceDeleted | Kind::ResourceModified | Kind::StackDeleted | Kind::StackBroken
             );
-        let on_its_way = self.action.is_some() && loud.is_empty() && !is_lasting_damage;
+        let on_its_way = self.action.is_some()
+            && loud.is_empty()
+            && !is_lasting_damage
+            && self.next_opening() != Some(Timestamp::MAX);
         let may_vanish = self.is_held_by(HoldCode::Grace) || self.is_held_by(HoldCode::Busy);
         if self.is_ignored() || on_its_way || may_vanish {
             return None;

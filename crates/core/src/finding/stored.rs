@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Action, Creation, Finding, FindingKey, Hold, HoldCode, Impact, InstanceAddress, OverrideChange,
-    Ownership, SideEffect, WaitingApproval,
+    Ownership, SideEffect, UnreadInstances, WaitingApproval,
 };
 use crate::{
     model::{
@@ -57,6 +57,8 @@ pub(super) struct StoredFinding {
     starts_by: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     waiting_approval: Option<Box<WaitingApproval>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unread_instances: Option<Box<UnreadInstances>>,
 }
 
 /// Approvals hold a digest of this, so the order of the fields is part of the format.
@@ -219,6 +221,7 @@ impl From<Finding> for StoredFinding {
             team: finding.team,
             starts_by: finding.starts_by,
             waiting_approval: finding.waiting_approval,
+            unread_instances: finding.unread_instances,
         }
     }
 }
@@ -248,6 +251,7 @@ impl TryFrom<StoredFinding> for Finding {
             team: stored.team,
             starts_by: stored.starts_by,
             waiting_approval: stored.waiting_approval,
+            unread_instances: stored.unread_instances,
             ..Self::new(stored.key, stored.summary, &())
         };
         stored.action.map(|action| action.restore(&mut finding)).transpose()?;

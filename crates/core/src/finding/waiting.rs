@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Hold, HoldCode};
-use crate::model::Digest;
+use crate::model::{Digest, Kind};
 
 pub const BETWEEN_SWEEPS: SignedDuration = SignedDuration::from_hours(1);
 pub const APPROVAL_WAITS_FOR: SignedDuration = SignedDuration::from_hours(14 * 24);
@@ -41,10 +41,17 @@ impl Finding {
     /// Takes over the approval that waits with the same finding as it was stored.
     pub fn inherit_approval(&mut self, stored: &Self, now: Timestamp) {
         let Some(mut approval) = stored.waiting_approval.clone().filter(|it| now < it.lapses) else { return };
+        // The fingerprint has the names of the edited properties, and not their values.
+        if self.key.kind == Kind::ResourceModified && self.cause.is_some() && self.cause != stored.cause {
+            return;
+        }
         if self.fingerprint() == approval.fingerprint {
             approval.granted.iter().for_each(|code| self.lift(*code));
             (self.approver, self.approval_reason) =
                 (Some(approval.approver.clone()), approval.reason.clone());
+        } else if self.is_approvable() {
+            // People are asked again.
+            return;
         }
         // It serves for one opening.
         approval.lapses = approval.lapses.min(self.starts_by.unwrap_or(Timestamp::MAX));

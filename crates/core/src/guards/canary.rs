@@ -10,6 +10,9 @@ use crate::{
 /// not: the account also looks in order when its half-deleted stack has been detached.
 pub(crate) fn release_canaries(findings: &mut [Finding], elsewhere: &[&Finding], settled: &[Settled]) {
     let by_account = by_account(findings, elsewhere);
+    // The first account may be among those that are only counted.
+    let counted = findings.iter().chain(elsewhere.iter().copied()).filter(|it| it.unread_instances.is_some());
+    let partly_unread = Vec::from_iter(counted.map(|it| &it.key.owner));
     let recovered = |finding: &Finding| {
         let unwell = |other: &&Finding| {
             other.key.owner == finding.key.owner
@@ -30,6 +33,7 @@ pub(crate) fn release_canaries(findings: &mut [Finding], elsewhere: &[&Finding],
                 && !by_account.get(account).is_some_and(|open| open.iter().any(unwell))
         };
         !finding.is_deletion()
+            && !partly_unread.contains(&&finding.key.owner)
             && finding.holds.iter().any(|hold| matches!(hold, Hold::Canary(account) if is_well(account)))
     };
     let released: Vec<_> = findings.iter().map(recovered).collect();

@@ -20,7 +20,7 @@ pub fn apply_selectors(
     let Some(policy) = policy else { return };
     let key = &finding.key;
     // A team must hear of the removal of its stack from an account that has moved to where nobody looks.
-    finding.team = policy.team_of(key.under(ancestry)).or(policy.team_of(key.under(former))).cloned();
+    finding.team = policy.team_of(key.under(ancestry), key.under(former)).cloned();
     if let Some(entry) = policy.ignoring(key.under(ancestry), now) {
         finding.hold(Hold::Ignored(entry.reason.clone()));
     }
@@ -33,13 +33,18 @@ impl SetView {
 }
 
 impl InstanceView<'_> {
-    pub(crate) fn apply_selectors(&self, finding: &mut Finding) {
+    /// Where the stack was last in scope, if a finding of that kind would remove it.
+    pub(crate) fn former_ancestry(&self, kind: Kind) -> &[OuId] {
         let (record, ancestry) = (&self.record, &self.account.ancestry[..]);
-        let left_behind = record.former_stacks.first().filter(|_| finding.key.kind == Kind::LeftBehind);
+        let left_behind = record.former_stacks.first().filter(|_| kind == Kind::LeftBehind);
         let former =
             left_behind.map(|it| &it.stack.ancestry).or(record.coverage.as_ref().map(|it| &it.ancestry));
-        let former = former.filter(|_| finding.key.kind.is_out_of_place()).map_or(ancestry, Vec::as_slice);
-        apply_selectors(finding, self.view.policy.as_deref(), (ancestry, former), self.view.now);
+        former.filter(|_| kind.is_out_of_place()).map_or(ancestry, Vec::as_slice)
+    }
+
+    pub(crate) fn apply_selectors(&self, finding: &mut Finding) {
+        let ancestries = (&self.account.ancestry[..], self.former_ancestry(finding.key.kind));
+        apply_selectors(finding, self.view.policy.as_deref(), ancestries, self.view.now);
     }
 
     fn candidate(&self, kind: Kind) -> Candidate<'_> {

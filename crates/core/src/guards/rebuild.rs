@@ -33,6 +33,11 @@ impl InstanceView<'_> {
                 "the policy ignores a missing instance here, so it would not be created again".into(),
             ));
         }
+        let mut creation = finding.clone();
+        creation.key.kind = Kind::Missing;
+        if self.view.pause.covers(&creation) {
+            finding.hold(Hold::Paused);
+        }
         if let Some(hold) = self.hold_for_replacing(&self.overrides_set_by_others()?)? {
             finding.hold(hold);
         }

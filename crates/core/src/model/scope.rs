@@ -71,6 +71,11 @@ impl Scope {
         Self { drift_day: Some(day % 7), reuse_listings: true, ..Self::everything(Depth::Instances) }
     }
 
+    /// How deep it looks in the accounts whose turn it is.
+    pub fn deepest(&self) -> Depth {
+        if self.drift_day.is_some() { Depth::Drift } else { self.depth }
+    }
+
     /// Whether a set's own findings belong to it.
     pub fn spans_sets(&self) -> bool {
         self.accounts.is_none() && self.regions.is_none()

@@ -98,7 +98,8 @@ impl fmt::Display for Freeze {
 
 /// The windows and freezes that select one repair.
 pub struct Calendar<'a> {
-    pub windows: Vec<&'a Window>,
+    /// Those of each place that has any. One of each list has to be open.
+    windows: Vec<Vec<&'a Window>>,
     pub freezes: Vec<&'a Freeze>,
 }
 
@@ -106,14 +107,24 @@ impl Policy {
     /// `reached` are all the places that the repair concerns.
     pub fn calendar(&self, reached: &[Candidate]) -> Calendar<'_> {
         let binds = |selector: &Selector| reached.iter().any(|it| selector.selects(*it));
-        Calendar {
-            windows: self.windows.iter().filter(|it| binds(&it.selector)).collect(),
-            freezes: self.freezes.iter().filter(|it| binds(&it.selector)).collect(),
+        let mut windows = Vec::new();
+        for place in reached {
+            let its = Vec::from_iter(self.windows.iter().filter(|it| it.selector.selects(*place)));
+            windows.extend((!its.is_empty() && !windows.contains(&its)).then_some(its));
         }
+        Calendar { windows, freezes: self.freezes.iter().filter(|it| binds(&it.selector)).collect() }
     }
 }
 
 impl Calendar<'_> {
+    pub fn windows(&self) -> impl Iterator<Item = &Window> {
+        let all = || self.windows.iter().flatten().copied();
+        all()
+            .enumerate()
+            .filter(move |(at, it)| !all().take(*at).any(|earlier| earlier == *it))
+            .map(|(_, it)| it)
+    }
+
     pub fn freeze_at(&self, at: Timestamp) -> Option<&Freeze> {
         self.freezes.iter().copied().find(|freeze| freeze.during.contains(&at))
     }
@@ -121,7 +132,8 @@ impl Calendar<'_> {
     /// The next span of time in which the repair may start. It begins with `now` if that is one.
     pub fn next_opening(&self, now: Timestamp) -> Option<Range<Timestamp>> {
         let mut start = now;
-        loop {
+        // Windows that share only a few seconds would be tried for ever.
+        for _ in 0..1_000 {
             if let Some(freeze) = self.freeze_at(start) {
                 start = Some(freeze.during.end).filter(|end| *end != Timestamp::MAX)?;
                 continue;
@@ -139,21 +151,36 @@ impl Calendar<'_> {
             }
             start = end;
         }
+        None
     }
 
-    /// Those that overlap or touch count as one.
+    /// When a window of every place is open. None if they do not meet.
     fn next_window(&self, at: Timestamp) -> Option<Range<Timestamp>> {
-        if self.windows.is_empty() {
-            return Some(at..Timestamp::MAX);
-        }
-        let first = |at| self.windows.iter().filter_map(|it| it.times.opening(at)).min_by_key(|it| it.start);
-        let mut open = first(at)?;
-        while let Some(next) = first(open.end).filter(|next| next.start <= open.end) {
-            if next.end.duration_since(at) > LONGEST_OPENING {
-                return Some(open.start..Timestamp::MAX);
+        let mut start = at;
+        while start.duration_since(at) <= LONGEST_OPENING + LONGEST_OPENING {
+            let mut open = start..Timestamp::MAX;
+            for windows in &self.windows {
+                let theirs = next_of_any(windows, start)?;
+                open = open.start.max(theirs.start)..open.end.min(theirs.end);
             }
-            open.end = next.end;
+            if !open.is_empty() {
+                return Some(open);
+            }
+            start = open.start;
         }
-        Some(open)
+        None
     }
+}
+
+/// Those that overlap or touch count as one.
+fn next_of_any(windows: &[&Window], at: Timestamp) -> Option<Range<Timestamp>> {
+    let first = |at| windows.iter().filter_map(|it| it.times.opening(at)).min_by_key(|it| it.start);
+    let mut open = first(at)?;
+    while let Some(next) = first(open.end).filter(|next| next.start <= open.end) {
+        if next.end.duration_since(at) > LONGEST_OPENING {
+            return Some(open.start..Timestamp::MAX);
+        }
+        open.end = next.end;
+    }
+    Some(open)
 }

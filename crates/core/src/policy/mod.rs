@@ -240,8 +240,13 @@ impl Policy {
             .chain(self.teams.iter().map(|it| &it.selector))
     }
 
-    pub fn team_of(&self, candidate: Candidate) -> Option<&TeamName> {
-        self.teams.iter().find(|team| team.selector.selects(candidate)).map(|team| &team.name)
+    /// The team of `former` goes before one that only takes the rest.
+    pub fn team_of(&self, candidate: Candidate, former: Candidate) -> Option<&TeamName> {
+        let first = |candidate| self.teams.iter().find(|team| team.selector.selects(candidate));
+        first(candidate)
+            .filter(|team| team.selector != Selector::default())
+            .or(first(former))
+            .map(|team| &team.name)
     }
 
     /// Whether `next` changes the protection or a mode, and with it where the set belongs or its overrides.

@@ -268,10 +268,15 @@ fn details<'a>(
     label: impl Fn(&AccountId) -> String,
 ) -> Vec<String> {
     if outcome == Some(&Outcome::Ended) {
-        return vec![
-            format!("Was:      {}", finding.summary),
-            "Now:      stackmend no longer finds it, and has nothing to approve or repair".into(),
-        ];
+        let was_only_suspected = finding.resources.is_empty()
+            && matches!(finding.key.kind, Kind::ResourceDeleted | Kind::ResourceModified);
+        let now = match was_only_suspected {
+            true => {
+                "It was undone, or CloudTrail's report of it has grown too old. Check the resource in the account"
+            }
+            false => "stackmend no longer finds it, and has nothing to approve or repair",
+        };
+        return vec![format!("Was:      {}", finding.summary), format!("Now:      {now}")];
     }
     let mut details = vec![format!("Wrong:    {}", finding.summary)];
     details.extend(finding.cause.iter().map(|cause| format!("Cause:    {cause}")));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    finding::Finding,
+    finding::{Finding, UnreadCause},
     model::{ErrorKind, ReadError},
     text::{count, list},
 };
@@ -17,6 +17,7 @@ fn cause(finding: &Finding) -> Option<(&str, String)> {
 
 /// Takes out of `findings` those that share their cause with another set's or account's, and describes them.
 pub fn take_shared(findings: &mut Vec<&Finding>) -> Vec<String> {
+    let counted = describe_counted(findings.extract_if(.., |it| it.unread_instances.is_some()));
     let mut by_cause: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
     for finding in findings.iter().copied() {
         cause(finding).into_iter().for_each(|cause| by_cause.entry(cause).or_default().push(finding));
@@ -25,7 +26,30 @@ pub fn take_shared(findings: &mut Vec<&Finding>) -> Vec<String> {
         all.iter().any(|it| it.key.owner != all[0].key.owner || it.key.account() != all[0].key.account())
     });
     findings.retain(|finding| cause(finding).is_none_or(|cause| !by_cause.contains_key(&cause)));
-    by_cause.values().map(|all| describe(all)).collect()
+    counted.into_iter().chain(by_cause.values().map(|all| describe(all))).collect()
+}
+
+fn describe_counted<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
+    let mut by_cause: BTreeMap<_, Vec<(String, &UnreadCause)>> = BTreeMap::new();
+    for finding in findings {
+        for cause in finding.unread_instances.iter().flat_map(|unread| &unread.causes) {
+            by_cause
+                .entry(cause.error.cause())
+                .or_default()
+                .push((finding.key.owner.label().to_string(), cause));
+        }
+    }
+    let describe = |sets: Vec<(String, &UnreadCause)>| {
+        let widest = sets.iter().map(|(_, cause)| cause).max_by_key(|cause| cause.accounts)?;
+        Some(format!(
+            "unknown: {} of {} could not be read, in at least {}. One cause: {}.",
+            count(sets.iter().map(|(_, cause)| cause.instances).sum(), "instance"),
+            list(sets.iter().map(|(set, _)| set)),
+            widest.describe_accounts(),
+            widest.error
+        ))
+    };
+    by_cause.into_values().filter_map(describe).collect()
 }
 
 fn describe(findings: &[&Finding]) -> String {

@@ -33,6 +33,9 @@ pub struct FindingView<'a> {
     /// When the calendar next lets the repair start, where it holds it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_opening: Option<Timestamp>,
+    /// How many instances a set's own `unknown` stands for, where they are too many for a finding each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<usize>,
     /// Only previews have it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub may_follow: Vec<NextRepairView<'a>>,
@@ -103,6 +106,7 @@ impl<'a> From<&'a Finding> for FindingView<'a> {
             destroys: finding.impact.lost().map(Resource::to_string).collect(),
             impact: (&finding.impact).into(),
             team: finding.team.as_ref(),
+            count: finding.unread_instances.as_ref().map(|unread| unread.count()),
             next_opening: finding.next_opening().filter(|at| *at != Timestamp::MAX),
             may_follow: (finding.may_follow.iter())
                 .map(|next| NextRepairView { action: next.repair(), impact: (&next.impact).into() })

@@ -119,7 +119,7 @@ impl Approval {
             } else if self.is_urgent {
                 finding.lift(HoldCode::Calendar);
                 finding.starts_by = None;
-            } else if finding.is_held_by(HoldCode::Calendar) {
+            } else {
                 finding.waiting_approval = Some(Box::new(WaitingApproval {
                     approver: self.approver.clone(),
                     reason: self.reason.clone(),
@@ -128,6 +128,13 @@ impl Approval {
                     lapses: now + APPROVAL_WAITS_FOR,
                 }));
             }
+        }
+    }
+
+    /// For when the repairs that wait behind a closed calendar are known too.
+    pub(super) fn wait_only_for_the_calendar(&self, findings: &mut [Finding]) {
+        for finding in findings.iter_mut().filter(|it| !it.is_held_by(HoldCode::Calendar)) {
+            finding.waiting_approval.take_if(|it| it.approver == self.approver);
         }
     }
 

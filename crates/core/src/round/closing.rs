@@ -13,7 +13,10 @@ pub fn is_gone_from_set(open: &Finding, view: &SetView, is_in_scope: bool, found
     // The set could be read, whatever else is wrong with it.
     let was_unread = open.read_error.as_ref().is_some_and(ReadError::hides_whole_set);
     let was_examined = open.key.kind == Kind::OperationStuck || !view.busy && (is_in_scope || was_unread);
-    open.key.owner == *view.id() && was_examined && found.iter().all(|finding| finding.key != open.key)
+    open.key.owner == *view.id()
+        && was_examined
+        && open.unread_instances.is_none()
+        && found.iter().all(|finding| finding.key != open.key)
 }
 
 /// Tells the findings of sets that no longer exist. Of the `listed` sets, those in `read` were there.

@@ -21,8 +21,10 @@ pub fn backoff(retries: u32) -> SignedDuration {
 }
 
 /// The wait before poll number `polls + 1` of a StackSet operation, which hardly ever ends in ten seconds.
+/// After two minutes each wait is an eighth of the time so far, so that the next request is that late at most.
 pub fn operation_backoff(polls: u32) -> SignedDuration {
-    SignedDuration::from_secs([20, 40, 60, 120].get(polls as usize).copied().unwrap_or(300))
+    let later = || (15.0 * 1.125_f64.powf(f64::from(polls - 4))).min(300.0) as i64;
+    SignedDuration::from_secs([20, 40, 30, 30].get(polls as usize).copied().unwrap_or_else(later))
 }
 
 /// A round whose jobs are done.

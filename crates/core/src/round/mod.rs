@@ -82,6 +82,7 @@ pub fn decide(
     }
     let cap = Cap::apply(policy.limits.removal_accounts_per_day, &mut findings, elsewhere, &removals);
     guards::hold_for_prerequisites(policy, &mut findings, elsewhere);
+    approval.inspect(|approval| approval.wait_only_for_the_calendar(&mut findings));
     guards::hold_for_other_regions(&mut findings, elsewhere);
     guards::queue(&mut findings);
 

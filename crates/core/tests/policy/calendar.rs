@@ -75,6 +75,8 @@ fn what_is_ambiguous_or_can_never_apply_is_refused_with_its_line() {
         ("windows: [{days: []}]", "can never open"),
         ("windows: [{hours: 09:00-09:00}]", "can never open"),
         ("windows: [{hours: 9-5}]", "morning or the afternoon"),
+        ("windows: [{hours: 1-5}]", "morning or the afternoon"),
+        ("windows: [{hours: 2pm-6}]", "morning or the afternoon"),
         ("windows: [{hours: 1-5pm}]", "morning or the afternoon"),
         ("windows: [{hours: 09:00-25:00}]", "not a range of hours"),
         ("windows: [{days: [1, 2]}]", "is not a day"),

@@ -33,6 +33,10 @@ const GIVES_WAY_FOR: SignedDuration = SignedDuration::from_secs(20);
 const LONGEST_RESERVATION: SignedDuration = SignedDuration::from_secs(12);
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_mins(1);
 
+/// STS allows an account 600 requests a second, and the state machine runs 50 shards at once. To book each in the
+/// table would be more than one of its items can take.
+const SESSIONS_A_SECOND_IN_A_SHARD: u32 = 600 / 50;
+
 /// AWS's requests a second and burst. None where stackmend cannot come near the quota.
 fn quota(action: &str) -> Option<(u32, u32)> {
     Some(match action.split_once(':')? {
@@ -96,6 +100,8 @@ pub struct Budget {
     /// Keeps one process from competing with itself for the hub's few items.
     hub_turn: Arc<tokio::sync::Mutex<()>>,
     reservations: Arc<Mutex<Reservations>>,
+    /// Only in a shard.
+    sessions: Option<Arc<Mutex<Booking>>>,
     pub gives_way: bool,
 }
 
@@ -107,6 +113,7 @@ impl Budget {
             host,
             hub_turn: Arc::default(),
             reservations: Arc::default(),
+            sessions: None,
             gives_way: false,
         }
     }
@@ -115,6 +122,10 @@ impl Budget {
     pub fn unshared(&self) -> Self {
         let store = Store::new(Arc::new(MemoryTable::default()), self.host.clone());
         Self::new(store, self.share_percent, self.host.clone())
+    }
+
+    pub fn pace_sessions(&mut self) {
+        self.sessions = Some(Arc::default());
     }
 
     /// The least time that this many calls take.
@@ -126,6 +137,18 @@ impl Budget {
 
     /// Returns when the call may be made.
     pub async fn take(&self, action: &str, member: Option<&AccountRegion>) -> Result<(), Error> {
+        if let Some(sessions) = self.sessions.as_ref().filter(|_| action == "sts:AssumeRole") {
+            let interval =
+                SignedDuration::from_secs(100) / (SESSIONS_A_SECOND_IN_A_SHARD * self.share_percent) as i32;
+            let pace = Pace { interval, head_start: SignedDuration::ZERO };
+            let slot = {
+                let mut booking = sessions.lock().expect("nothing panics under this lock");
+                let slot = booking.next_slot(self.host.now(), pace);
+                *booking = booking.after(slot, pace);
+                slot
+            };
+            self.host.sleep_until(slot).await;
+        }
         let Some((rate, burst)) = quota(action) else { return Ok(()) };
         let interval = SignedDuration::from_secs(100) / (rate * self.share_percent) as i32;
         let head_start =

@@ -56,7 +56,7 @@ impl Aws {
         };
         let request = client.describe_stack_drift_detection_status().set_stack_drift_detection_id(detection);
         // A sweep's polls share their quota with those of the account's other stacks, and nobody waits for them.
-        let first_pause = if self.budget.gives_way { 2_000 } else { 500 };
+        let (first_pause, longest_pause) = if self.budget.gives_way { (5_000, 30) } else { (500, 8) };
         let (started, mut pause) = (self.host.now(), SignedDuration::from_millis(first_pause));
         let status = loop {
             self.host.sleep_until(self.host.now() + pause).await;
@@ -67,7 +67,7 @@ impl Aws {
             if self.host.now().duration_since(started) > LONGEST_DETECTION {
                 return Err(CallError::transient(STATUS, "drift detection is taking too long".into()));
             }
-            pause = (pause * 2).min(SignedDuration::from_secs(8));
+            pause = (pause * 2).min(SignedDuration::from_secs(longest_pause));
         };
 
         let request = client.describe_stack_resource_drifts().stack_name(id.as_str());

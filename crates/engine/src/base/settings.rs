@@ -9,6 +9,8 @@ pub struct Settings {
     pub partition: String,
     /// How much of each AWS rate quota stackmend may use.
     pub rate_share_percent: u32,
+    /// A sweep of stacks or of drift over more accounts than this is split into shards.
+    pub shard_above: usize,
     /// Also publish each message in the chat format.
     pub chat: bool,
 }

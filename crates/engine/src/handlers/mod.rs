@@ -16,7 +16,10 @@ use serde_json::Value;
 use stackmend_core::events::input::BadInput;
 
 use self::unreadable_items::listing;
-use crate::{Engine, Error, store::JobId};
+use crate::{
+    Engine, Error,
+    store::{JobId, ShardId},
+};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "next", rename_all = "kebab-case")]
@@ -27,6 +30,9 @@ pub(crate) enum Next {
     },
     Repair {
         jobs: Vec<JobId>,
+    },
+    Shards {
+        shards: Vec<ShardId>,
     },
     /// Send the news so far, and then go on.
     Announce {
@@ -70,6 +76,9 @@ pub async fn intake(engine: &Engine, batch: Value) -> Result<Value, Error> {
 }
 
 pub async fn plan(engine: &Engine, step: Value) -> Result<Value, Error> {
+    if step.get("shard").is_some() {
+        return listing(engine, Box::pin(plan::shards::step(engine, payload(step)?))).await.map(reply);
+    }
     listing(engine, Box::pin(plan::step(engine, payload(step)?))).await.map(reply)
 }
 

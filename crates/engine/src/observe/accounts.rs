@@ -70,6 +70,7 @@ pub struct Visit<'a> {
     /// No set that the hub can see is missing from those.
     pub has_every_set: bool,
     pub open: &'a [Stored<OpenFinding>],
+    pub open_of_sets: &'a [Stored<OpenFinding>],
     /// No drift detection begins later. The stacks that are left count as unread, for the run's next round.
     pub last_detection: Timestamp,
     /// How many more instances may be diagnosed a second time, as `auto` would. The rest wait for a later run.
@@ -272,8 +273,11 @@ impl Visit<'_> {
         found: &mut [Finding],
         facts: &mut Facts,
     ) -> Result<Vec<FindingKey>, Error> {
-        let hub_lacks_role =
-            self.open_at(case.view.id(), case.place).any(|open| open.finding.lacks_the_member_role());
+        let of_the_set = self.open_of_sets.iter().filter(|open| open.finding.key.owner == *case.view.id());
+        let hub_lacks_role = self
+            .open_at(case.view.id(), case.place)
+            .chain(of_the_set)
+            .any(|open| open.finding.lacks_the_member_role());
         let is_out_of_sight = |it: &&mut Finding| {
             it.is_held_by(HoldCode::Unread) && (case.view.busy || it.lacks_the_member_role())
         };

@@ -9,17 +9,44 @@ use stackmend_core::model::{AccountId, AccountRegion, Digest, Instance, Owner, S
 use super::unchanged::TRUSTED_FOR;
 use crate::{
     Engine, Error, UnreadableItem,
-    store::{Blob, Packed, Record, Stored},
+    store::{Blob, Packed, Record, Store, Stored},
     table::Key,
 };
 
 const PART: usize = 2_000;
 const PAGE: usize = 100;
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Part {
+    InMemory(Packed<Vec<Instance>>),
+    /// So that a function need not hold all the instances of a large organization.
+    InTable(Blob<Vec<Instance>>),
+}
+
+impl Part {
+    fn of(instances: &Vec<Instance>) -> Self {
+        Self::InMemory(Packed::of(instances))
+    }
+
+    fn unpack(&self) -> Result<Vec<Instance>, Error> {
+        match self {
+            Self::InMemory(packed) => packed.unpack(),
+            Self::InTable(_) => Err(Error::unreadable("listing", "a part of it has not been fetched")),
+        }
+    }
+
+    async fn fetched(&self, store: &Store) -> Result<Self, Error> {
+        let Self::InTable(blob) = self else { return Ok(self.clone()) };
+        let packed = store.packed_if_kept(blob).await?;
+        packed.map(Self::InMemory).ok_or_else(|| Error::unreadable("listing", "a part of it is gone"))
+    }
+}
+
 /// Can be stored halfway, and taken up again.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Listing {
-    parts: Vec<Packed<Vec<Instance>>>,
+    parts: Vec<Part>,
     /// The first and the last account of each part, once they are sorted.
     #[serde(default)]
     spans: Vec<(AccountId, AccountId)>,
@@ -103,7 +130,7 @@ impl Listing {
                 self.queries.pop();
             }
             if self.tail.len() >= PART {
-                self.parts.push(Packed::of(&std::mem::take(&mut self.tail)));
+                self.parts.push(Part::of(&std::mem::take(&mut self.tail)));
             }
         }
         if self.is_complete() && self.spans.len() < self.parts.len() { self.sort() } else { Ok(()) }
@@ -115,7 +142,7 @@ impl Listing {
         instances.sort_by(|a, b| a.account.cmp(&b.account));
         self.tail = instances.split_off(instances.len() - instances.len() % PART);
         let pack = |part: &[Instance]| {
-            (Packed::of(&part.to_vec()), (part[0].account.clone(), part[PART - 1].account.clone()))
+            (Part::of(&part.to_vec()), (part[0].account.clone(), part[PART - 1].account.clone()))
         };
         (self.parts, self.spans) = instances.chunks(PART).map(pack).unzip();
         Ok(())
@@ -145,28 +172,64 @@ impl Listing {
         Ok((again.is_empty() || again.len() < pages).then_some(listing))
     }
 
-    pub fn instances_in(&self, accounts: &BTreeSet<AccountId>) -> Result<Vec<Instance>, Error> {
-        let may_hold_some = |part: usize| {
-            self.spans.get(part).is_none_or(|(first, last)| accounts.range(first..=last).next().is_some())
-        };
-        self.select(may_hold_some, |instance| accounts.contains(&instance.account))
+    /// Only what is needed to examine these accounts.
+    pub(super) fn narrowed(&self, accounts: &BTreeSet<AccountId>) -> Self {
+        let mut narrow = Self::default();
+        for (number, part) in self.parts.iter().enumerate() {
+            let span = self.spans.get(number);
+            if span.is_none_or(|(first, last)| accounts.range(first..=last).next().is_some()) {
+                narrow.parts.push(part.clone());
+                narrow.spans.extend(span.cloned());
+            }
+        }
+        narrow.tail = self.tail.iter().filter(|it| accounts.contains(&it.account)).cloned().collect();
+        narrow
     }
 
-    pub fn instances(&self, wanted: impl Fn(&Instance) -> bool) -> Result<Vec<Instance>, Error> {
-        self.select(|_| true, wanted)
-    }
-
-    fn select(
+    pub async fn instances_in(
         &self,
-        opens: impl Fn(usize) -> bool,
-        wanted: impl Fn(&Instance) -> bool,
+        store: &Store,
+        accounts: &BTreeSet<AccountId>,
     ) -> Result<Vec<Instance>, Error> {
+        self.narrowed(accounts).fetched(store).await?.instances(|it| accounts.contains(&it.account))
+    }
+
+    /// The hub's listings have to be `fetched` first.
+    pub fn instances(&self, wanted: impl Fn(&Instance) -> bool) -> Result<Vec<Instance>, Error> {
         let mut instances = Vec::new();
-        for (_, part) in self.parts.iter().enumerate().filter(|(number, _)| opens(*number)) {
+        for part in &self.parts {
             instances.extend(part.unpack()?.into_iter().filter(&wanted));
         }
         instances.extend(self.tail.iter().filter(|instance| wanted(instance)).cloned());
         Ok(instances)
+    }
+
+    /// With every part in memory.
+    pub(super) async fn fetched(&self, store: &Store) -> Result<Self, Error> {
+        let mut fetched = self.clone();
+        for part in &mut fetched.parts {
+            *part = part.fetched(store).await?;
+        }
+        Ok(fetched)
+    }
+
+    /// With every part in the table, unless it is small. It must be complete.
+    pub(super) async fn in_table(&self, store: &Store) -> Result<Self, Error> {
+        let mut listing = self.clone();
+        if listing.parts.len() < 2 {
+            return Ok(listing);
+        }
+        let tail = std::mem::take(&mut listing.tail);
+        if let Some((first, last)) = tail.first().zip(tail.last()) {
+            listing.spans.push((first.account.clone(), last.account.clone()));
+            listing.parts.push(Part::of(&tail));
+        }
+        for part in &mut listing.parts {
+            if let Part::InMemory(packed) = part {
+                *part = Part::InTable(store.save_packed(packed.clone(), KeptListing::KEPT_FOR).await?);
+            }
+        }
+        Ok(listing)
     }
 
     /// The stored listing, if the set has had no operation since it was made.
@@ -176,12 +239,19 @@ impl Listing {
         quiet_since: &Digest,
     ) -> Result<Option<Self>, Error> {
         let kept = engine.store.find::<KeptListing>(&key(set)).await?;
-        match kept.filter(|kept| {
+        let is_good = |kept: &Stored<KeptListing>| {
             kept.quiet_since == *quiet_since && engine.now().duration_since(kept.listed) < TRUSTED_FOR
-        }) {
-            Some(kept) => engine.store.unpack_cache(&kept.listing).await,
-            None => Ok(None),
+        };
+        let Some(kept) = kept.filter(is_good) else { return Ok(None) };
+        let listing = engine.store.unpack_cache(&kept.listing).await?;
+        for part in listing.iter().flat_map(|listing| &listing.parts) {
+            if let Part::InTable(blob) = part
+                && engine.store.unpack_cache(blob).await?.is_none()
+            {
+                return Ok(None);
+            }
         }
+        Ok(listing)
     }
 
     pub(super) async fn keep(&self, engine: &Engine, set: &Owner, quiet_since: Digest) -> Result<(), Error> {
@@ -220,14 +290,15 @@ mod tests {
             failed_import: false,
             drifted: None,
         };
-        let parts = [0..PART, PART..2 * PART].map(|part| Packed::of(&part.map(instance).collect())).into();
+        let parts = [0..PART, PART..2 * PART].map(|part| Part::of(&part.map(instance).collect())).into();
         let mut listing =
             Listing { parts, tail: (2 * PART..4_500).map(instance).collect(), ..Listing::default() };
         for _unsorted_then_sorted in 0..2 {
             // Accounts 666 and 1,333 lie across the ends of the sorted parts.
             for slice in [0..1, 666..667, 667..1_333, 1_333..1_334, 1_499..1_500] {
                 let accounts: BTreeSet<_> = slice.map(account).collect();
-                assert_eq!(listing.instances_in(&accounts).unwrap().len(), 3 * accounts.len());
+                let found = listing.narrowed(&accounts).instances(|it| accounts.contains(&it.account));
+                assert_eq!(found.unwrap().len(), 3 * accounts.len());
             }
             listing.sort().unwrap();
         }

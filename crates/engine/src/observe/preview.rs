@@ -98,7 +98,8 @@ impl SetPreview<'_> {
     ) -> Result<(), Error> {
         let mut done = 0;
         for slice in Vec::from_iter(accounts.iter().copied()).chunks(SLICE) {
-            let mut instances = listing.instances_in(&slice.iter().copied().cloned().collect())?;
+            let mut instances =
+                listing.instances_in(&self.engine.store, &slice.iter().copied().cloned().collect()).await?;
             instances.retain(|it| {
                 passes(&self.scope.regions, &it.region)
                     && waiting.is_none_or(|places| places.contains(&it.place()))

@@ -74,7 +74,14 @@ impl Store {
         value: &T,
         kept_for: Option<SignedDuration>,
     ) -> Result<Blob<T>, Error> {
-        let packed = Packed::of(value);
+        self.save_packed(Packed::of(value), kept_for).await
+    }
+
+    pub async fn save_packed<T>(
+        &self,
+        packed: Packed<T>,
+        kept_for: Option<SignedDuration>,
+    ) -> Result<Blob<T>, Error> {
         if packed.0.len() <= INLINE_BYTES {
             return Ok(Blob::Inline(packed));
         }
@@ -94,8 +101,12 @@ impl Store {
         &self,
         blob: &Blob<T>,
     ) -> Result<Option<T>, Error> {
+        self.packed_if_kept(blob).await?.map(|packed| packed.unpack()).transpose()
+    }
+
+    pub async fn packed_if_kept<T>(&self, blob: &Blob<T>) -> Result<Option<Packed<T>>, Error> {
         match blob {
-            Blob::Inline(packed) => packed.unpack().map(Some),
+            Blob::Inline(packed) => Ok(Some(Packed(packed.0.clone(), PhantomData))),
             Blob::Chunks { id, count } => {
                 let (mut chunks, mut unreadable) = (Vec::new(), None);
                 self.each_item(id, None, |item| {
@@ -112,7 +123,7 @@ impl Store {
                     return Err(Error::unreadable(item.name(), "it is not as stackmend wrote it"));
                 }
                 let whole = chunks.len() == *count;
-                whole.then(|| Packed(chunks.into_iter().collect(), PhantomData).unpack()).transpose()
+                Ok(whole.then(|| Packed(chunks.into_iter().collect(), PhantomData)))
             }
         }
     }

@@ -10,12 +10,14 @@ mod findings;
 mod history;
 mod ledger;
 mod mailbox;
+mod partitions;
 mod pause;
 mod placements;
 mod plans;
 mod policies;
 mod runs;
 mod sets;
+mod shards;
 mod stopped_runs;
 mod suspect_stacks;
 mod unreadable_items;
@@ -41,6 +43,7 @@ pub use runs::{Gathering, Job, JobId, LastSweep, PausedSurvey, Run, TooLate, Wav
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 pub use sets::{Intent, Lease};
+pub use shards::{Shard, ShardId};
 pub use stopped_runs::RepairingRun;
 pub use unreadable_items::UnreadableItems;
 
@@ -115,11 +118,12 @@ pub struct Store {
     table: Arc<dyn Table>,
     host: Host,
     met: unreadable_items::Met,
+    partitions: partitions::Partitions,
 }
 
 impl Store {
     pub(crate) fn new(table: Arc<dyn Table>, host: Host) -> Self {
-        Self { table, host, met: Default::default() }
+        Self { table, host, met: Default::default(), partitions: Default::default() }
     }
 
     pub async fn find<T: Record>(&self, key: &Key) -> Result<Option<Stored<T>>, Error> {
@@ -212,14 +216,23 @@ impl Store {
             bytes += if let Write::Put(item) = &write { item.size() } else { 0 };
             batch.push(write);
             if batch.len() == MOST_WRITES || bytes > BATCH_BYTES {
-                self.table.transact(std::mem::take(&mut batch)).await?;
+                self.write_in_turn(std::mem::take(&mut batch)).await?;
                 bytes = 0;
             }
         }
         if !batch.is_empty() {
-            self.table.transact(batch).await?;
+            self.write_in_turn(batch).await?;
         }
         Ok(())
+    }
+
+    async fn write_in_turn(&self, writes: Vec<Write>) -> Result<(), Error> {
+        let now = self.host.now();
+        let slot = self.partitions.book(&writes, now);
+        if slot > now {
+            self.host.sleep_until(slot).await;
+        }
+        Ok(self.table.transact(writes).await?)
     }
 
     /// Reads, changes and writes one item, again if another writer gets in between. Writes nothing if

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     events::input::{BadInput, PlanFilters},
-    finding::Finding,
+    finding::{APPROVAL_WAITS_FOR, Finding},
     model::{PlanId, SetRef},
     round::plan_id,
 };
@@ -29,7 +29,8 @@ pub struct Plan {
 }
 
 impl Record for Plan {
-    const KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(3 * 24));
+    /// An approval that waits can be rejected.
+    const KEPT_FOR: Option<SignedDuration> = Some(APPROVAL_WAITS_FOR);
 }
 
 impl Plan {
@@ -42,7 +43,7 @@ impl Plan {
     }
 
     fn refusal(problem: String) -> Error {
-        let next = "`stackmend status` lists the plans, and `stackmend run` makes a new one";
+        let next = "`stackmend status` lists the plans, and `stackmend run` makes a new one. For a deleted or edited resource, give it the account and `--depth drift`";
         BadInput::new("plan", format!("{problem}. {next}")).into()
     }
 }

@@ -11,10 +11,10 @@ use stackmend_core::{
     round::Approval,
 };
 
-use super::{Blob, EventKind, Record, Store, Stored};
+use super::{Blob, EventKind, Record, ShardId, Store, Stored};
 use crate::{Error, UnreadableItem, table::Key};
 
-const RUNS_KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(14 * 24));
+pub(super) const RUNS_KEPT_FOR: Option<SignedDuration> = Some(SignedDuration::from_hours(14 * 24));
 
 #[derive(Serialize, Deserialize)]
 pub struct Run {
@@ -35,6 +35,9 @@ pub struct Run {
     pub next: Option<(Blob<Scope>, Timestamp)>,
     /// A round's observation, where one invocation was not enough.
     pub survey: Option<Blob<PausedSurvey>>,
+    /// While they are out, the survey waits for them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<ShardId>,
     pub wave: Option<Blob<Wave>>,
     pub report: Blob<Report>,
     pub rounds: u32,

@@ -27,10 +27,11 @@ impl LocalCloud {
         endpoints: Variables,
         options: &Options,
     ) -> Result<Self> {
-        let settings = hub.settings(options.rate_share_percent.unwrap_or(100), options.chat);
+        let settings = hub.settings(options.rate_share_percent.unwrap_or(100), options);
         let ministack = Ministack::start(&hub, endpoints).await?;
         let parameters = [
             ("OrganizationId", organization.into()),
+            ("ShardAbove", settings.shard_above.to_string()),
             ("RateSharePercent", settings.rate_share_percent.to_string()),
             ("ChatNotifications", settings.chat.to_string()),
             // A sweep would run by the time of day, and make scenarios depend on it.

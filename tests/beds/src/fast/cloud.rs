@@ -92,10 +92,9 @@ impl Cloud {
         let (hub, template) = (Hub::of(&sim), Template::hub());
         let timeout =
             |function: Function| Duration::from_secs(template.number(&function.logical_id(), "Timeout"));
-        let default_share =
-            template.0["Parameters"]["RateSharePercent"]["Default"].as_u64().expect("a default");
+        let default_share = template.default_of("RateSharePercent");
         Self {
-            settings: hub.settings(options.rate_share_percent.unwrap_or(default_share as u32), options.chat),
+            settings: hub.settings(options.rate_share_percent.unwrap_or(default_share as u32), options),
             routes: Routes::new(hub.clone()),
             hub,
             clock: PausedClock { start: sim.now(), origin: Instant::now() },

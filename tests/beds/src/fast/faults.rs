@@ -37,6 +37,8 @@ pub enum Fault {
     CrashAt { action: &'static str, moment: Moment },
     /// A commit to the table answers with an error.
     TableError { nth: usize, moment: Moment },
+    /// The `nth` invocation of any shard times out, and so do all later ones of that shard.
+    ShardTimesOut { nth: usize },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,24 +51,38 @@ pub(super) enum Strike {
 pub(super) struct Faults {
     pub events: EventFaults,
     pub armed: Vec<Fault>,
+    failed_shards: Vec<Value>,
 }
 
 impl Faults {
     /// Counts one write, and gives what strikes it. A crash wins over an error.
     pub fn on_write(&mut self, action: &str, is_table: bool) -> Option<Strike> {
-        let is_due = |nth: &mut usize| {
-            *nth = nth.saturating_sub(1);
-            *nth == 0
-        };
         let due = self.armed.extract_if(.., |fault| match fault {
             Fault::Crash { nth, .. } => is_due(nth),
             Fault::CrashAt { action: wanted, .. } => *wanted == action,
             Fault::TableError { nth, .. } => is_table && is_due(nth),
+            Fault::ShardTimesOut { .. } => false,
         });
-        due.map(|fault| match fault {
-            Fault::Crash { moment, .. } | Fault::CrashAt { moment, .. } => Strike::Crash(moment),
-            Fault::TableError { moment, .. } => Strike::TableError(moment),
+        due.filter_map(|fault| match fault {
+            Fault::Crash { moment, .. } | Fault::CrashAt { moment, .. } => Some(Strike::Crash(moment)),
+            Fault::TableError { moment, .. } => Some(Strike::TableError(moment)),
+            Fault::ShardTimesOut { .. } => None,
         })
         .min_by_key(|strike| matches!(strike, Strike::TableError(_)))
     }
+
+    /// Counts one invocation of a shard.
+    pub fn times_out(&mut self, shard: &Value) -> bool {
+        let due = self.armed.extract_if(.., |fault| match fault {
+            Fault::ShardTimesOut { nth } => is_due(nth),
+            _ => false,
+        });
+        self.failed_shards.extend(due.map(|_| shard.clone()));
+        self.failed_shards.contains(shard)
+    }
+}
+
+fn is_due(nth: &mut usize) -> bool {
+    *nth = nth.saturating_sub(1);
+    *nth == 0
 }

@@ -79,12 +79,13 @@ pub(super) async fn invoke(cloud: &Arc<Cloud>, function: Function, payload: Valu
     let caller = Caller::new(cloud, Some(function));
     let mut has_crashed = caller.has_crashed.subscribe();
     let (engine, started, stopwatch) = (caller.engine(), cloud.now(), Instant::now());
+    let hangs = payload.get("shard").is_some_and(|shard| cloud.state().faults.times_out(shard));
     let outcome = tokio::select! {
         // Unbiased selection is random, and not by our seed.
         biased;
         _ = has_crashed.changed() => Err(failure("Runtime.ExitError", "Runtime exited: signal: killed")),
         () = sleep(cloud.timeouts[&function]) => Err(failure("Sandbox.Timedout", "Task timed out")),
-        outcome = Box::pin(handle(&engine, function, payload)) => outcome,
+        outcome = Box::pin(handle(&engine, function, payload)), if !hangs => outcome,
     };
     let error = outcome.as_ref().err().map(|failure| failure.cause.clone());
     cloud.state().journal.invocations.push(Invocation {

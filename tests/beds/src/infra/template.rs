@@ -52,6 +52,11 @@ impl Template {
         value.unwrap_or_else(|| panic!("the template has no {resource} with {path}"))
     }
 
+    /// Of a parameter that is a number.
+    pub fn default_of(&self, parameter: &str) -> u64 {
+        self.0["Parameters"][parameter]["Default"].as_u64().expect("a default")
+    }
+
     pub fn number(&self, resource: &str, path: &str) -> u64 {
         self.property(resource, path).as_u64().unwrap_or_else(|| panic!("{resource} {path} is not a number"))
     }

@@ -14,6 +14,7 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
+use stackmend_beds::infra::Template;
 use stackmend_beds::{BedKind, NAME};
 use stackmend_engine::table::{Item, Key, Page, Table, TableError, Write};
 use stackmend_engine::{Clock, Engine, Settings, handlers};
@@ -97,6 +98,7 @@ fn engine(pipes: &Pipes) -> Engine {
         region: REGION.into(),
         partition: "aws".into(),
         rate_share_percent: 50,
+        shard_above: Template::hub().default_of("ShardAbove") as usize,
         chat: false,
     };
     Engine::new(&sdk, settings, Arc::new(pipes.clone()), Arc::new(pipes.clone()), std::process::id().into())
@@ -118,10 +120,11 @@ pub fn serve() {
             let Some(Invocation { function, payload, now }) = receive(stdin().lock()) else { return };
             *pipes.0.lock().unwrap() = (now, Instant::now());
             let result = match function.as_str() {
-                "intake" => handlers::intake(&engine, payload).await,
                 _ if let Some(input) = payload.get("preview") => {
                     Ok(super::preview::run(&engine, input).await)
                 }
+                _ if payload.get("command").is_some() => super::plan_command::run(&engine).await,
+                "intake" => handlers::intake(&engine, payload).await,
                 "plan" => handlers::plan(&engine, payload).await,
                 "repair" => handlers::repair(&engine, payload).await,
                 "notify" => handlers::notify(&engine, payload).await,

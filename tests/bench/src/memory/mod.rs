@@ -3,6 +3,7 @@
 pub mod function;
 mod host;
 pub mod large_templates;
+mod plan_command;
 pub mod preview;
 mod protocol;
 
@@ -85,9 +86,15 @@ pub async fn without_roles(accounts: usize, figures: &mut Figures) {
     };
     for day in ["first", "second"] {
         let (output, _) = host.reconcile(day, scheduled("stacks")).await;
-        assert_eq!(output["findings"], instances, "every instance is unknown");
+        let open = output["open"].as_array().expect("a list").iter();
+        let counted: u64 = open.filter_map(|finding| finding["count"].as_u64()).sum();
+        assert!(
+            output["findings"] == instances || counted == instances as u64,
+            "every instance is unknown: {output}"
+        );
     }
     host.reconcile("hourly", scheduled("instances")).await;
+    plan_command::measure_without_roles(&host, figures).await;
     host.report("memory_without_roles", figures);
     figures.count("memory_without_roles_findings", instances);
     figures.count("memory_without_roles_messages", host.messages.load(Ordering::Relaxed));

@@ -87,7 +87,7 @@ fn the_runner_refuses_what_it_does_not_know() {
     assert!(parse(json!({"Type": "Wait", "Seconds": "{% $states.input.seconds %}", "Next": "A"})).is_ok());
 
     for (state, complaint) in [
-        (json!({"Type": "Pass", "Next": "A"}), "Pass"),
+        (json!({"Type": "Parallel", "Next": "A"}), "Parallel"),
         (json!({"Type": "Succeed", "Output": 1}), "Output"),
         (json!({"Type": "Wait", "Seconds": "{% $states.input.seconds * 2 %}", "Next": "A"}), "JSONata"),
         (

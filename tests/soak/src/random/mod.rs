@@ -60,7 +60,8 @@ pub async fn play(seed: u64) -> Evidence {
     };
     policy.calendar = calendar::draw(seed, &cast);
     let switches = format!("switches: {:?}", sim.switches);
-    let mut trial = Trial::start(sim, seed);
+    // Odd seeds split their sweeps, into shards of two or three accounts.
+    let mut trial = Trial::start(sim, seed, (seed % 2 == 1).then_some(2 + usize::from(seed % 4 == 1)));
     trial.note(switches);
     trial.push(policy).await;
     if opens_with_fight {

@@ -52,7 +52,7 @@ pub async fn begin(case: &Case) -> Trial {
     (case.prepare)(&mut sim, &mut rules);
 
     let policy = |rules: &Rules| Policy::of([(SET.into(), rules.clone())].into());
-    let mut trial = Trial::start(sim, 1);
+    let mut trial = Trial::start(sim, 1, case.depth.eq("stacks").then_some(1));
     trial.push(policy(&rules)).await;
     (case.damage)(&mut trial.bed.sim(), &mut rules);
     trial.note("damage".into());

@@ -44,14 +44,10 @@ impl Selected {
         let ignore = policy.ignore.iter().filter(|it| it.is_in_force(now) && applies(&it.selector));
         Self {
             teams: teams
-                .filter(|name| candidates.iter().any(|it| policy.team_of(*it) == Some(name)))
+                .filter(|name| candidates.iter().any(|it| policy.team_of(*it, *it) == Some(name)))
                 .cloned()
                 .collect(),
-            windows: calendar
-                .windows
-                .iter()
-                .map(|it| entry(&it.selector, [it.times.to_string()], tree))
-                .collect(),
+            windows: calendar.windows().map(|it| entry(&it.selector, [it.times.to_string()], tree)).collect(),
             freezes: freezes.map(|it| entry(&it.selector, [it.to_string()], tree)).collect(),
             ignore: ignore.map(|it| ignore_entry(it, tree)).collect(),
         }

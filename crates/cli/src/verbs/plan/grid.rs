@@ -49,6 +49,12 @@ impl<'a> Grid<'a> {
             let row = rows.entry(finding.key.account().map_or(Row::Set, row_of)).or_default();
             row.entry(&finding.key.owner).or_default().findings.push(finding);
         }
+        // Any of the set's instances may be among those that are only counted.
+        for finding in findings.all.iter().filter(|finding| finding.unread_instances.is_some()) {
+            let of_accounts = rows.iter_mut().filter(|(row, _)| **row != Row::Set);
+            let cells = of_accounts.filter_map(|(_, cells)| cells.get_mut(&finding.key.owner));
+            cells.for_each(|cell| cell.findings.push(finding));
+        }
         let with_cells = rows.values().flat_map(|cells| cells.keys().copied());
         Ok(Self { sets: survey.sets.iter().map(|set| &set.id).chain(with_cells).collect(), rows })
     }

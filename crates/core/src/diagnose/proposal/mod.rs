@@ -93,7 +93,8 @@ impl Examination<'_> {
         self.view.hold_for_mode(&mut finding, self.view.effective_mode(mode));
         // A closing window never leaves a rebuild half done.
         if !(finding.key.kind == Kind::Missing && self.record.rebuild.is_some()) {
-            self.view.hold_for_calendar(&mut finding, &[]);
+            let ancestries = [&self.account.ancestry[..], self.former_ancestry(finding.key.kind)];
+            self.view.hold_for_calendar(&mut finding, &ancestries.map(|ous| (self.place.clone(), ous)));
         }
         self.hold_for_grace(&mut finding);
         // What cannot run whatever the pre-flight says, or not yet, is not worth a member's calls.

@@ -36,9 +36,9 @@ impl<'a> Examination<'a> {
         let with = |wanted| causes.iter().filter(move |(_, cause)| *cause == wanted).map(|(it, _)| *it);
         let properties = |cause| BTreeSet::from_iter(with(cause).map(|it| it.property().to_owned()));
 
-        let ignored = BTreeSet::from_iter(ignored.iter().map(|(it, _)| it.property()));
+        let names = BTreeSet::from_iter(ignored.iter().map(|(it, _)| it.property()));
         let mut reasons = Vec::from_iter(
-            (!ignored.is_empty()).then(|| format!("the policy ignores the edit of {}", list(ignored))),
+            (!names.is_empty()).then(|| format!("the policy ignores the edit of {}", list(names))),
         );
         for (cause, words) in [
             (Cause::NotShown, "drift detection does not show all of"),
@@ -50,7 +50,8 @@ impl<'a> Examination<'a> {
             check.skip(StackPart::SomeOf(at.name(resource)), &reasons.join(", and "));
         }
 
-        for edit in with(Cause::Edit) {
+        // An approved repair sets the ignored ones back too.
+        for edit in with(Cause::Edit).chain(ignored.iter().map(|(it, _)| *it)) {
             let values = (edit.expected.clone(), edit.actual.clone());
             check.values.push(self.changed_value(at, resource, &edit.path, values)?);
         }

@@ -32,7 +32,7 @@ impl<'a> Examination<'a> {
         let mut calls = events
             .filter(|event| event.at >= at.stack().changed)
             .filter_map(|event| Some((event, ResourceCall::of(event, &at.stacks[0].id)?)))
-            .filter(|(_, call)| call.matches(resource));
+            .filter(|(_, call)| call.matches(resource) && !call.is_a_guess_for(resource));
         if is_modified {
             check.edit_events.extend(calls.map(|(event, _)| event.clone()));
         } else if let Some((event, call)) = calls.find(|(_, call)| call.is_edit && call.names(resource))

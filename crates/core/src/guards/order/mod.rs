@@ -20,7 +20,9 @@ pub(crate) fn hold_for_prerequisites(policy: &Policy, findings: &mut [Finding], 
     let unlisted: Vec<_> = findings
         .iter()
         .filter(|finding| {
-            finding.key.place.is_none() && finding.read_error.as_ref().is_some_and(ReadError::hides_whole_set)
+            finding.unread_instances.is_some()
+                || finding.key.place.is_none()
+                    && finding.read_error.as_ref().is_some_and(ReadError::hides_whole_set)
         })
         .collect();
     let holds_of = |finding: &Finding| -> Vec<Hold> {

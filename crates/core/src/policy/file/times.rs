@@ -64,7 +64,10 @@ pub(super) fn hours(text: &str) -> Result<Range<u16>, String> {
             Err(format!("a window with the hours {typed} can never open. For whole days, leave `hours` out."))
         }
         Some(&[(start, is_start_certain), (end, is_end_certain)])
-            if !is_end_certain && end < start && start < 13 * 60
+            if !is_end_certain
+                && end < start
+                && (start < 13 * 60 || lower.contains("pm") && start < end + 12 * 60)
+                || !is_start_certain && !is_end_certain && !lower.contains(':') && start < 7 * 60
                 || !is_start_certain && lower.ends_with("pm") && start + 12 * 60 < end =>
         {
             Err(format!(

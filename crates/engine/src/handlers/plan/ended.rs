@@ -31,6 +31,7 @@ pub async fn without_a_repair<'a>(
     let tried = settled.iter().filter(|it| it.operation.is_some()).map(|it| &it.finding);
     let touched = tried.chain(&under_repair).chain(found.iter().filter(|it| it.completes_rebuild()));
     let touched = BTreeSet::from_iter(touched.map(|it| (&it.key.owner, &it.key.place)));
+    let counted = Vec::from_iter(found.iter().filter(|it| it.unread_instances.is_some()));
     let has_ended = |open: &&OpenFinding| {
         let finding @ Finding { key, .. } = &open.finding;
         let was_passing = key.kind == Kind::Unknown
@@ -42,6 +43,7 @@ pub async fn without_a_repair<'a>(
         closed.contains(key)
             && (open.notified.is_some() || !(finding.is_ignored() || was_passing))
             && !is_only_told
+            && !counted.iter().any(|all| all.counts(finding))
             && !touched.contains(&(&key.owner, &key.place))
     };
     Ok(known.iter().map(|open| &open.value).filter(has_ended).collect())

@@ -3,6 +3,7 @@
 mod ended;
 mod gather;
 mod other_runs;
+pub mod shards;
 mod start;
 mod take_over;
 
@@ -43,6 +44,8 @@ pub struct Step {
     entry: String,
     execution: String,
     input: Value,
+    #[serde(default)]
+    shards_have_ended: bool,
 }
 
 pub async fn step(engine: &Engine, step: Step) -> Result<Next, Error> {
@@ -57,13 +60,17 @@ pub async fn step(engine: &Engine, step: Step) -> Result<Next, Error> {
     }
     run.steps += 1;
     let stop_by = run.pending_message.map_or(Timestamp::MAX, PendingMessage::due);
-    let mut next = match run.wave.is_none() && run.next.is_some() && stop_by <= engine.now() {
-        true => Next::Continue,
-        false => advance(engine, &mut run, stop_by).await?,
+    let mut next = if step.shards_have_ended {
+        Box::pin(shards::join(engine, &mut run)).await?
+    } else if run.wave.is_none() && run.next.is_some() && stop_by <= engine.now() {
+        Next::Continue
+    } else {
+        advance(engine, &mut run, stop_by).await?
     };
     let due = run.pending_message.and_then(|pending| match next {
         Next::Continue => Some(pending.due()),
         Next::Wait { .. } => Some(pending.due_while_idle()),
+        Next::Shards { .. } => Some(engine.now()),
         Next::Repair { .. } | Next::Announce { .. } | Next::Done => None,
     });
     if due.is_some_and(|due| due <= engine.now() + next.delay()) {
@@ -86,6 +93,10 @@ async fn advance(engine: &Engine, run: &mut Stored<Run>, stop_by: Timestamp) -> 
             Box::pin(gather(engine, &Context::load(engine).await?, run, event_kind, gathering)).await?
     {
         return Ok(Next::wait(wait));
+    }
+    // The reply that handed them out was lost.
+    if !run.shards.is_empty() {
+        return Ok(Next::Shards { shards: run.shards.clone() });
     }
     if let Some(wave) = &run.wave {
         let wave = store.unpack(wave).await?;
@@ -110,18 +121,27 @@ async fn advance(engine: &Engine, run: &mut Stored<Run>, stop_by: Timestamp) -> 
         return Ok(Next::wait(at.duration_since(engine.now())));
     }
     let context = Context::load(engine).await?;
-    let purpose = if run.dry_run { Purpose::DryRun } else { Purpose::Run };
+    let purpose = purpose_of(run);
     let mut survey = match &run.survey {
         Some(survey) => store.unpack(&survey.cast()).await?,
         None => Box::pin(Survey::begin(engine, &context, store.unpack(scope).await?, purpose)).await?,
     };
     survey.purpose = purpose;
+    if Box::pin(survey.read_sets(engine, &context, deadline.min(stop_by))).await?
+        && survey.needs_shards(engine)
+    {
+        return Box::pin(shards::hand_out(engine, &context, run, survey)).await;
+    }
     if !Box::pin(survey.advance(engine, &context, deadline.min(stop_by), deadline + OVERTIME)).await? {
         run.survey = Some(store.pack_for_run(&survey).await?.cast());
         return Ok(Next::Continue);
     }
     run.survey = None;
     Box::pin(plan_round(engine, &context, run, survey)).await
+}
+
+fn purpose_of(run: &Run) -> Purpose {
+    if run.dry_run { Purpose::DryRun } else { Purpose::Run }
 }
 
 async fn plan_round(

@@ -39,6 +39,7 @@ pub async fn start(
         approval: None,
         next: None,
         survey: None,
+        shards: Vec::new(),
         wave: None,
         report: engine.store.pack_for_run(&Report::default()).await?,
         rounds: 0,
@@ -91,10 +92,14 @@ async fn triggered(engine: &Engine, run: &mut Run, trigger: TriggerId) -> Result
         "sweep-instances" => Some(Scope::what_has_changed()),
         "sweep-stacks" => Some(Scope::everything(Depth::Stacks)),
         "sweep-drift" => Some(Scope::rolling_drift(engine.now())),
+        "sweep-drift-everywhere" => Some(Scope { reuse_listings: true, ..Scope::everything(Depth::Drift) }),
         _ => None,
     };
     if let Some(sweep) = sweep {
-        run.trigger = format!("the scheduled sweep of {}", trigger.as_str().trim_start_matches("sweep-"));
+        run.trigger = format!(
+            "the scheduled sweep of {}",
+            trigger.as_str().trim_start_matches("sweep-").replace('-', " ")
+        );
         run.trigger_kind = "sweep".into();
         run.is_sweep = true;
         return Ok(Some(Scope { suspect_stacks: engine.store.suspect_stacks().await?, ..sweep }));
@@ -207,6 +212,11 @@ async fn reject(
 
     let (id, mut too_late) = (OperationId::ours(engine.host.random()), BTreeMap::new());
     let mut findings = store.unpack(&plan.findings).await?;
+    // Repairs that wait only for the calendar were put to nobody, unless the plan has no others.
+    let was_put_to_people = |finding: &Finding| finding.is_approvable() || finding.approver.is_some();
+    if findings.iter().any(was_put_to_people) {
+        findings.retain(was_put_to_people);
+    }
     findings.sort_by(|a, b| a.key.account().cmp(&b.key.account()));
     for findings in findings.chunk_by(|a, b| a.key.account() == b.key.account()) {
         let note = |finding: &Finding, attempts: &mut Attempts| {

@@ -1,9 +1,13 @@
 //! The survey's last part: each set as a whole.
 
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
 use stackmend_core::{
     diagnose::{SetCase, notices_of_unfinished_rollout},
     facts::{Occasion, SetView},
     finding::{Finding, FindingKey, Outcome},
+    guards::apply_selectors,
     model::{Instance, Repair, Subject},
     round::closing,
 };
@@ -36,7 +40,11 @@ impl Survey {
             if spanned || own_faults {
                 let needs_instances = view.is_suspect(&read.operations)
                     || view.set.targets.keys().any(|ou| view.is_stale_target(ou, tree));
-                let instances = if needs_instances { listing.instances(|_| true)? } else { Vec::new() };
+                let instances = if needs_instances {
+                    listing.fetched(&engine.store).await?.instances(|_| true)?
+                } else {
+                    Vec::new()
+                };
                 let audit_events = if needs_instances {
                     engine.store.audit_events(&Subject::Set(view.id().name().into())).await?
                 } else {
@@ -85,7 +93,7 @@ impl Survey {
             if let Some(notices) =
                 self.notices.as_mut().filter(|_| listing.has_unfinished_rollout && !view.busy)
             {
-                let current = listing.instances(Instance::is_reached)?;
+                let current = listing.fetched(&engine.store).await?.instances(Instance::is_reached)?;
                 notices.extend(notices_of_unfinished_rollout(view.id(), &current, &read.operations));
             }
             found.extend(view.stuck_operation());
@@ -97,14 +105,44 @@ impl Survey {
         Ok(())
     }
 
+    /// Puts one finding for each set in place of those that are too many, open ones included.
+    pub(super) fn judge_unread_instances(
+        &mut self,
+        context: &Context,
+        open: &[Stored<OpenFinding>],
+        now: Timestamp,
+    ) {
+        let open = Vec::from_iter(open.iter().map(|open| &open.finding));
+        let mut counted =
+            std::mem::take(&mut self.unread).into_findings(&mut self.findings, (&self.scope, &open), now);
+        counted.iter_mut().for_each(|finding| apply_selectors(finding, context.policy(), (&[], &[]), now));
+        let found = BTreeSet::from_iter(self.findings.iter().chain(&counted).map(|finding| &finding.key));
+        let was_read = |key: &FindingKey| {
+            self.observed.iter().any(|observed| observed.read.set.set.id == key.owner)
+                || self.tree.is_some() && self.scope.has_plain_stack(&key.owner)
+        };
+        let is_gone = |open: &&Finding| {
+            counted.iter().any(|all| all.counts(open))
+                || open.is_read_again_by(&self.scope, now) && was_read(&open.key)
+        };
+        let gone =
+            open.iter().copied().filter(is_gone).map(|open| &open.key).filter(|key| !found.contains(key));
+        let gone = Vec::from_iter(gone.cloned());
+        self.closed.extend(gone);
+        self.findings.extend(counted);
+    }
+
     pub(super) fn close_findings_of_gone_sets(&mut self, open: &[Stored<OpenFinding>]) {
         let read = Vec::from_iter(self.observed.iter().map(|observed| &observed.read.set.set));
         let gone = closing::of_deleted_sets(&self.scope, &self.sets, &read, &self.findings);
-        let was_listed = |key: &&FindingKey| {
-            self.tree.is_some() && key.place.is_none() && self.scope.has_plain_stack(&key.owner)
+        let was_listed = |Finding { key, unread_instances, .. }: &Finding| {
+            self.tree.is_some()
+                && key.place.is_none()
+                && unread_instances.is_none()
+                && self.scope.has_plain_stack(&key.owner)
         };
-        let keys = open.iter().map(|open| &open.finding.key);
-        self.closed.extend(keys.filter(|key| gone(key) || was_listed(key)).cloned());
+        let closed = open.iter().map(|open| &open.finding).filter(|it| gone(&it.key) || was_listed(it));
+        self.closed.extend(closed.map(|finding| finding.key.clone()));
     }
 
     /// An operation that began during the survey leaves traces that look like faults. What would be

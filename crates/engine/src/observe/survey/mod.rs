@@ -4,6 +4,7 @@
 mod judge_sets;
 mod read_sets;
 mod set_by_set;
+mod shards;
 mod visit_accounts;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,7 +15,7 @@ use stackmend_core::{
     diagnose::{notices, placement_matters},
     events::input::BadInput,
     facts::Occasion,
-    finding::{Finding, FindingKey, SideEffect},
+    finding::{Finding, FindingKey, SideEffect, UnreadTally},
     model::{Account, AccountId, Depth, Instance, Owner, Read, ReadError, Scope, SetRef, StackId, Tree},
     text::list,
 };
@@ -49,6 +50,11 @@ impl Purpose {
         matches!(self, Self::Run | Self::Push)
     }
 
+    /// A function has less memory than a workstation.
+    fn is_in_the_hub(self) -> bool {
+        matches!(self, Self::Run | Self::DryRun)
+    }
+
     pub(super) fn occasion(self) -> Occasion {
         match self {
             Self::Run => Occasion::Plan,
@@ -81,6 +87,8 @@ pub struct Survey {
     tree_is_stored: bool,
     pub accounts: BTreeMap<AccountId, Read<Account>>,
     pub findings: Vec<Finding>,
+    #[serde(default)]
+    unread: UnreadTally,
     /// The findings in `report` mode that the history lacks, as `auto` would have them.
     #[serde(default)]
     pub in_auto_mode: Vec<Finding>,
@@ -121,6 +129,9 @@ pub struct Survey {
     sets_read: usize,
     /// None until the sets are read. Last first.
     unvisited: Option<Vec<AccountId>>,
+    /// In a shard, how many there are.
+    #[serde(default)]
+    shards: Option<usize>,
 }
 
 impl Survey {
@@ -163,6 +174,8 @@ impl Survey {
             account_listing_error: None,
             sets_read: 0,
             unvisited: None,
+            shards: None,
+            unread: UnreadTally::default(),
         }
     }
 
@@ -262,22 +275,9 @@ impl Survey {
         deadline: Timestamp,
         last_detection: Timestamp,
     ) -> Result<bool, Error> {
-        while let Some(set) = self.sets.get(self.sets_read).cloned() {
-            if engine.now() >= deadline {
-                return Ok(false);
-            }
-            match Box::pin(self.read_set(engine, context, &set, deadline)).await {
-                Ok(false) => return Ok(false),
-                Ok(true) => {}
-                Err(Error::Aws(error)) => self.set_unknown(context, engine.now(), &set, error.read_error()),
-                Err(Error::UnreadableItem(item)) => {
-                    self.set_unknown(context, engine.now(), &set, item.read_error())
-                }
-                Err(error) => return Err(error),
-            }
-            self.sets_read += 1;
+        if !self.read_sets(engine, context, deadline).await? {
+            return Ok(false);
         }
-
         // With no listing of accounts, nothing else would show that plain stacks were passed over.
         if let Some(error) = self.account_listing_error.clone().filter(|_| self.unvisited.is_none())
             && self.scope.has_plain_stacks()
@@ -285,24 +285,15 @@ impl Survey {
         {
             self.findings.push(Finding::unknown(Owner::AnyPlainStack, None, Depth::Instances, error));
         }
-        let mut views = Vec::new();
-        while let Some(observed) = self.observed.get(views.len()) {
-            match self.view(engine, context, observed).await {
-                Err(Error::UnreadableItem(item)) => {
-                    let set = observed.read.set.set.clone();
-                    self.set_unknown(context, engine.now(), &set, item.read_error());
-                }
-                view => views.push(view?),
-            }
-        }
+        let views = self.views(engine, context).await?;
         let all = self.read_open(engine).await?;
-        let of_one_account = all.chunk_by(|a, b| a.finding.key.account() == b.finding.key.account());
-        let open = of_one_account.map(|open| (open[0].finding.key.account().cloned(), open)).collect();
+        let open = by_account(&all);
         if !Box::pin(self.visit_accounts(engine, context, &views, &open, deadline, last_detection)).await? {
             return Ok(false);
         }
         Box::pin(self.judge_sets(engine, context, &views, open.get(&None).copied().unwrap_or_default()))
             .await?;
+        self.judge_unread_instances(context, &all, engine.now());
         self.close_findings_of_gone_sets(&all);
         self.open = Some(all);
         self.discount_changing_sets(engine, &views).await;
@@ -361,4 +352,12 @@ impl Survey {
     pub fn elsewhere(&self) -> Vec<Finding> {
         self.take_elsewhere(&mut self.open().to_vec()).into_iter().map(|open| open.finding).collect()
     }
+}
+
+type ByAccount<'a> = BTreeMap<Option<AccountId>, &'a [Stored<OpenFinding>]>;
+
+/// `open` is in the order of its accounts.
+fn by_account(open: &[Stored<OpenFinding>]) -> ByAccount<'_> {
+    let of_one_account = open.chunk_by(|a, b| a.finding.key.account() == b.finding.key.account());
+    of_one_account.map(|open| (open[0].finding.key.account().cloned(), open)).collect()
 }

@@ -18,8 +18,33 @@ use crate::{
 };
 
 impl Survey {
+    /// Returns whether all are read.
+    pub async fn read_sets(
+        &mut self,
+        engine: &Engine,
+        context: &Context,
+        deadline: Timestamp,
+    ) -> Result<bool, Error> {
+        while let Some(set) = self.sets.get(self.sets_read).cloned() {
+            if engine.now() >= deadline {
+                return Ok(false);
+            }
+            match Box::pin(self.read_set(engine, context, &set, deadline)).await {
+                Ok(false) => return Ok(false),
+                Ok(true) => {}
+                Err(Error::Aws(error)) => self.set_unknown(context, engine.now(), &set, error.read_error()),
+                Err(Error::UnreadableItem(item)) => {
+                    self.set_unknown(context, engine.now(), &set, item.read_error())
+                }
+                Err(error) => return Err(error),
+            }
+            self.sets_read += 1;
+        }
+        Ok(true)
+    }
+
     /// Returns whether the set is done with.
-    pub(super) async fn read_set(
+    async fn read_set(
         &mut self,
         engine: &Engine,
         context: &Context,
@@ -40,6 +65,11 @@ impl Survey {
             } else if let Some(quiet) = quiet.as_ref().filter(|_| self.scope.reuse_listings)
                 && let Some(listing) = Listing::recall(engine, &set.id, quiet).await?
             {
+                let listing = if self.purpose.is_in_the_hub() {
+                    listing
+                } else {
+                    listing.fetched(&engine.store).await?
+                };
                 self.observed.push(Observed { listing, ..observed });
                 return Ok(true);
             } else if let Some((disk, quiet)) = disk.as_ref().zip(quiet)
@@ -52,16 +82,21 @@ impl Survey {
         }
         let Some(Observed { read, listing }) = self.observed.last_mut() else { return Ok(true) };
         listing.read(engine, set, deadline).await?;
-        if let Some(quiet) = quiet_since(&read.operations).filter(|_| listing.whole && listing.is_complete())
-        {
+        if !listing.is_complete() {
+            return Ok(false);
+        }
+        if self.purpose.is_in_the_hub() {
+            *listing = listing.in_table(&engine.store).await?;
+        }
+        if let Some(quiet) = quiet_since(&read.operations).filter(|_| listing.whole) {
             if let Some(disk) = disk.filter(|_| !self.listed_from_disk.contains(&set.id)) {
                 disk.keep(engine, context, &set.id, quiet.clone(), listing);
             }
             if self.purpose.remembers() {
-                listing.keep(engine, &set.id, quiet).await?;
+                listing.in_table(&engine.store).await?.keep(engine, &set.id, quiet).await?;
             }
         }
-        Ok(listing.is_complete())
+        Ok(true)
     }
 
     /// None if the set is gone. Only an operation changes a definition.
@@ -102,12 +137,22 @@ impl Survey {
         self.findings.push(finding);
     }
 
-    pub(super) async fn view(
-        &self,
-        engine: &Engine,
-        context: &Context,
-        observed: &Observed,
-    ) -> Result<SetView, Error> {
+    /// One for each set that is still observed afterwards.
+    pub(super) async fn views(&mut self, engine: &Engine, context: &Context) -> Result<Vec<SetView>, Error> {
+        let mut views = Vec::new();
+        while let Some(observed) = self.observed.get(views.len()) {
+            match self.view(engine, context, observed).await {
+                Err(Error::UnreadableItem(item)) => {
+                    let set = observed.read.set.set.clone();
+                    self.set_unknown(context, engine.now(), &set, item.read_error());
+                }
+                view => views.push(view?),
+            }
+        }
+        Ok(views)
+    }
+
+    async fn view(&self, engine: &Engine, context: &Context, observed: &Observed) -> Result<SetView, Error> {
         let mut view = observed.read.view(engine, context).await?;
         let tree = self.tree.as_ref().unwrap_or(context.pinned_tree());
         if let Some(what_if) = &context.what_if {

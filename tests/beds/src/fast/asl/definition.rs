@@ -48,8 +48,7 @@ pub(super) struct Flow {
     query_language: Option<QueryLanguage>,
     #[serde(rename = "Comment")]
     _comment: Option<IgnoredAny>,
-    #[serde(rename = "ProcessorConfig")]
-    _processor: Option<Processor>,
+    pub processor_config: Option<Processor>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -59,9 +58,20 @@ enum QueryLanguage {
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "Mode", deny_unknown_fields)]
-enum Processor {
+pub(super) enum Processor {
     #[serde(rename = "INLINE")]
     Inline {},
+    #[serde(rename = "DISTRIBUTED")]
+    Distributed {
+        #[serde(rename = "ExecutionType")]
+        _execution_type: ExecutionType,
+    },
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub(super) enum ExecutionType {
+    Standard,
 }
 
 #[derive(Debug, Deserialize)]
@@ -84,8 +94,15 @@ pub(super) enum State {
         seconds: Expression,
         next: String,
     },
+    Pass {
+        output: Expression,
+        next: String,
+    },
     Map {
-        items: Expression,
+        /// By default the state's input.
+        items: Option<Expression>,
+        #[serde(rename = "Label")]
+        _label: Option<String>,
         max_concurrency: std::num::NonZeroUsize,
         item_processor: Flow,
         #[serde(default)]

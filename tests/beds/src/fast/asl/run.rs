@@ -1,6 +1,7 @@
 //! Steps one execution through a definition.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -8,7 +9,9 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::definition::{Catcher, DATA_LIMIT_ERROR, Definition, Flow, RUNTIME_ERROR, Retrier, State};
+use super::definition::{
+    Catcher, DATA_LIMIT_ERROR, Definition, Flow, Processor, RUNTIME_ERROR, Retrier, State,
+};
 use crate::limits::{HISTORY_EVENTS, PAYLOAD_BYTES};
 use crate::{Failure, Function, Outcome, Trace};
 
@@ -25,6 +28,7 @@ pub struct Progress {
     pub trace: Trace,
     /// As billed: each state entered, each retry, and the start and the end.
     pub transitions: usize,
+    /// Of the execution or of a child execution, whichever has most.
     pub history_events: usize,
     pub largest_payload: usize,
 }
@@ -36,7 +40,12 @@ pub async fn run(
     tasks: &dyn Tasks,
     progress: &Mutex<Progress>,
 ) -> Outcome {
-    let run = Run { context: json!({"Execution": {"Id": arn, "Input": input}}), tasks, progress };
+    let run = Run {
+        context: json!({"Execution": {"Id": arn, "Input": input}}),
+        tasks,
+        progress,
+        history: 0.into(),
+    };
     run.count(2, 2)?;
     run.flow(&definition.0, input, true).await
 }
@@ -45,6 +54,7 @@ struct Run<'a> {
     context: Value,
     tasks: &'a dyn Tasks,
     progress: &'a Mutex<Progress>,
+    history: AtomicUsize,
 }
 
 impl Run<'_> {
@@ -94,10 +104,14 @@ impl Run<'_> {
                 Ok((input, Some(next)))
             }
             State::Map { items, max_concurrency, item_processor, next, .. } => {
-                let items = items.evaluate_as(&states, |value| value.as_array().cloned())?;
+                let items = items.as_ref().map_or(Ok(input), |items| items.evaluate(&states))?;
+                let Value::Array(items) = items else {
+                    return Err(Failure::new("States.QueryEvaluationError", "A Map's items are no array."));
+                };
                 self.count(0, 2 + 2 * items.len())?;
                 Ok((self.map(item_processor, items, max_concurrency.get()).await?, Some(next)))
             }
+            State::Pass { output, next } => Ok((output.evaluate(&states)?, Some(next))),
             State::Succeed {} => Ok((input, None)),
             State::Fail { error, cause } => {
                 let text = |value: &Value| value.as_str().map(str::to_owned);
@@ -125,7 +139,7 @@ impl Run<'_> {
     /// The first failure abandons the other iterations.
     async fn map(&self, processor: &Flow, items: Vec<Value>, concurrency: usize) -> Outcome {
         let iterations: Vec<_> = (items.into_iter().enumerate())
-            .map(|(index, item)| async move { Ok((index, self.flow(processor, item, false).await?)) }.boxed())
+            .map(|(index, item)| async move { Ok((index, self.iteration(processor, item).await?)) }.boxed())
             .collect();
         let mut outputs: Vec<(usize, Value)> =
             stream::iter(iterations).buffer_unordered(concurrency).try_collect::<Vec<_>>().boxed().await?;
@@ -133,11 +147,24 @@ impl Run<'_> {
         Ok(outputs.into_iter().map(|(_, output)| output).collect())
     }
 
+    /// In a Distributed Map it is a child execution, with a context and a history of its own.
+    async fn iteration(&self, processor: &Flow, item: Value) -> Outcome {
+        if !matches!(processor.processor_config, Some(Processor::Distributed { .. })) {
+            return self.flow(processor, item, false).await;
+        }
+        let context = json!({"Execution": {"Id": "child", "Input": item}});
+        let child = Run { context, tasks: self.tasks, progress: self.progress, history: 0.into() };
+        child.count(3, 2)?;
+        let outcome = child.flow(processor, item, false).await;
+        outcome.map_err(|failure| Failure::new("States.ExceedToleratedFailureThreshold", failure.cause))
+    }
+
     fn count(&self, transitions: usize, history_events: usize) -> Result<(), Failure> {
         let mut progress = self.progress.lock().unwrap();
         progress.transitions += transitions;
-        progress.history_events += history_events;
-        if progress.history_events > HISTORY_EVENTS {
+        let history = self.history.fetch_add(history_events, Ordering::Relaxed) + history_events;
+        progress.history_events = progress.history_events.max(history);
+        if history > HISTORY_EVENTS {
             return Err(Failure::new(RUNTIME_ERROR, "The execution reached the limit of history events."));
         }
         Ok(())

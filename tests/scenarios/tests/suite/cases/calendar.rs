@@ -15,6 +15,10 @@ scenarios! {
         an_approval_waits_for_the_opening_and_keeps_the_data_if_it_said_so,
         a_waiting_approval_ends_with_its_finding_a_rejection_its_opening_or_two_weeks,
         a_creation_waits_in_silence_for_a_set_that_it_needs_and_that_is_frozen,
+        an_open_window_of_one_place_opens_nothing_in_another,
+        an_approval_waits_behind_a_frozen_set_that_it_needs,
+        a_second_edit_ends_the_approval_of_a_revert,
+        a_rejection_spares_the_repairs_that_wait_only_for_the_calendar,
 }
 
 const FREEZE: &str = "freezes: [{until: 2026-01-07, reason: Year end}]";
@@ -181,4 +185,63 @@ async fn a_creation_waits_in_silence_for_a_set_that_it_needs_and_that_is_frozen(
     scene.after(|sim| sim.move_account(PLAY, &ou(sim, "Workloads"))).await;
     assert_eq!(scene.open().await, vec![format!("missing {PLAY} calendar"); 2]);
     assert_eq!((scene.writes(), scene.messages().await), (vec![], vec![]));
+}
+
+async fn an_open_window_of_one_place_opens_nothing_in_another(kind: BedKind) {
+    for (sandbox_days, opens) in [("mon-fri", json!("2026-01-09T00:00:00Z")), ("mon", Value::Null)] {
+        let windows = format!(
+            "windows: [{{ous: [/Workloads/Prod], days: fri}}, {{ous: [/Sandbox], days: {sandbox_days}}}]"
+        );
+        let scene = under(kind, &windows, templates::STATELESS, "").await;
+        let held = &move_out(&scene, PROD).await["open"][0];
+        assert_eq!((scene.writes(), &held["next_opening"]), (vec![], &opens));
+        if opens.is_null() {
+            assert_says(&scene.only_message().await, &["never open together", "--now"]);
+        }
+    }
+}
+
+async fn an_approval_waits_behind_a_frozen_set_that_it_needs(kind: BedKind) {
+    let mut sim = with_baseline(templates::STATELESS);
+    deploy(&mut sim, "network", templates::STATELESS, &["Workloads"]);
+    let needs = format!("{WORKLOADS}, mode: approve, depends_on: [network]");
+    let freeze = "freezes: [{stack_sets: [network], until: 2026-01-07}]";
+    let scene =
+        Scene::start(kind, sim, &policy_of(freeze, &[("baseline", &needs), ("network", WORKLOADS)])).await;
+    scene.after(|sim| sim.move_account(PLAY, &ou(sim, "Workloads"))).await;
+    scene.approve(json!({"plan": scene.run(json!({})).await["plan"]})).await.unwrap();
+    scene.wait_until("01-08T00:07").await;
+    scene.sweep().await;
+    assert_eq!(scene.accounts_of("baseline"), [PROD, DEV, PLAY]);
+}
+
+async fn a_second_edit_ends_the_approval_of_a_revert(kind: BedKind) {
+    for (is_edited_again, duration) in [(false, 3_600), (true, 9_000)] {
+        let template = templates::STATELESS.replace(
+            "AssumeRolePolicyDocument:",
+            "MaxSessionDuration: 3600\n      AssumeRolePolicyDocument:",
+        );
+        let scene = under(kind, FREEZE, &template, "").await;
+        scene.after(|sim| sim.hotfix(IN_PROD, "Role", "MaxSessionDuration", 7_200)).await;
+        scene.approve(json!({"plan": scene.run(json!({"depth": "drift"})).await["plan"]})).await.unwrap();
+        if is_edited_again {
+            scene.after(|sim| sim.hotfix(IN_PROD, "Role", "MaxSessionDuration", 9_000)).await;
+        }
+        scene.wait_until("01-08T00:07").await;
+        scene.sweep().await;
+        assert_eq!(
+            scene.property(IN_PROD, "Role", "MaxSessionDuration").to_string().trim_matches('"'),
+            duration.to_string()
+        );
+    }
+}
+
+async fn a_rejection_spares_the_repairs_that_wait_only_for_the_calendar(kind: BedKind) {
+    let scene = under(kind, FREEZE, templates::ARCHIVE, "").await;
+    scene.move_to(PLAY, "Workloads");
+    let plan = move_out(&scene, DEV).await["plan"].clone();
+    scene.approve(json!({"plan": plan, "reject": true})).await.unwrap();
+    scene.wait_until("01-08T00:07").await;
+    scene.sweep().await;
+    assert_eq!(scene.accounts_of("baseline"), [PROD, DEV, PLAY]);
 }

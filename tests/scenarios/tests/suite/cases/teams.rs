@@ -5,6 +5,7 @@ use super::scene::*;
 scenarios! {
     fast: a_message_and_its_plan_have_one_teams_findings,
         a_team_that_takes_a_finding_over_is_told_of_it,
+        a_removal_goes_to_its_team_before_one_that_takes_the_rest,
 }
 
 const TEAMS: &str = "teams: {red: {ous: [/Workloads/Prod]}, blue: {ous: [/Workloads], kinds: [orphaned]}}";
@@ -46,4 +47,12 @@ async fn a_team_that_takes_a_finding_over_is_told_of_it(kind: BedKind) {
     scene.run(json!({})).await;
     scene.after(|sim| sim.move_account(PROD, &ou(sim, "Prod"))).await;
     assert_eq!(heard(&scene).await, ["nobody", "red", "red"].map(|team| format!("{team} {PROD}")));
+}
+
+async fn a_removal_goes_to_its_team_before_one_that_takes_the_rest(kind: BedKind) {
+    let policy = policy_of("teams: {red: {ous: [/Workloads/Prod]}, rest: {}}", &[("baseline", WORKLOADS)]);
+    let scene = Scene::start(kind, with_baseline(templates::ARCHIVE), &policy).await;
+    scene.after(|sim| sim.move_account(PROD, ROOT)).await;
+    scene.after(|sim| sim.move_account(DEV, ROOT)).await;
+    assert_eq!(heard(&scene).await, [format!("red {PROD}"), format!("rest {DEV}")]);
 }
