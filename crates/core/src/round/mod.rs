@@ -115,6 +115,8 @@ impl Round {
         for finding in self.findings.iter().filter(|finding| finding.is_runnable()) {
             jobs.entry(finding.key.owner.clone()).or_default().push(finding.clone());
         }
+        // StackSets may drop a target with its last instance, and under `live` the new one would then not be wanted.
+        jobs.values_mut().for_each(|job| job.sort_by_key(|finding| finding.creation().is_none()));
         jobs
     }
 

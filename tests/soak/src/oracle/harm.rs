@@ -31,7 +31,11 @@ impl<'a> Oracle<'a> {
             faults.push((Rule::DescriptionAndRolesAreKept, "changes the set's description or roles"));
         }
         for place in &write.places {
-            let deploys = matches!(write.verb, Verb::Update | Verb::Sync | Verb::Restore);
+            let parameters = || write.call.params["Parameters"].as_array().into_iter().flatten();
+            let keeps_the_stacks_own = write.call.params["UsePreviousTemplate"] == "true"
+                && parameters().all(|parameter| parameter["UsePreviousValue"] == "true");
+            let deploys = matches!(write.verb, Verb::Update | Verb::Sync)
+                || write.verb == Verb::Restore && !keeps_the_stacks_own;
             if deploys && !write.is_approved(place) && !write.ever(|s| self.is_reached(s, place)) {
                 faults.push((Rule::UpdatePushesNoRollout, "pushes a rollout"));
             }

@@ -106,6 +106,18 @@ fn sync_stack() {
     sweep(SYNC_STACK);
 }
 
+/// No event comes, so the shards of a sweep find it.
+#[test]
+fn shards() {
+    sweep(Case {
+        damage: |sim, rules| {
+            sim.silently(|sim| sim.delete_stack(INSTANCE));
+            rules.allow.insert("rebuild-instance");
+        },
+        ..REBUILD_INSTANCE
+    });
+}
+
 #[test]
 fn restore_resource() {
     sweep(RESTORE_RESOURCE);
