@@ -109,6 +109,23 @@ pub struct Facts {
     pub audit_events: BTreeMap<Subject, Vec<AuditEvent>>,
 }
 
+impl Facts {
+    /// Takes in what was read in another account.
+    pub fn extend(&mut self, other: Self) {
+        macro_rules! each {
+            ($($field:ident)*) => {
+                let Self { $($field),* } = other;
+                $(self.$field.extend($field);)*
+            };
+        }
+        each!(
+            overrides stacks templates resources resource_states resources_of_deleted ledgers
+            update_failures drift live_properties policies output_consumers importers waiting_change_sets
+            instances_in sent_overrides role_users roles_of_others regions stacks_with_service_role audit_events
+        );
+    }
+}
+
 /// Lets the caller go on after a read that failed.
 pub(crate) fn attempted<T>(result: Result<T, Stop>) -> Result<Read<T>, Probe> {
     match result {

@@ -22,7 +22,7 @@ use crate::{
     finding::{DAY, Finding, FindingKey, Hold, HoldCode, Removals, Settled, SideEffect},
     guards::{self, Cap, PendingMoves, UnreadGuards, losing_account},
     model::{Kind, Owner},
-    policy::Policy,
+    policy::{Policy, Targets},
 };
 
 /// What the table and the run know, beside what the round has observed.
@@ -110,13 +110,17 @@ pub fn is_complete(findings: &[Finding], unjudged: usize) -> bool {
 
 impl Round {
     /// The wave, as a job for each set or plain stack.
-    pub fn jobs(&self) -> BTreeMap<Owner, Vec<Finding>> {
+    pub fn jobs(&self, policy: Option<&Policy>) -> BTreeMap<Owner, Vec<Finding>> {
         let mut jobs = BTreeMap::<_, Vec<_>>::new();
         for finding in self.findings.iter().filter(|finding| finding.is_runnable()) {
             jobs.entry(finding.key.owner.clone()).or_default().push(finding.clone());
         }
         // StackSets may drop a target with its last instance, and under `live` the new one would then not be wanted.
-        jobs.values_mut().for_each(|job| job.sort_by_key(|finding| finding.creation().is_none()));
+        let is_live =
+            |set| policy.and_then(|it| it.stack_sets.get(set)).is_some_and(|it| it.targets == Targets::Live);
+        for (_, job) in jobs.iter_mut().filter(|(set, _)| is_live(*set)) {
+            job.sort_by_key(|finding| finding.creation().is_none());
+        }
         jobs
     }
 

@@ -101,6 +101,10 @@ impl<'a> Situation<'a> {
     pub(super) fn has_related_fault(&self, (account, _): &AccountRegion) -> bool {
         let places = crate::REGIONS.map(|region| (account.clone(), region.to_string()));
         let mut related = self.foundations().chain(self.dependents());
-        related.any(|other| places.iter().any(|place| !other.faults_at(place).is_empty() || other.for_stacks_left_at(place).next().is_some()))
+        related.any(|other| {
+            places.iter().any(|place| {
+                !other.faults_at(place).is_empty() || other.for_stacks_left_at(place).next().is_some()
+            })
+        })
     }
 }

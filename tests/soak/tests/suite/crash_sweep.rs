@@ -114,6 +114,7 @@ fn shards() {
             sim.silently(|sim| sim.delete_stack(INSTANCE));
             rules.allow.insert("rebuild-instance");
         },
+        prepare: as_it_is,
         ..REBUILD_INSTANCE
     });
 }

@@ -178,7 +178,7 @@ async fn plan_round(
     let Decided { round, in_auto_mode, mut known, elsewhere, .. } =
         round::decide(engine, context, &mut survey, so_far).await?;
     let left_open_elsewhere = elsewhere.into_iter().filter(|open| open.is_left_open(engine.now())).count();
-    let (work, findings) = (round.jobs(), &round.findings);
+    let (work, findings) = (round.jobs(context.policy()), &round.findings);
     if !run.dry_run {
         let id = run.id.clone();
         let entry = |finding: Finding, outcome: Option<Outcome>| {
@@ -284,6 +284,7 @@ async fn make_jobs(
             set: set.clone(),
             pending: store.pack_for_run(&pending).await?,
             settled: store.pack_for_run(&Vec::new()).await?,
+            read_ahead: None,
             proven: Default::default(),
             policy_version,
             failed_deletion: account_of_failed_deletion(earlier, &set.id),

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::{StreamExt, TryStreamExt, future::ready, stream};
 use jiff::Timestamp;
 use stackmend_core::{
-    diagnose::{ChangedValue, InstanceCase, SetCase},
+    diagnose::{Assessment, ChangedValue, InstanceCase, SetCase},
     facts::{Facts, Occasion, Probe, SetView, Stop},
     finding::{AccountRecord, Finding, InstanceRecord, Unchecked},
     model::{Account, AccountId, AccountRegion, Instance, Operation, Read, ReadError, Stack},
@@ -18,6 +19,16 @@ use crate::{
     store::ConflictRetries,
 };
 
+const ACCOUNTS_AT_ONCE: usize = 8;
+
+/// What the places of one account showed.
+#[derive(Default)]
+struct OfAccount {
+    facts: Facts,
+    assessments: BTreeMap<AccountRegion, Assessment>,
+    plain_stacks: Vec<Instance>,
+}
+
 pub struct Recheck {
     pub view: SetView,
     pub instances: Vec<Instance>,
@@ -29,6 +40,25 @@ pub struct Recheck {
     changed_values: BTreeMap<AccountRegion, Vec<ChangedValue>>,
 }
 
+impl OfAccount {
+    /// A stack that is gone, or that a set has taken in, is left out. One that cannot be read stays, as unknown.
+    async fn read_plain_stack(
+        &mut self,
+        engine: &Engine,
+        planned: &Finding,
+        record: &AccountRecord,
+    ) -> Result<(), Error> {
+        let Some((place, id)) = planned.stack() else { return Ok(()) };
+        fetch(engine, Probe::Stack(place.clone(), id.clone()), &mut self.facts).await?;
+        self.plain_stacks.retain(|instance| !instance.is_at(place));
+        let is_there = |stack: Option<&Stack>| stack.is_some_and(|stack| record.plain_stack(stack).is_some());
+        if self.facts.stack(place, id).map_or(true, is_there) {
+            self.plain_stacks.push(Instance::of_plain_stack(place, id));
+        }
+        Ok(())
+    }
+}
+
 impl Recheck {
     /// `amend` brings an instance's record up to date before the diagnosis.
     pub async fn read(
@@ -37,7 +67,7 @@ impl Recheck {
         set: &ReadSet,
         planned: &[Finding],
         occasion: Occasion,
-        amend: impl Fn(&Finding, Option<&Instance>, &mut InstanceRecord),
+        amend: impl Fn(&Finding, Option<&Instance>, &mut InstanceRecord) + Sync,
     ) -> Result<Self, Error> {
         let mut by_account: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (finding, place) in
@@ -68,64 +98,71 @@ impl Recheck {
             recheck.examine_set(engine, set, &listing.accounts).await?;
         }
 
-        let (store, deadline) = (&engine.store, engine.now() + TIME_TO_CHECK);
-        for (id, planned) in by_account.into_iter().take_while(|_| engine.now() < deadline) {
-            let mut tries = ConflictRetries::default();
-            loop {
-                let mut file = store.account_file(id).await?;
-                let account = place_account(engine, context, id, None, &mut file.account).await;
-                for (finding, place) in &planned {
-                    if is_plain_stack {
-                        recheck.read_plain_stack(engine, finding, &file.account).await?;
-                    }
-                    let instance = recheck.instances.iter().find(|instance| instance.is_at(place));
-                    file.account.note_instances(instance.filter(|_| !is_plain_stack).cloned().as_slice());
-                    let record = file.record(recheck.view.id(), &place.region);
-                    let unread = record.as_ref().err().cloned().map(Err);
-                    let mut record = record.unwrap_or_default();
-                    amend(finding, instance, &mut record);
-                    let case = InstanceCase {
-                        view: &recheck.view,
-                        place,
-                        account: unread.as_ref().unwrap_or(&account),
-                        account_record: &file.account,
-                        instance,
-                        neighbours: &recheck.instances,
-                        record: &record,
-                        depth: finding.depth,
-                        occasion,
-                    };
-                    let assessment = assess(engine, &case, &mut recheck.facts).await?;
-                    file.remember(recheck.view.id(), &place.region, assessment.record.clone());
-                    recheck.records.insert((*place).clone(), assessment.record);
-                    recheck.found.insert(Some((*place).clone()), assessment.findings);
-                    recheck.unchecked.insert((*place).clone(), assessment.unchecked);
-                    recheck.changed_values.insert((*place).clone(), assessment.changed_values);
-                }
-                recheck.accounts.insert(id.clone(), account);
-                if tries.succeeded(store, store.save_account_file(file).await).await? {
-                    break;
-                }
+        let deadline = engine.now() + TIME_TO_CHECK;
+        let reads = Vec::from_iter(by_account.iter().map(|(id, planned)| {
+            Box::pin(recheck.read_account(engine, context, (id, planned), occasion, &amend))
+        }));
+        let in_time = stream::iter(reads).take_while(|_| ready(engine.now() < deadline));
+        let read: Vec<_> = in_time.buffered(ACCOUNTS_AT_ONCE).boxed().try_collect().await?;
+        for (id, (account, OfAccount { facts, assessments, plain_stacks })) in
+            by_account.into_keys().zip(read)
+        {
+            recheck.accounts.insert(id.clone(), account);
+            recheck.facts.extend(facts);
+            recheck.instances.extend(plain_stacks);
+            for (place, assessment) in assessments {
+                recheck.records.insert(place.clone(), assessment.record);
+                recheck.found.insert(Some(place.clone()), assessment.findings);
+                recheck.unchecked.insert(place.clone(), assessment.unchecked);
+                recheck.changed_values.insert(place, assessment.changed_values);
             }
         }
         Ok(recheck)
     }
 
-    /// A stack that is gone, or that a set has taken in, is left out. One that cannot be read stays, as unknown.
-    async fn read_plain_stack(
-        &mut self,
+    async fn read_account(
+        &self,
         engine: &Engine,
-        planned: &Finding,
-        record: &AccountRecord,
-    ) -> Result<(), Error> {
-        let Some((place, id)) = planned.stack() else { return Ok(()) };
-        fetch(engine, Probe::Stack(place.clone(), id.clone()), &mut self.facts).await?;
-        self.instances.retain(|instance| !instance.is_at(place));
-        let is_there = |stack: Option<&Stack>| stack.is_some_and(|stack| record.plain_stack(stack).is_some());
-        if self.facts.stack(place, id).map_or(true, is_there) {
-            self.instances.push(Instance::of_plain_stack(place, id));
+        context: &Context,
+        (id, planned): (&AccountId, &[(&Finding, &AccountRegion)]),
+        occasion: Occasion,
+        amend: &impl Fn(&Finding, Option<&Instance>, &mut InstanceRecord),
+    ) -> Result<(Read<Account>, OfAccount), Error> {
+        let (store, mut tries, mut read) = (&engine.store, ConflictRetries::default(), OfAccount::default());
+        let is_plain_stack = self.view.id().is_plain_stack();
+        loop {
+            let mut file = store.account_file(id).await?;
+            let account = place_account(engine, context, id, None, &mut file.account).await;
+            for (finding, place) in planned {
+                if is_plain_stack {
+                    read.read_plain_stack(engine, finding, &file.account).await?;
+                }
+                let neighbours = if is_plain_stack { &read.plain_stacks } else { &self.instances };
+                let instance = neighbours.iter().find(|instance| instance.is_at(place));
+                file.account.note_instances(instance.filter(|_| !is_plain_stack).cloned().as_slice());
+                let record = file.record(self.view.id(), &place.region);
+                let unread = record.as_ref().err().cloned().map(Err);
+                let mut record = record.unwrap_or_default();
+                amend(finding, instance, &mut record);
+                let case = InstanceCase {
+                    view: &self.view,
+                    place,
+                    account: unread.as_ref().unwrap_or(&account),
+                    account_record: &file.account,
+                    instance,
+                    neighbours,
+                    record: &record,
+                    depth: finding.depth,
+                    occasion,
+                };
+                let assessment = assess(engine, &case, &mut read.facts).await?;
+                file.remember(self.view.id(), &place.region, assessment.record.clone());
+                read.assessments.insert((*place).clone(), assessment);
+            }
+            if tries.succeeded(store, store.save_account_file(file).await).await? {
+                return Ok((account, read));
+            }
         }
-        Ok(())
     }
 
     async fn examine_set(
