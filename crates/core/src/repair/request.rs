@@ -6,6 +6,7 @@ use crate::model::Digest;
 use crate::{
     finding::{Action, Finding},
     model::{AccountId, OuId, Overrides, Region, Values},
+    policy::Amount,
 };
 
 /// Each instance is read again just before the request, and that must fit in one invocation.
@@ -48,7 +49,7 @@ pub enum Verb {
 pub fn next_batch<'a>(
     pending: &[&'a Finding],
     proven: &BTreeSet<Digest>,
-    region_order: &[Region],
+    (region_order, max_concurrent): (&[Region], Option<Amount>),
 ) -> Vec<&'a Finding> {
     let Some((first, Some(repair))) = pending.first().map(|first| (*first, first.repair())) else {
         return Vec::new();
@@ -79,7 +80,14 @@ pub fn next_batch<'a>(
     by_account.retain(|_, row| !row.is_empty());
     let row = by_account.remove(first_account).unwrap_or_default();
     let most = if on_stacks { MOST_STACKS } else { MOST_INSTANCES };
-    let more_rows = if proven.contains(&lead.proves()) { (most / row.len()).saturating_sub(1) } else { 0 };
+    let mut most_rows = most / row.len();
+    // StackSets would take as long over the few that are left over as over a full count.
+    if let Some(Amount::Count(count)) = max_concurrent.filter(|_| !on_stacks && by_account.len() >= most_rows)
+        && most_rows > usize::from(count)
+    {
+        most_rows -= most_rows % usize::from(count);
+    }
+    let more_rows = if proven.contains(&lead.proves()) { most_rows.saturating_sub(1) } else { 0 };
     let same_shape = by_account.into_values().filter(|other| on_stacks || other.keys().eq(row.keys()));
     let rows: Vec<_> = same_shape.take(more_rows).collect();
     std::iter::once(row).chain(rows).flat_map(BTreeMap::into_values).take(most).collect()

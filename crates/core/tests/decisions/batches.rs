@@ -23,7 +23,7 @@ proptest! {
         let order: Vec<Region> = [1, 0, 2].iter().filter(|_| ordered).map(|at| id(REGIONS[*at])).collect();
         let mut proven = BTreeSet::new();
         while !pending.is_empty() {
-            let batch = next_batch(&pending, &proven, &order);
+            let batch = next_batch(&pending, &proven, (&order, None));
             let Some(Request::Instances { accounts, regions, ou, .. }) = Request::of(&batch) else { panic!("no request") };
             prop_assert_eq!(accounts.len() * regions.len(), batch.len());
             prop_assert!(batch.iter().all(|finding| finding.action.as_ref().unwrap().instance().unwrap().ou == ou));
@@ -53,6 +53,6 @@ fn each_choice_of_overrides_goes_to_one_account_first() {
         )
     };
     let proven = [setting(1, "tried").action.unwrap().proves()].into();
-    let size = |value| next_batch(&[&setting(2, value), &setting(3, value)], &proven, &[]).len();
+    let size = |value| next_batch(&[&setting(2, value), &setting(3, value)], &proven, (&[], None)).len();
     assert_eq!((size("tried"), size("new")), (2, 1));
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use stackmend_core::{
-    facts::{Occasion, Probe},
+    facts::{Occasion, Probe, SetView},
     finding::{Finding, Outcome},
     guards::losing_account,
-    model::{Operation, OperationId, Region, Repair},
+    model::{Operation, OperationId, Repair},
     repair::{Canary, Checker, Precondition, Request, Verdict, next_batch, passed_over, verdicts_on_refusal},
 };
 
@@ -24,8 +24,9 @@ pub const SEND_WITHIN: SignedDuration = SignedDuration::from_secs(90);
 const STILL_IDLE_FOR: SignedDuration = SignedDuration::from_secs(2);
 
 impl Worker<'_> {
-    fn batch_of(&self, candidates: &[Finding], region_order: &[Region]) -> Vec<Finding> {
-        next_batch(&candidates.iter().collect::<Vec<_>>(), &self.job.proven, region_order)
+    fn batch_of(&self, candidates: &[Finding], view: &SetView) -> Vec<Finding> {
+        let preferences = (&view.region_order()[..], view.rules.operation.max_concurrent);
+        next_batch(&candidates.iter().collect::<Vec<_>>(), &self.job.proven, preferences)
             .into_iter()
             .cloned()
             .collect()
@@ -56,8 +57,7 @@ impl Worker<'_> {
             return Ok(Progress::Waiting);
         }
 
-        let region_order = set.view(engine, &context).await?.region_order();
-        let mut candidates = self.batch_of(&self.pending, &region_order);
+        let mut candidates = self.batch_of(&self.pending, &set.view(engine, &context).await?);
         engine.aws.forget_other_sets().await;
         let mut recheck = Box::pin(Recheck::read(
             engine,
@@ -86,7 +86,7 @@ impl Worker<'_> {
         self.pending.sort_by_key(|finding| doubtful.contains(&finding.key));
         self.changed |= !doubtful.is_empty();
         candidates.retain(|finding| !lapsed.contains_key(&finding.key) && !doubtful.contains(&finding.key));
-        let batch = self.batch_of(&candidates, &region_order);
+        let batch = self.batch_of(&candidates, &recheck.view);
         let Some(request) = Request::of(&batch.iter().collect::<Vec<_>>()) else {
             return Ok(if doubtful.is_empty() { Progress::Made } else { Progress::Waiting });
         };
