@@ -141,7 +141,8 @@ pub async fn run(hub: &HubArgs, args: Args) -> Result<Forgotten> {
     let policy_version = engine.store.policy_version(None).await?.map_or(0, |it| it.version);
     for Entry { owner: OwnerFields(owner), account, region, label, stack, deletion, .. } in &chosen {
         let place = Some(AccountRegion { account: account.clone(), region: region.clone() });
-        let key = FindingKey { owner: owner.clone(), place, kind: Kind::LeftBehind, target: None };
+        let key =
+            FindingKey { owner: owner.clone(), place, kind: Kind::LeftBehind, target: None, cause: None };
         let mut finding = Finding::new(key, format!("The ledger had {label}."), &());
         (finding.approver, finding.approval_reason) = (Some(hub.caller.clone()), args.reason.clone());
         // The history goes first, so that no entry leaves without a trace.

@@ -306,8 +306,13 @@ impl<'a> Examination<'a> {
     }
 
     fn finding(&self, kind: Kind, summary: String, evidence: &impl serde::Serialize) -> Finding {
-        let key =
-            FindingKey { owner: self.view.id().clone(), place: Some(self.place.clone()), kind, target: None };
+        let key = FindingKey {
+            owner: self.view.id().clone(),
+            place: Some(self.place.clone()),
+            kind,
+            target: None,
+            cause: None,
+        };
         Finding { depends_on: self.view.set.depends_on.clone(), ..Finding::new(key, summary, evidence) }
     }
 

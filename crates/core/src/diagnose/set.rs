@@ -74,8 +74,13 @@ impl SetView {
             self.id().name(),
             id = stuck.operation,
         );
-        let key =
-            FindingKey { owner: self.id().clone(), place: None, kind: Kind::OperationStuck, target: None };
+        let key = FindingKey {
+            owner: self.id().clone(),
+            place: None,
+            kind: Kind::OperationStuck,
+            target: None,
+            cause: None,
+        };
         let mut finding = Finding::new(key, summary, &stuck.operation);
         self.apply_selectors(&mut finding, &[]);
         Some(finding)
@@ -143,7 +148,7 @@ impl SetCase<'_> {
     }
 
     fn key(&self, kind: Kind, target: Option<&OuId>) -> FindingKey {
-        FindingKey { owner: self.view.id().clone(), place: None, kind, target: target.cloned() }
+        FindingKey { owner: self.view.id().clone(), place: None, kind, target: target.cloned(), cause: None }
     }
 
     fn stale_target(&self, ou: &OuId) -> (Finding, Action) {

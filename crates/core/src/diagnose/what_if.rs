@@ -29,7 +29,8 @@ impl SetView {
         }
         view.apply_selectors(finding, &account.ancestry);
         view.hold_for_mode(finding, view.rules.mode_under(&account.ancestry));
-        view.hold_for_calendar(finding, &[]);
+        let reached = finding.key.place.clone().map(|place| (place, &account.ancestry[..]));
+        view.hold_for_calendar(finding, reached.as_slice());
     }
 }
 

@@ -51,6 +51,9 @@ pub struct FindingKey {
     pub kind: Kind,
     /// The OU of a `stale-target`.
     pub target: Option<OuId>,
+    /// Of an `unknown` that stands for many instances.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Digest>,
 }
 
 impl FindingKey {
@@ -82,7 +85,8 @@ impl fmt::Display for FindingKey {
         if let Some(AccountRegion { account, region }) = &self.place {
             write!(f, "#{account}#{region}")?;
         }
-        self.target.iter().try_for_each(|ou| write!(f, "#{ou}"))
+        self.target.iter().try_for_each(|ou| write!(f, "#{ou}"))?;
+        self.cause.iter().try_for_each(|cause| write!(f, "#{cause}"))
     }
 }
 
@@ -175,7 +179,7 @@ impl Finding {
     }
 
     pub fn unknown(owner: Owner, place: Option<AccountRegion>, depth: Depth, read_error: ReadError) -> Self {
-        let key = FindingKey { owner, place, kind: Kind::Unknown, target: None };
+        let key = FindingKey { owner, place, kind: Kind::Unknown, target: None, cause: None };
         let finding = Self::new(
             key,
             format!("It could not be read: {read_error}."),

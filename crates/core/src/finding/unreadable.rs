@@ -9,6 +9,16 @@ impl FindingKey {
         let parts: Vec<_> = text.split('#').collect();
         let (set, kind, place, target) = match parts[..] {
             [set, kind] => (set, kind, None, None),
+            [set, "unknown", digest] => {
+                let cause = Some(serde_json::from_value(digest.into()).ok()?);
+                return Some(Self {
+                    owner: set.parse().ok()?,
+                    place: None,
+                    kind: Kind::Unknown,
+                    target: None,
+                    cause,
+                });
+            }
             [set, kind, ou] => (set, kind, None, Some(ou.parse().ok()?)),
             [set, kind, account, region] => {
                 let place = AccountRegion { account: account.parse().ok()?, region: region.parse().ok()? };
@@ -16,7 +26,7 @@ impl FindingKey {
             }
             _ => return None,
         };
-        let key = Self { owner: set.parse().ok()?, place, kind: kind.parse().ok()?, target };
+        let key = Self { owner: set.parse().ok()?, place, kind: kind.parse().ok()?, target, cause: None };
         (key.to_string() == text).then_some(key)
     }
 }

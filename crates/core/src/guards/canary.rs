@@ -11,7 +11,7 @@ use crate::{
 pub(crate) fn release_canaries(findings: &mut [Finding], elsewhere: &[&Finding], settled: &[Settled]) {
     let by_account = by_account(findings, elsewhere);
     // The first account may be among those that are only counted.
-    let counted = findings.iter().chain(elsewhere.iter().copied()).filter(|it| it.unread_instances.is_some());
+    let counted = findings.iter().chain(elsewhere.iter().copied()).filter(|it| it.key.cause.is_some());
     let partly_unread = Vec::from_iter(counted.map(|it| &it.key.owner));
     let recovered = |finding: &Finding| {
         let unwell = |other: &&Finding| {

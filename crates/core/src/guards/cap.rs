@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     finding::{Finding, Hold, HoldCode, Removals, Standing},
-    model::{AccountId, Kind},
+    model::{AccountId, Kind, ReadError},
 };
 
 /// How much of the cap is used.
@@ -32,6 +32,14 @@ impl Cap {
         if accounts > limit as usize {
             for finding in findings.iter_mut().filter(|it| goes_unasked(it) && losing_account(it).is_some()) {
                 finding.hold(Hold::Cap { accounts, limit });
+            }
+        }
+        // A shard that failed may have had the removals that exceed it.
+        let failed_shard =
+            findings.iter().filter_map(|it| it.read_error.as_ref()).find(|it| it.call == ReadError::SHARD);
+        if let Some(error) = failed_shard.cloned() {
+            for finding in findings.iter_mut().filter(|it| goes_unasked(it) && losing_account(it).is_some()) {
+                finding.hold(Hold::Unread(error.clone()));
             }
         }
         Self { limit, accounts }

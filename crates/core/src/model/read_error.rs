@@ -32,6 +32,9 @@ impl ReadError {
     /// Stands for an item of stackmend's own table that was fetched, and cannot be read.
     pub const STORED_ITEM: &str = "dynamodb:GetItem";
 
+    /// Stands for a shard of a sweep that did not get to its accounts.
+    pub const SHARD: &str = "lambda:InvokeFunction";
+
     pub fn is_of_stored_item(&self) -> bool {
         self.call == Self::STORED_ITEM && self.kind == ErrorKind::Refused
     }

@@ -166,7 +166,7 @@ impl Report {
         let mut mended = BTreeSet::new();
         let mut failures = Vec::new();
         for settled in self.settled.iter().rev() {
-            let FindingKey { owner: set, place, target, kind } = &settled.finding.key;
+            let FindingKey { owner: set, place, target, kind, .. } = &settled.finding.key;
             let is_mended = |kind| mended.contains(&(set, place, target, kind));
             let deploys = settled.finding.repair().is_some_and(leaves_a_failed_instance);
             match &settled.outcome {

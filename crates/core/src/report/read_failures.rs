@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    finding::{Finding, UnreadCause},
+    finding::Finding,
     model::{ErrorKind, ReadError},
     text::{count, list},
 };
@@ -30,23 +30,16 @@ pub fn take_shared(findings: &mut Vec<&Finding>) -> Vec<String> {
 }
 
 fn describe_counted<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
-    let mut by_cause: BTreeMap<_, Vec<(String, &UnreadCause)>> = BTreeMap::new();
-    for finding in findings {
-        for cause in finding.unread_instances.iter().flat_map(|unread| &unread.causes) {
-            by_cause
-                .entry(cause.error.cause())
-                .or_default()
-                .push((finding.key.owner.label().to_string(), cause));
-        }
-    }
-    let describe = |sets: Vec<(String, &UnreadCause)>| {
-        let widest = sets.iter().map(|(_, cause)| cause).max_by_key(|cause| cause.accounts)?;
+    let mut by_cause: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    findings.for_each(|finding| by_cause.entry(&finding.key.cause).or_default().push(finding));
+    let describe = |all: Vec<&Finding>| {
+        let unread = || all.iter().filter_map(|finding| finding.unread_instances.as_ref());
         Some(format!(
             "unknown: {} of {} could not be read, in at least {}. One cause: {}.",
-            count(sets.iter().map(|(_, cause)| cause.instances).sum(), "instance"),
-            list(sets.iter().map(|(set, _)| set)),
-            widest.describe_accounts(),
-            widest.error
+            count(unread().map(|it| it.count).sum(), "instance"),
+            list(all.iter().map(|finding| finding.key.owner.label())),
+            unread().max_by_key(|it| it.accounts)?.describe_accounts(),
+            all[0].read_error.as_ref()?
         ))
     };
     by_cause.into_values().filter_map(describe).collect()

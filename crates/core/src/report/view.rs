@@ -84,7 +84,7 @@ pub struct HoldView {
 
 impl<'a> From<&'a Finding> for FindingView<'a> {
     fn from(finding: &'a Finding) -> Self {
-        let FindingKey { owner: set, place, kind, target } = &finding.key;
+        let FindingKey { owner: set, place, kind, target, .. } = &finding.key;
         Self {
             kind: *kind,
             stack_set: set.set_name(),
@@ -106,7 +106,7 @@ impl<'a> From<&'a Finding> for FindingView<'a> {
             destroys: finding.impact.lost().map(Resource::to_string).collect(),
             impact: (&finding.impact).into(),
             team: finding.team.as_ref(),
-            count: finding.unread_instances.as_ref().map(|unread| unread.count()),
+            count: finding.unread_instances.as_ref().map(|unread| unread.count),
             next_opening: finding.next_opening().filter(|at| *at != Timestamp::MAX),
             may_follow: (finding.may_follow.iter())
                 .map(|next| NextRepairView { action: next.repair(), impact: (&next.impact).into() })

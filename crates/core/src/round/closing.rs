@@ -15,7 +15,7 @@ pub fn is_gone_from_set(open: &Finding, view: &SetView, is_in_scope: bool, found
     let was_examined = open.key.kind == Kind::OperationStuck || !view.busy && (is_in_scope || was_unread);
     open.key.owner == *view.id()
         && was_examined
-        && open.unread_instances.is_none()
+        && open.key.cause.is_none()
         && found.iter().all(|finding| finding.key != open.key)
 }
 

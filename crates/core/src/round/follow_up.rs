@@ -84,8 +84,10 @@ impl EndedRound<'_> {
         {
             let in_line = finding.is_runnable() || finding.waits_for_a_repair();
             let its_time = finding.holds.iter().filter_map(Hold::due_time).max().filter(soon);
-            let is_transient =
-                retry.is_some() && finding.unread().is_some_and(|read_error| read_error.is_transient());
+            // One that counts instances names no accounts, and the whole sweep is too much to repeat.
+            let is_transient = retry.is_some()
+                && finding.key.cause.is_none()
+                && finding.unread().is_some_and(|read_error| read_error.is_transient());
             let opens = finding.next_opening().filter(|_| finding.waits_only_for_the_calendar());
             let opens = opens.filter(|at| at.duration_since(self.now) <= patience);
             openings.extend(opens);

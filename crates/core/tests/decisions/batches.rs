@@ -56,3 +56,25 @@ fn each_choice_of_overrides_goes_to_one_account_first() {
     let size = |value| next_batch(&[&setting(2, value), &setting(3, value)], &proven, (&[], None)).len();
     assert_eq!((size("tried"), size("new")), (2, 1));
 }
+
+#[test]
+fn a_request_that_cannot_take_every_account_takes_a_multiple_of_max_concurrent() {
+    let removal = |account| {
+        let action = Action::DeleteInstance { instance: address(OU, "stack"), deletes_stack: true };
+        finding("a", place(account, "eu-west-1"), Kind::Orphaned, action)
+    };
+    let proven = [removal(1).action.unwrap().proves()].into();
+    let size = |accounts: u16, max_concurrent| {
+        let pending = Vec::from_iter((0..accounts).map(|number| {
+            let mut finding = removal(1);
+            finding.key.place.as_mut().unwrap().account = format!("{number:012}").parse().unwrap();
+            finding
+        }));
+        next_batch(&Vec::from_iter(&pending), &proven, (&[], max_concurrent)).len()
+    };
+    let count = |count| Some(stackmend_core::policy::Amount::Count(count));
+    assert_eq!(
+        [size(300, None), size(300, count(60)), size(250, count(60)), size(300, count(400))],
+        [250, 240, 250, 250]
+    );
+}

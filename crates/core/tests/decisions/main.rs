@@ -48,7 +48,8 @@ fn address(ou: &str, stack: &str) -> InstanceAddress {
 }
 
 fn finding(set: &str, place: AccountRegion, kind: Kind, action: Action) -> Finding {
-    let key = FindingKey { owner: id(&format!("{set}:1")), place: Some(place), kind, target: None };
+    let key =
+        FindingKey { owner: id(&format!("{set}:1")), place: Some(place), kind, target: None, cause: None };
     let impact = Impact { stack: action.stack_effect(), resources: Vec::new() };
     Finding { action: Some(action), impact, ..Finding::new(key, String::new(), &()) }
 }

@@ -43,6 +43,7 @@ impl Case {
             place: Some(here()),
             kind: Kind::ResourceDeleted,
             target: None,
+            cause: None,
         };
         let finding = Finding {
             action: Some((self.action)((&instance).into())),

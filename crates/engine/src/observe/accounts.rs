@@ -249,6 +249,7 @@ impl Visit<'_> {
             place: Some(place.clone()),
             kind: Kind::ResourceDeleted,
             target: None,
+            cause: None,
         };
         visited.slow_deletions.extend(assessment.deletion_under_way.map(|at| (deleted(), at)));
         let stack = case.instance.and_then(|it| it.stack.as_ref());

@@ -107,6 +107,9 @@ pub struct JobId {
     pub job: String,
 }
 
+/// The removals whose overrides were read ahead, each with its last operation if it had none.
+pub type ReadAhead = Vec<(AccountRegion, Option<OperationId>)>;
+
 /// One set's share of a wave.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
@@ -114,9 +117,8 @@ pub struct Job {
     pub set: SetRef,
     pub pending: Blob<Vec<Finding>>,
     pub settled: Blob<Vec<Settled>>,
-    /// The removals whose overrides were read ahead, each with its last operation if it had none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub read_ahead: Option<Blob<Vec<(AccountRegion, Option<OperationId>)>>>,
+    pub read_ahead: Option<Blob<ReadAhead>>,
     /// The changes that one account has come through. Without them, the next request goes to one account.
     #[serde(default, rename = "proven_changes")]
     pub proven: BTreeSet<Digest>,

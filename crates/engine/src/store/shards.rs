@@ -1,6 +1,6 @@
 //! One share of a large sweep's accounts, between the invocations that read them.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use stackmend_core::model::RunId;
 
@@ -19,7 +19,6 @@ pub struct Shard {
     pub survey: Blob<PausedSurvey>,
     /// Those of its accounts, as they were when it was made.
     pub open: Blob<Vec<OpenFinding>>,
-    pub made: Timestamp,
     /// Why its last invocation failed, if that could be written.
     pub error: Option<String>,
 }

@@ -246,8 +246,11 @@ impl Preview {
 async fn add_unchecked_open_findings(engine: &Engine, context: &Context, survey: &mut Survey) -> Result<()> {
     let unread = survey.findings.iter().filter(|it| it.read_error.is_some());
     let unread: BTreeSet<_> = unread.filter_map(|it| it.key.place.clone()).collect();
+    let counted = survey.findings.iter().filter(|it| it.key.cause.is_some());
+    let partly_unread: BTreeSet<_> = counted.map(|it| it.key.owner.clone()).collect();
     let is_hidden = |key: &FindingKey| {
         key.place.as_ref().is_some_and(|it| unread.contains(it))
+            || partly_unread.contains(&key.owner)
             || survey.busy.iter().any(|set| set.id == key.owner)
     };
     let is_due =

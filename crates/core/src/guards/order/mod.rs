@@ -17,14 +17,11 @@ pub(crate) fn hold_for_prerequisites(policy: &Policy, findings: &mut [Finding], 
     let by_account = by_account(findings, elsewhere);
     let dependencies = Dependencies::new(policy, findings.iter().chain(elsewhere.iter().copied()));
     // A set that could not be listed may have work to do in any account.
-    let unlisted: Vec<_> = findings
-        .iter()
-        .filter(|finding| {
-            finding.unread_instances.is_some()
-                || finding.key.place.is_none()
-                    && finding.read_error.as_ref().is_some_and(ReadError::hides_whole_set)
-        })
-        .collect();
+    let is_unlisted = |it: &&Finding| {
+        it.key.place.is_none() && it.read_error.as_ref().is_some_and(ReadError::hides_whole_set)
+    };
+    let counted = findings.iter().chain(elsewhere.iter().copied()).filter(|it| it.key.cause.is_some());
+    let unlisted = Vec::from_iter(findings.iter().filter(is_unlisted).chain(counted));
     let holds_of = |finding: &Finding| -> Vec<Hold> {
         // An update that touches a deleted resource fails, and a new tag touches them all.
         if finding.key.kind == Kind::Untagged {

@@ -1,6 +1,6 @@
 //! A large sweep's accounts are read by the child executions of a Distributed Map. Deciding stays with the run.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 use serde::Serialize;
@@ -35,11 +35,11 @@ pub async fn hand_out(
     run: &mut Run,
     mut survey: Survey,
 ) -> Result<Next, Error> {
-    let (store, made) = (&engine.store, engine.now());
+    let store = &engine.store;
     for (survey, open) in Box::pin(survey.split(engine, context)).await? {
         let id = ShardId { run: run.id.clone(), shard: format!("{:016x}", engine.host.random() as u64) };
         let (survey, open) = (store.pack_for_run(&survey).await?.cast(), store.pack_for_run(&open).await?);
-        store.save(&mut Stored::new(id.key(), Shard { survey, open, made, error: None })).await?;
+        store.save(&mut Stored::new(id.key(), Shard { survey, open, error: None })).await?;
         run.shards.push(id);
     }
     run.survey = Some(store.pack_for_run(&survey).await?.cast());
@@ -59,7 +59,7 @@ pub async fn step(engine: &Engine, id: ShardId) -> Result<Reply, Error> {
     }
     let mut shard = load(engine, &id).await?;
     let next = Box::pin(visit(&engine.in_a_shard(), &run, &mut shard)).await;
-    shard.error = next.as_ref().err().map(|error| clip(&error.to_string(), 300).into());
+    shard.error = next.as_ref().err().map(|error| clip(&error.to_string(), 300));
     let saved = engine.store.save(&mut shard).await;
     Ok(Reply { id, next: next.and_then(|next| saved.map(|()| next))? })
 }
@@ -85,6 +85,7 @@ pub async fn join(engine: &Engine, run: &mut Run) -> Result<Next, Error> {
     };
     let mut survey: Survey = store.unpack(&survey.cast()).await?;
     let (context, open) = (Context::load(engine).await?, store.open_findings().await?);
+    let open = BTreeMap::from_iter(open.iter().map(|open| (&open.finding.key, open)));
     for id in std::mem::take(&mut run.shards) {
         let shard = load(engine, &id).await?;
         let part: Survey = store.unpack(&shard.survey.cast()).await?;
@@ -92,11 +93,14 @@ pub async fn join(engine: &Engine, run: &mut Run) -> Result<Next, Error> {
             let why = shard.error.as_deref().unwrap_or("it timed out, crashed or was not started");
             tracing::warn!(run = %run.id, shard = id.shard, accounts = ?part.unvisited(), why, "a shard failed");
             let detail = format!("shard {} of {}, in the execution's Map Run: {why}", id.shard, run.id);
-            let error = ReadError { call: "lambda:InvokeFunction".into(), kind: ErrorKind::Refused, detail };
+            let error = ReadError { call: ReadError::SHARD.into(), kind: ErrorKind::Refused, detail };
             survey.note_unchecked(engine, &context, part.unvisited(), &error).await?;
         }
-        let newer = open.iter().filter(|open| open.since > shard.made);
-        survey.join(part, &BTreeSet::from_iter(newer.map(|open| &open.finding.key)));
+        let then = store.unpack(&shard.open).await?;
+        let unchanged = then
+            .iter()
+            .filter(|then| open.get(&then.finding.key).is_none_or(|now| now.finding == then.finding));
+        survey.join(part, &unchanged.map(|open| &open.finding.key).collect());
     }
     run.survey = Some(store.pack_for_run(&survey).await?.cast());
     Ok(Next::Continue)

@@ -6,14 +6,14 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use stackmend_core::{
     finding::Finding,
-    model::{AccountRegion, OperationId, Repair, Values},
+    model::{Repair, Values},
 };
 
 use super::{Worker, recheck::Recheck};
-use crate::Error;
+use crate::{Error, store::ReadAhead};
 
 impl Worker<'_> {
-    async fn already_read(&self) -> Result<Vec<(AccountRegion, Option<OperationId>)>, Error> {
+    async fn already_read(&self) -> Result<ReadAhead, Error> {
         let Some(read) = &self.job.read_ahead else { return Ok(Vec::new()) };
         Ok(self.engine.store.unpack_cache(read).await?.unwrap_or_default())
     }

@@ -80,7 +80,7 @@ impl Survey {
             if self.purpose.occasion() == Occasion::Preview
                 && let Some(planned) = found.iter().find(would_tag)
             {
-                let instances = listing.instances(|_| true)?;
+                let instances = listing.fetched(&engine.store).await?.instances(|_| true)?;
                 let read = objection_to_tagging(engine, view, &instances, &self.accounts, planned, deadline);
                 match Box::pin(read).await? {
                     Some((finding, Outcome::Declined(effects))) if engine.now() < deadline => {
@@ -114,7 +114,7 @@ impl Survey {
     ) {
         let open = Vec::from_iter(open.iter().map(|open| &open.finding));
         let mut counted =
-            std::mem::take(&mut self.unread).into_findings(&mut self.findings, (&self.scope, &open), now);
+            std::mem::take(&mut self.unread).into_findings(&mut self.findings, &self.scope, &open);
         counted.iter_mut().for_each(|finding| apply_selectors(finding, context.policy(), (&[], &[]), now));
         let found = BTreeSet::from_iter(self.findings.iter().chain(&counted).map(|finding| &finding.key));
         let was_read = |key: &FindingKey| {
@@ -135,10 +135,10 @@ impl Survey {
     pub(super) fn close_findings_of_gone_sets(&mut self, open: &[Stored<OpenFinding>]) {
         let read = Vec::from_iter(self.observed.iter().map(|observed| &observed.read.set.set));
         let gone = closing::of_deleted_sets(&self.scope, &self.sets, &read, &self.findings);
-        let was_listed = |Finding { key, unread_instances, .. }: &Finding| {
+        let was_listed = |Finding { key, .. }: &Finding| {
             self.tree.is_some()
                 && key.place.is_none()
-                && unread_instances.is_none()
+                && key.cause.is_none()
                 && self.scope.has_plain_stack(&key.owner)
         };
         let closed = open.iter().map(|open| &open.finding).filter(|it| gone(&it.key) || was_listed(it));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use stackmend_core::{
-    finding::{FindingKey, UnreadCause, account_label},
+    finding::{FindingKey, UnreadInstances, account_label},
     model::{AccountId, Depth, Owner, ReadError, passes},
 };
 
@@ -87,10 +87,10 @@ impl Survey {
         self.unvisited.as_deref().unwrap_or_default()
     }
 
-    /// A shard that did not finish closes nothing. Nor does any close one of `opened_since` it was made.
-    pub fn join(&mut self, mut shard: Self, opened_since: &BTreeSet<&FindingKey>) {
+    /// A shard that did not finish closes nothing. Any other closes only the findings that are `unchanged` since it was made.
+    pub fn join(&mut self, mut shard: Self, unchanged: &BTreeSet<&FindingKey>) {
         if shard.unvisited().is_empty() {
-            self.closed.extend(shard.closed.into_iter().filter(|key| !opened_since.contains(key)));
+            self.closed.extend(shard.closed.into_iter().filter(|key| unchanged.contains(key)));
         }
         self.unread.merge(shard.unread, &mut shard.findings);
         for finding in shard.findings {
@@ -124,14 +124,14 @@ impl Survey {
                 .and_then(|read| Some(read.as_ref().ok()?.name.as_str()).filter(|name| !name.is_empty()))
         };
         let labels = Vec::from_iter(accounts.iter().map(|id| account_label(id, name(id))));
-        let cause =
-            |instances| UnreadCause::new(error.clone(), self.scope.deepest(), instances, labels.clone());
+        let (cause, unread) =
+            ((error, self.scope.deepest()), |count| UnreadInstances::new(count, &labels, engine.now()));
         for Observed { read, listing } in &self.observed {
             let instances = listing.instances_in(&engine.store, &accounts).await?.len();
-            self.unread.count_unvisited(read.set.set.id.clone(), cause(instances));
+            self.unread.count_unvisited(cause, read.set.set.id.clone(), unread(instances));
         }
         if self.scope.has_plain_stacks() && (self.scope.stacks.is_some() || context.lists_stacks()) {
-            self.unread.count_unvisited(Owner::AnyPlainStack, cause(0));
+            self.unread.count_unvisited(cause, Owner::AnyPlainStack, unread(0));
         }
         Ok(())
     }

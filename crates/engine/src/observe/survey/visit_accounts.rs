@@ -119,7 +119,7 @@ impl Survey {
                 }
                 let Some((id, done)) = running.next().await else { break };
                 let mut done = done?;
-                self.unread.count_account(&mut done.findings);
+                self.unread.count_account(&mut done.findings, engine.now());
                 visited.insert(id, done);
             }
             drop(running);

@@ -70,15 +70,35 @@ fn a_sweep_finds_the_same_in_any_number_of_shards_and_a_small_one_has_none() {
 }
 
 #[test]
-fn the_cap_counts_the_removals_of_all_shards() {
+fn the_cap_counts_the_removals_of_all_shards_and_none_runs_while_one_is_missing() {
+    for (fails, held) in [(false, "cap"), (true, "unread")] {
+        BedKind::Fast.run(async {
+            let (sim, crowd) = with_crowd(3);
+            let bed = FastBed::start(sim, &options(1));
+            let limits = "limits: {grace: 0s, removal_accounts_per_day: 2}";
+            bed.push(&policy_of(limits, &[("baseline", WORKLOADS)])).await;
+            bed.sim().silently(|sim| crowd.iter().for_each(|account| sim.move_account(account, ROOT)));
+            if fails {
+                bed.inject(fast::Fault::ShardTimesOut { nth: 2 });
+            }
+            let output = bed.reconcile(sweep_of_stacks()).await.unwrap();
+            let orphaned = output["open"].as_array().unwrap().iter().filter(|it| it["kind"] == "orphaned");
+            assert_eq!(Vec::from_iter(orphaned.map(|it| &it["held"])), vec![held; 3 - usize::from(fails)]);
+            let output = bed.reconcile(json!({"trigger": "sweep-instances"})).await.unwrap();
+            assert_eq!((&output["holds"], bed.sim().writes().len()), (&json!(3), 0));
+        });
+    }
+}
+
+/// The listing has several parts, which the hub keeps in the table.
+#[test]
+fn a_large_set_is_judged_whole_by_a_dry_run() {
     BedKind::Fast.run(async {
-        let (sim, crowd) = with_crowd(6);
-        let bed = FastBed::start(sim, &options(1));
-        let limits = "limits: {grace: 0s, removal_accounts_per_day: 2}";
-        bed.push(&policy_of(limits, &[("baseline", WORKLOADS)])).await;
-        bed.sim().silently(|sim| crowd.iter().for_each(|account| sim.move_account(account, ROOT)));
-        let output = bed.reconcile(sweep_of_stacks()).await.unwrap();
-        assert_eq!((&output["open"][0]["held"], bed.sim().writes().len()), (&json!("cap"), 0));
+        let (sim, crowd) = with_crowd(4_100);
+        let bed = FastBed::start(sim, &Options::default());
+        bed.push(&policy(&format!("{WORKLOADS}, required_tags: {{a: b}}, allow: [tag-set]"))).await;
+        bed.sim().silently(|sim| [0, 2_000, 4_099].map(|n| sim.move_account(&crowd[n], ROOT)));
+        assert_eq!(bed.reconcile(json!({"dry_run": true})).await.unwrap()["findings"], 4);
     });
 }
 
@@ -103,6 +123,7 @@ fn a_shard_that_times_out_is_named_closes_nothing_and_the_others_count() {
             &["could not be read", PROD, "Map Run", "timed out"],
         );
 
+        bed.sim().inject(Fault::throttle("ListStackSetOperations").times(5));
         bed.reconcile(json!({"trigger": "sweep-instances"})).await.unwrap();
         assert!(open(&bed).await.contains(&"unknown set".into()), "the hourly sweep reads no stack");
         bed.reconcile(sweep_of_stacks()).await.unwrap();
