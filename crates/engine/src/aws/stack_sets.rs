@@ -274,26 +274,6 @@ impl Aws {
     }
 
     pub async fn overrides(&self, set: &SetRef, place: &AccountRegion) -> Result<Values, CallError> {
-        Ok(values_of(self.describe_instance(set, place).await?.parameter_overrides()))
-    }
-
-    /// The instance's last operation, if that has left it current and with no override.
-    pub async fn without_overrides_since(
-        &self,
-        set: &SetRef,
-        place: &AccountRegion,
-    ) -> Result<Option<OperationId>, CallError> {
-        let instance = self.describe_instance(set, place).await?;
-        let has_none = instance.status() == Some(&api::StackInstanceStatus::Current)
-            && instance.parameter_overrides().is_empty();
-        Ok(instance.last_operation_id().filter(|_| has_none).and_then(|id| id.parse().ok()))
-    }
-
-    async fn describe_instance(
-        &self,
-        set: &SetRef,
-        place: &AccountRegion,
-    ) -> Result<api::StackInstance, CallError> {
         const ACTION: &str = "cloudformation:DescribeStackInstance";
         let request = (self
             .cloudformation
@@ -306,9 +286,12 @@ impl Aws {
             Err(error) if error.is("StackInstanceNotFoundException") => {
                 Err(CallError::transient(ACTION, "the instance has just gone".into()))
             }
-            reply => reply?
-                .stack_instance
-                .ok_or_else(|| CallError::unusable_reply(ACTION, "the reply has no instance".into())),
+            reply => {
+                let instance = reply?
+                    .stack_instance
+                    .ok_or_else(|| CallError::unusable_reply(ACTION, "the reply has no instance".into()))?;
+                Ok(values_of(instance.parameter_overrides()))
+            }
         }
     }
 }

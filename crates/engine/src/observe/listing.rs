@@ -173,17 +173,24 @@ impl Listing {
     }
 
     /// Only what is needed to examine these accounts.
-    pub(super) fn narrowed(&self, accounts: &BTreeSet<AccountId>) -> Self {
-        let mut narrow = Self::default();
+    pub(super) fn narrowed(&self, accounts: &BTreeSet<AccountId>) -> Result<Self, Error> {
+        let (mut narrow, is_wanted) = (Self::default(), |it: &Instance| accounts.contains(&it.account));
         for (number, part) in self.parts.iter().enumerate() {
-            let span = self.spans.get(number);
-            if span.is_none_or(|(first, last)| accounts.range(first..=last).next().is_some()) {
-                narrow.parts.push(part.clone());
-                narrow.spans.extend(span.cloned());
+            if self
+                .spans
+                .get(number)
+                .is_none_or(|(first, last)| accounts.range(first..=last).next().is_some())
+            {
+                match part {
+                    Part::InMemory(packed) => {
+                        narrow.tail.extend(packed.unpack()?.into_iter().filter(is_wanted))
+                    }
+                    Part::InTable(_) => narrow.parts.push(part.clone()),
+                }
             }
         }
-        narrow.tail = self.tail.iter().filter(|it| accounts.contains(&it.account)).cloned().collect();
-        narrow
+        narrow.tail.extend(self.tail.iter().filter(|it| is_wanted(it)).cloned());
+        Ok(narrow)
     }
 
     pub async fn instances_in(
@@ -191,7 +198,13 @@ impl Listing {
         store: &Store,
         accounts: &BTreeSet<AccountId>,
     ) -> Result<Vec<Instance>, Error> {
-        self.narrowed(accounts).fetched(store).await?.instances(|it| accounts.contains(&it.account))
+        let Self { parts, tail: mut instances, .. } = self.narrowed(accounts)?;
+        for part in parts {
+            instances.extend(
+                part.fetched(store).await?.unpack()?.into_iter().filter(|it| accounts.contains(&it.account)),
+            );
+        }
+        Ok(instances)
     }
 
     /// The hub's listings have to be `fetched` first.
@@ -297,7 +310,7 @@ mod tests {
             // Accounts 666 and 1,333 lie across the ends of the sorted parts.
             for slice in [0..1, 666..667, 667..1_333, 1_333..1_334, 1_499..1_500] {
                 let accounts: BTreeSet<_> = slice.map(account).collect();
-                let found = listing.narrowed(&accounts).instances(|it| accounts.contains(&it.account));
+                let found = listing.narrowed(&accounts).unwrap().instances(|_| true);
                 assert_eq!(found.unwrap().len(), 3 * accounts.len());
             }
             listing.sort().unwrap();

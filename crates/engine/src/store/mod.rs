@@ -39,7 +39,7 @@ pub use pause::{PauseEntry, PauseEvent, PauseOrder};
 pub use placements::Placements;
 pub use plans::{APPROVABLE_FOR, Plan};
 pub use policies::{CurrentPolicy, LatestPolicy, PolicyVersion, PushedPolicy};
-pub use runs::{Gathering, Job, JobId, LastSweep, PausedSurvey, ReadAhead, Run, TooLate, Wave};
+pub use runs::{Gathering, Job, JobId, LastSweep, PausedSurvey, Run, TooLate, Wave};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 pub use sets::{Intent, Lease};

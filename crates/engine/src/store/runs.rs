@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     finding::{Finding, FindingKey, Settled},
-    model::{AccountId, AccountRegion, Digest, OperationId, RunId, Scope, SetRef, TriggerId},
+    model::{AccountId, Digest, RunId, Scope, SetRef, TriggerId},
     report::{PendingMessage, Report},
     round::Approval,
 };
@@ -107,9 +107,6 @@ pub struct JobId {
     pub job: String,
 }
 
-/// The removals whose overrides were read ahead, each with its last operation if it had none.
-pub type ReadAhead = Vec<(AccountRegion, Option<OperationId>)>;
-
 /// One set's share of a wave.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
@@ -117,8 +114,6 @@ pub struct Job {
     pub set: SetRef,
     pub pending: Blob<Vec<Finding>>,
     pub settled: Blob<Vec<Settled>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub read_ahead: Option<Blob<ReadAhead>>,
     /// The changes that one account has come through. Without them, the next request goes to one account.
     #[serde(default, rename = "proven_changes")]
     pub proven: BTreeSet<Digest>,

@@ -50,6 +50,11 @@ impl Sim {
         Generated { ous, accounts, regions: REGIONS.map(String::from).into(), shared_sets, unit_sets }
     }
 
+    /// Forgets all that has happened in a generated account, such as its drift results, to free their memory.
+    pub fn reset_generated_account(&mut self, account: &str) {
+        self.account_mut(account).estate.reset();
+    }
+
     /// Records the instances, and leaves their stacks to be instantiated when they are first read.
     fn populate(&mut self, index: usize, accounts: &[String]) {
         let set = &self.sets[index];

@@ -189,6 +189,12 @@ impl LazyEstate {
         self.estate.get().is_some()
     }
 
+    /// Back to the stacks as they were generated.
+    pub fn reset(&mut self) {
+        self.changed = false;
+        self.estate.take();
+    }
+
     /// Frees stacks that were only read. The next read instantiates the same ones again.
     pub fn forget_if_unchanged(&mut self) {
         if !self.changed {

@@ -284,7 +284,6 @@ async fn make_jobs(
             set: set.clone(),
             pending: store.pack_for_run(&pending).await?,
             settled: store.pack_for_run(&Vec::new()).await?,
-            read_ahead: None,
             proven: Default::default(),
             policy_version,
             failed_deletion: account_of_failed_deletion(earlier, &set.id),

@@ -36,7 +36,8 @@ pub async fn hand_out(
     mut survey: Survey,
 ) -> Result<Next, Error> {
     let store = &engine.store;
-    for (survey, open) in Box::pin(survey.split(engine, context)).await? {
+    for shard in Box::pin(survey.split(engine, context)).await? {
+        let (survey, open) = shard?;
         let id = ShardId { run: run.id.clone(), shard: format!("{:016x}", engine.host.random() as u64) };
         let (survey, open) = (store.pack_for_run(&survey).await?.cast(), store.pack_for_run(&open).await?);
         store.save(&mut Stored::new(id.key(), Shard { survey, open, error: None })).await?;

@@ -5,14 +5,13 @@
 
 mod change_sets;
 mod interim_message;
-mod read_ahead;
 mod read_back;
 mod recheck;
 mod settle;
 mod stack_calls;
 mod submit;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use stackmend_core::{
     finding::{Finding, Outcome, Settled},
     report::PendingMessage,
@@ -53,8 +52,6 @@ struct Worker<'a> {
     saved: usize,
     /// `pending` and `settled` differ from what the job holds.
     changed: bool,
-    /// Reading ahead has taken the place of waiting since then.
-    waiting_since: Option<Timestamp>,
 }
 
 pub(crate) async fn step(engine: &Engine, id: &JobId) -> Result<Next, Error> {
@@ -76,7 +73,6 @@ pub(crate) async fn step(engine: &Engine, id: &JobId) -> Result<Next, Error> {
         saved: settled.len(),
         settled,
         changed: false,
-        waiting_since: None,
         job,
     };
     worker.job.steps += 1;
@@ -142,8 +138,7 @@ impl Worker<'_> {
         }
         self.job.waits += 1;
         let wait = if matches!(progress, Progress::OperationRunning) { operation_backoff } else { backoff };
-        let waited = self.waiting_since.map(|since| self.engine.now().duration_since(since));
-        Next::wait(wait(self.job.waits - 1) - waited.unwrap_or_default())
+        Next::wait(wait(self.job.waits - 1))
     }
 
     /// Takes out of the job the pending actions for which `why` gives an outcome.

@@ -7,7 +7,6 @@ use stackmend_core::{
     finding::{Attempts, Finding, Outcome, SetRecord, Settled, StackEffect},
     model::{Operation, OperationId, OperationState, Repair, Resource},
     repair::{Canary, Verdict, follows_another_operation, is_worth_verifying_again},
-    round::operation_backoff,
     template::Effect,
 };
 
@@ -51,8 +50,6 @@ impl Worker<'_> {
                 if may_lose_kept_data || batch.iter().any(|finding| orders.covers(finding)) {
                     engine.aws.stop_operation(&self.job.set, &intent.operation).await?;
                 }
-                let now = *self.waiting_since.insert(engine.now());
-                self.read_ahead(&batch, now + operation_backoff(self.job.waits)).await?;
                 Ok(if operation.has_run_for(Operation::STUCK_AFTER, engine.now()) {
                     Progress::LeftToLaterRun
                 } else {

@@ -68,7 +68,6 @@ impl Worker<'_> {
             |_, _, _| {},
         ))
         .await?;
-        self.recall_overrides(&mut recheck).await?;
         let (mut lapsed, mut doubtful) = (BTreeMap::new(), BTreeSet::new());
         let deadline = engine.now() + TIME_TO_CHECK;
         for planned in &candidates {

@@ -36,7 +36,7 @@ impl Survey {
         &mut self,
         engine: &Engine,
         context: &Context,
-    ) -> Result<impl Iterator<Item = (Self, Vec<OpenFinding>)> + use<'_>, Error> {
+    ) -> Result<impl Iterator<Item = Result<(Self, Vec<OpenFinding>), Error>> + use<'_>, Error> {
         let views = self.views(engine, context).await?;
         let open = self.read_open(engine).await?;
         let all = self.accounts_to_visit(engine, &views, &by_account(&open)).await?;
@@ -46,11 +46,12 @@ impl Survey {
         whole.unvisited = Some(Vec::new());
         Ok(shares.into_iter().map(move |ids| {
             let accounts = BTreeSet::from_iter(ids.iter().cloned());
-            let narrow =
-                |it: &Observed| Observed { read: it.read.clone(), listing: it.listing.narrowed(&accounts) };
+            let narrow = |it: &Observed| {
+                Ok(Observed { read: it.read.clone(), listing: it.listing.narrowed(&accounts)? })
+            };
             let shard = Self {
                 sets: whole.sets.clone(),
-                observed: whole.observed.iter().map(narrow).collect(),
+                observed: whole.observed.iter().map(narrow).collect::<Result<_, Error>>()?,
                 tree: whole.tree.clone(),
                 accounts: ids
                     .iter()
@@ -62,7 +63,7 @@ impl Survey {
             };
             let theirs =
                 open.iter().filter(|open| open.finding.key.account().is_some_and(|id| accounts.contains(id)));
-            (shard, theirs.map(|open| open.value.clone()).collect())
+            Ok((shard, theirs.map(|open| open.value.clone()).collect()))
         }))
     }
 

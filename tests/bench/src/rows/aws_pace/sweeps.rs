@@ -23,6 +23,8 @@ struct Calls {
     listing: Option<(Timestamp, Timestamp)>,
     members_were_read: bool,
     first_write: Option<Timestamp>,
+    /// When each account that is still being checked for drift was last asked about it.
+    detecting: BTreeMap<String, Timestamp>,
 }
 
 impl Calls {
@@ -33,6 +35,9 @@ impl Calls {
             self.listing.get_or_insert((call.at, call.at)).1 = call.at;
         }
         self.first_write = self.first_write.or(call.write.then_some(call.at));
+        if call.api.contains("Drift") {
+            self.detecting.insert(call.caller.account, call.at);
+        }
         if call.service != "sts" {
             *self.by_api.entry(call.api).or_default() += 1;
         }
@@ -50,6 +55,14 @@ async fn follow(reference: &Reference, calls: &mut Calls, is_far_enough: impl Fn
         bed.pass_time(Duration::from_secs(2)).await;
         bed.sim().take_calls().into_iter().for_each(|call| calls.add(call));
         bed.forget_calls();
+        // The drift results of every stack would not fit in memory. The last account has the planted edit.
+        let is_done = |account: &String, at: &mut Timestamp| {
+            bed.now().duration_since(*at).as_mins() >= 2 && Some(account) != reference.org.accounts.last()
+        };
+        calls
+            .detecting
+            .extract_if(.., is_done)
+            .for_each(|(account, _)| bed.sim().reset_generated_account(&account));
     }
 }
 

@@ -37,31 +37,3 @@ fn a_role_that_is_missing_everywhere_is_one_line_and_later_sweeps_read_the_findi
         assert_eq!(bed.outcome_events().await.len(), 64);
     });
 }
-
-/// The overrides of the later accounts are read while the first account's operation runs.
-#[test]
-fn a_removal_saves_the_overrides_that_the_instance_has_at_its_request() {
-    BedKind::Fast.run(async {
-        let (sim, crowd) = with_crowd(4);
-        let scene = Scene::start(BedKind::Fast, sim, &policy(WORKLOADS)).await;
-        let at = |n: usize| ("baseline", crowd[n].as_str(), EU);
-        scene.sim().silently(|sim| {
-            sim.set_override(at(1), "Release", "early");
-            crowd.iter().for_each(|account| sim.move_account(account, ROOT));
-        });
-        let late = crowd[2].clone();
-        scene.sim().after_calls("DescribeStackSetOperation", 2, move |sim| {
-            sim.silently(|sim| sim.set_override(("baseline", &late, EU), "Release", "late"));
-        });
-        scene.run(json!({})).await;
-
-        let (store, mut saved) = (scene.engine().store, Vec::new());
-        for account in &crowd {
-            let history = store.history(&baseline_id(), Some(&account.parse().unwrap())).await.unwrap();
-            saved.push(json!(history.last().unwrap().overrides));
-        }
-        assert_eq!(saved, [json!({}), json!({"Release": "early"}), json!({"Release": "late"}), json!({})]);
-        // The first, three ahead of time, and two again.
-        assert_eq!(scene.requests("DescribeStackInstance").len(), 6);
-    });
-}
