@@ -118,6 +118,24 @@ fn moves_within_a_minute_share_operations() {
 }
 
 #[test]
+fn at_aws_pace_a_move_is_prompt_in_a_sweep_and_right_in_about_the_least_time() {
+    let figures = rows::measure(50, &[Row::PacedStacksSweep, Row::TimeUntilRight]);
+    for during in ["listing", "member_reads"] {
+        at_most(&figures, &format!("paced_move_during_{during}_latency_seconds"), 15.0);
+    }
+    at_most(&figures, "until_right_move_times_the_floor", 1.2);
+    at_most(&figures, "paced_throttled_table_writes", 0.0);
+}
+
+#[test]
+fn edits_outside_stacks_start_no_run_and_a_real_one_is_told_within_five_minutes() {
+    let mut figures = Figures::default();
+    BedKind::Fast.run(async { rows::events::edits(&Reference::start(10).await, &mut figures, 200).await });
+    at_most(&figures, "edits_executions", 0.0);
+    at_most(&figures, "edit_message_seconds", 300.0);
+}
+
+#[test]
 fn all_functions_together_stay_within_half_of_each_quota() {
     at_most(&rows::measure(20, &[Row::Contention]), "half_quota_throttled", 0.0);
 }
