@@ -51,12 +51,13 @@ impl Examination<'_> {
 
     /// Once the account has moved, AWS may be about to remove the instance, so what was last seen stays.
     pub(super) fn note_auto_deployed_stack(&mut self, instance: &Instance) {
-        let Some(id) = instance.stack.clone() else { return };
+        let Some(id) = &instance.stack else { return };
         if self.account.state == AccountState::Active && !has_left(instance.ou.as_ref(), self.account) {
-            let (ancestry, is_covered) =
-                (self.account.ancestry.clone(), self.coverage_of(instance).is_some());
-            self.known.record.auto_deployed =
-                self.view.set.auto_deployment.then_some(AutoDeployedStack { id, ancestry, is_covered });
+            self.known.record.auto_deployed = self.view.set.auto_deployment.then(|| AutoDeployedStack {
+                id: id.clone(),
+                ancestry: self.account.ancestry.clone(),
+                is_covered: self.coverage_of(instance).is_some(),
+            });
         }
     }
 
