@@ -7,6 +7,7 @@ use stackmend_core::{
     guards::losing_account,
     model::{Depth, Kind, Owner, Scope, SetRef},
     policy::{self, Directory, Draft, Features, Policy, Problem, Problems, SetFacts},
+    round::missed_events::parents_of,
     template::TemplateOutline,
 };
 
@@ -168,7 +169,7 @@ impl Proposal {
             return Err(problems.clone().into());
         }
         // Someone may have taken a while over the preview, so the accounts are listed again.
-        let engine = &reading_the_organization_once(engine);
+        let (engine, began) = (&reading_the_organization_once(engine), engine.now());
         let seed = async |context: Context| {
             Survey::complete(engine, &context, scope_of(context.policy()), Purpose::Push).await
         };
@@ -191,6 +192,11 @@ impl Proposal {
         let version =
             engine.store.add_policy(self.replaced_version(), &self.source, &self.policy, pushed_by).await?;
         let mut after = seed(self.context(engine).await?).await?;
+        // The first sweep then knows of an account that has moved or left since, though no event told of it.
+        let placements = engine.store.placements().await?;
+        if placements.seen.is_none() && after.tree.is_some() {
+            engine.store.save_placements(placements, began, &parents_of(&after.accounts)).await?;
+        }
         // The cap counts these from now on, even in a run that sees only one of their accounts.
         let counts =
             |finding: &&Finding| finding.key.kind == Kind::Orphaned || losing_account(finding).is_some();

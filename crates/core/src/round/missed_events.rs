@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    finding::{AccountRecord, DAY},
-    model::{AUDIT_EVENTS_KEPT_FOR, AccountId, AuditEvent, AuditedChange, OuId},
-};
+use crate::model::{AUDIT_EVENTS_KEPT_FOR, Account, AccountId, AuditEvent, AuditedChange, OuId, Read};
 
 /// CloudTrail can take a quarter of an hour, and the queue then delivers a message five times, twelve minutes apart.
 pub const LONGEST_DELIVERY: SignedDuration = SignedDuration::from_mins(70);
@@ -17,6 +14,11 @@ const READ_LAG: SignedDuration = SignedDuration::from_mins(5);
 
 /// Each account's parent OU.
 pub type Parents = BTreeMap<AccountId, OuId>;
+
+pub fn parents_of(accounts: &BTreeMap<AccountId, Read<Account>>) -> Parents {
+    let parent = |account: &Account| Some((account.id.clone(), account.ancestry.last()?.clone()));
+    accounts.values().flatten().filter_map(parent).collect()
+}
 
 /// The event that a move should have caused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,12 +45,6 @@ impl AwaitedEvent {
     ) -> Vec<(AccountId, Self)> {
         let moved = parents.iter().filter(|(id, parent)| before.get(*id).is_some_and(|was| was != *parent));
         moved.map(|(id, _)| (id.clone(), Self { after: began - READ_LAG, noticed: now })).collect()
-    }
-
-    /// For the first sweep, which has only the account's record to go by.
-    pub fn of_recorded_move(record: &AccountRecord, now: Timestamp) -> Option<Self> {
-        let arrival = record.arrival.as_ref().filter(|arrival| !arrival.from.is_empty())?;
-        Some(Self { after: arrival.at - DAY, noticed: now })
     }
 
     /// `audit_events` are those of the account.

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use stackmend_core::{
     model::{Account, AccountId, Read, Subject},
-    round::missed_events::{AwaitedEvent, Delivery, Parents},
+    round::missed_events::{AwaitedEvent, Delivery, parents_of},
 };
 
 use crate::{
     Engine, Error, UnreadableItem,
-    store::{Packed, Record, Run},
+    store::{Record, Run},
     table::Key,
 };
 
@@ -33,30 +33,19 @@ fn awaited_key() -> Key {
     Key::new("sweep", "awaited-events")
 }
 
-/// Notes the moves since the sweep before, whichever run has dealt with them.
+/// Notes the moves since the sweep before, or the first push, whichever run has dealt with them.
 pub async fn note_moves(
     engine: &Engine,
     sweep: &Run,
     accounts: &BTreeMap<AccountId, Read<Account>>,
 ) -> Result<(), Error> {
-    let (store, now) = (&engine.store, engine.now());
-    let parent = |account: &Account| Some((account.id.clone(), account.ancestry.last()?.clone()));
-    let parents: Parents = accounts.values().flatten().filter_map(parent).collect();
-    let mut placements = store.placements().await?;
-    let mut moves = Vec::new();
-    match placements.seen.as_ref().and_then(|(began, seen)| Some((*began, seen.unpack().ok()?))) {
+    let (store, parents) = (&engine.store, parents_of(accounts));
+    let placements = store.placements().await?;
+    let moves = match placements.seen.as_ref().and_then(|(began, seen)| Some((*began, seen.unpack().ok()?))) {
         Some((began, _)) if began >= sweep.started => return Ok(()),
-        Some((began, before)) => moves = AwaitedEvent::of_moves((began, &before), &parents, now),
-        None => {
-            for id in parents.keys() {
-                let record = match store.account_record(id).await {
-                    Err(Error::UnreadableItem(_)) => continue,
-                    record => record?,
-                };
-                moves.extend(AwaitedEvent::of_recorded_move(&record, now).map(|event| (id.clone(), event)));
-            }
-        }
-    }
+        Some((began, before)) => AwaitedEvent::of_moves((began, &before), &parents, engine.now()),
+        None => Vec::new(),
+    };
     if !moves.is_empty() {
         let add = |awaited: &mut AwaitedEvents| {
             for (id, event) in moves.iter().take(MOST_AWAITED.saturating_sub(awaited.accounts.len())) {
@@ -65,11 +54,7 @@ pub async fn note_moves(
         };
         store.update(awaited_key(), add).await?;
     }
-    placements.seen = Some((sweep.started, Packed::of(&parents)));
-    match store.save(&mut placements).await {
-        Err(by_another_sweep) if by_another_sweep.is_conflict() => Ok(()),
-        other => other,
-    }
+    store.save_placements(placements, sweep.started, &parents).await
 }
 
 /// The accounts whose events are overdue. They stay so until they are forgotten.

@@ -1,4 +1,4 @@
-//! Where the latest sweep saw each account.
+//! Where the latest sweep, or else the first push, saw each account.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -22,5 +22,19 @@ impl Record for Placements {
 impl Store {
     pub async fn placements(&self) -> Result<Stored<Placements>, Error> {
         self.load(Key::new("sweep", "placements")).await
+    }
+
+    /// If another has saved them since they were loaded, its own stay.
+    pub async fn save_placements(
+        &self,
+        mut placements: Stored<Placements>,
+        began: Timestamp,
+        parents: &Parents,
+    ) -> Result<(), Error> {
+        placements.seen = Some((began, Packed::of(parents)));
+        match self.save(&mut placements).await {
+            Err(by_another) if by_another.is_conflict() => Ok(()),
+            other => other,
+        }
     }
 }

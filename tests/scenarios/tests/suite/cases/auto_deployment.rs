@@ -18,6 +18,7 @@ scenarios! {
     a_failed_deletion_is_a_finding_and_is_not_forced,
     a_role_without_the_right_deletes_nothing,
     nothing_is_touched_in_an_account_that_has_left,
+    the_first_sweep_enters_the_stack_of_an_account_that_left_with_no_event,
     a_creation_that_failed_on_the_old_stacks_name_is_tried_again_once_that_is_gone,
     a_set_that_begins_to_delete_its_stacks_is_a_finding,
 }
@@ -180,6 +181,18 @@ async fn nothing_is_touched_in_an_account_that_has_left(kind: BedKind) {
     assert_says(&scene.only_message().await, &["its roles remain"]);
     assert_eq!((scene.writes(), stacks_in_ledger(&scene).await), (vec![], vec![stack]));
     scene.assert_healthy("instances").await;
+}
+
+async fn the_first_sweep_enters_the_stack_of_an_account_that_left_with_no_event(kind: BedKind) {
+    let scene = keeping(kind, "").await;
+    let stack = scene.stack_id(IN_DEV).unwrap();
+    scene.sim().leave_organization(DEV);
+    scene.sim().take_events();
+    tokio::time::sleep(std::time::Duration::from_mins(10)).await;
+    scene.sim().take_events();
+    assert_eq!(scene.accounts_of("baseline"), [PROD], "auto-deployment has removed the instance");
+    scene.run(json!({"trigger": "sweep-instances"})).await;
+    assert_eq!((scene.writes(), stacks_in_ledger(&scene).await), (vec![], vec![stack]));
 }
 
 async fn a_creation_that_failed_on_the_old_stacks_name_is_tried_again_once_that_is_gone(kind: BedKind) {
