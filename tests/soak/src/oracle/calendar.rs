@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Oracle, Rule, Verb, Write, place_of};
+use super::{Oracle, Rule, Verb, Write};
 use crate::{approvals::Approval, trial::Evidence};
 
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(14 * 24);
@@ -20,10 +20,7 @@ pub fn may_be_waiting(evidence: &Evidence, approval: &Approval, at: Timestamp) -
 impl<'a> Oracle<'a> {
     pub(super) fn check_calendar(&mut self, write: &Write<'a>) {
         let at = write.acted_at.unwrap_or(write.call.at);
-        let is_urgent = |place| {
-            let mut urgent = write.approved.iter().filter(|finding| finding["now"] == true);
-            urgent.any(|finding| place_of(finding).is_none_or(|at| Some(&at) == place))
-        };
+        let is_urgent = |place| write.approval_at(place).is_some_and(|finding| finding["now"] == true);
         let is_allowed = write.ever(|then| {
             let Some(calendar) = &then.policy.calendar else { return true };
             let is_bound =

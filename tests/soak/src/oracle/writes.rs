@@ -142,10 +142,9 @@ impl<'a> Write<'a> {
                 for write in
                     writes.iter_mut().filter(|write| is_in_force(evidence, approval, finding, write.call.at))
                 {
-                    // An urgent approval is also spent on a repair whose earlier approval waits for the calendar.
-                    let can_claim =
-                        finding["now"] == true || write.approval_at(place_of(finding).as_ref()).is_none();
-                    if can_claim && write.carries_out(finding) && spent_on.is_none_or(|id| id == write.id) {
+                    let is_unclaimed = write.approval_at(place_of(finding).as_ref()).is_none();
+                    if is_unclaimed && write.carries_out(finding) && spent_on.is_none_or(|id| id == write.id)
+                    {
                         write.approved.push(finding);
                         spent_on =
                             spent_on.or((write.is_attempt && write.verb != Verb::Retain).then_some(write.id));
